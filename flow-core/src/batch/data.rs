@@ -1,0 +1,72 @@
+//! The storage of one column's values, with its type erased.
+
+use std::{any::Any, ops::Range};
+
+use crate::error::Result;
+
+/// In a list of rows to gather, stands for a null.
+pub const NO_ROW: u32 = u32::MAX;
+
+/// A row of one among several sources.
+#[derive(Clone, Copy, Default)]
+pub struct Pick {
+    pub source: u32,
+    pub row: u32,
+}
+
+/// A growable run of values of one type. Where a row is null it holds a filler.
+///
+/// Every `from` has the same concrete type as `self`.
+pub trait Data: Any + Send + Sync {
+    fn rows(&self) -> usize;
+    /// No rows, with room for `capacity`.
+    fn blank(&self, capacity: usize) -> Box<dyn Data>;
+    /// The memory that these rows take.
+    fn bytes(&self, rows: Range<usize>) -> usize;
+    fn append(&mut self, from: Slice<'_>);
+    /// Appends the listed rows, and a filler for each one out of range.
+    fn gather(&mut self, from: Slice<'_>, rows: &[u32]);
+    /// Like `gather`, from several sources.
+    fn interleave(&mut self, from: &[Slice<'_>], picks: &[Pick]);
+    fn truncate(&mut self, rows: usize);
+    fn encode(&self, rows: Range<usize>, out: &mut Vec<u8>) -> Result<()>;
+    fn decode(&mut self, rows: usize, input: &mut &[u8]) -> Result<()>;
+}
+
+impl dyn Data {
+    #[inline]
+    pub fn typed<D: Data>(&self) -> &D {
+        (self as &dyn Any).downcast_ref().expect("a column keeps its type")
+    }
+
+    pub fn typed_mut<D: Data>(&mut self) -> &mut D {
+        (self as &mut dyn Any).downcast_mut().expect("a column keeps its type")
+    }
+}
+
+/// Borrowed rows of a column.
+#[derive(Clone, Copy)]
+pub struct Slice<'a> {
+    pub data: &'a dyn Data,
+    pub start: usize,
+    pub len: usize,
+    /// Which of the `len` rows are not null; `None` if all.
+    pub valid: Option<&'a [bool]>,
+}
+
+impl Slice<'_> {
+    #[inline]
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.start + self.len
+    }
+
+    #[inline]
+    pub fn is_valid(&self, row: usize) -> bool {
+        self.valid.is_none_or(|valid| valid[row])
+    }
+
+    /// Whether `row` is in range and not null.
+    pub(super) fn has(&self, row: u32) -> bool {
+        (row as usize) < self.len && self.is_valid(row as usize)
+    }
+}

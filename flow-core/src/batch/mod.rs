@@ -1,0 +1,148 @@
+//! Batches: a few thousand rows, held as columns whose types are erased.
+
+mod column;
+mod data;
+mod wire;
+
+use std::ops::Range;
+
+pub use column::{Builder, Column};
+pub use data::{Data, NO_ROW, Pick, Slice};
+pub use wire::Registry;
+
+use crate::error::Result;
+
+/// The macro numbers a pipeline's columns from zero. The runtime's own take the top numbers.
+pub type ColumnId = u32;
+
+/// A `u64` that puts rows back in order after an exchange.
+pub const POSITION: ColumnId = ColumnId::MAX;
+/// A column that one stage adds and removes again.
+pub const SCRATCH: ColumnId = ColumnId::MAX - 1;
+
+/// Rows per batch, few enough for a batch to stay in cache from one stage to the next.
+pub const BATCH_ROWS: usize = 4096;
+
+/// Takes batches in order. An error, or a stop, ends the task that feeds it.
+pub type Sink<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
+
+#[derive(Clone, Default)]
+pub struct Batch {
+    rows: usize,
+    /// Sorted by id.
+    columns: Vec<(ColumnId, Column)>,
+}
+
+impl Batch {
+    pub fn new(rows: usize, columns: impl IntoIterator<Item = (ColumnId, Column)>) -> Self {
+        let mut columns: Vec<_> = columns.into_iter().collect();
+        columns.sort_by_key(|(id, _)| *id);
+        columns.dedup_by_key(|(id, _)| *id);
+        debug_assert!(columns.iter().all(|(_, column)| column.rows() == rows));
+        Self { rows, columns }
+    }
+
+    #[inline]
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn columns(&self) -> &[(ColumnId, Column)] {
+        &self.columns
+    }
+
+    pub fn find(&self, id: ColumnId) -> Option<&Column> {
+        let at = self.columns.binary_search_by_key(&id, |(id, _)| *id).ok()?;
+        Some(&self.columns[at].1)
+    }
+
+    pub fn column(&self, id: ColumnId) -> &Column {
+        self.find(id).expect("a used column is never pruned")
+    }
+
+    /// Adds a column, or replaces the one with its id.
+    pub fn with(mut self, id: ColumnId, column: Column) -> Self {
+        debug_assert_eq!(column.rows(), self.rows);
+        match self.columns.binary_search_by_key(&id, |(id, _)| *id) {
+            Ok(at) => self.columns[at].1 = column,
+            Err(at) => self.columns.insert(at, (id, column)),
+        }
+        self
+    }
+
+    pub fn without(mut self, id: ColumnId) -> Self {
+        self.columns.retain(|(own, _)| *own != id);
+        self
+    }
+
+    /// Keeps those of `ids` that the batch has.
+    pub fn project(&self, ids: &[ColumnId]) -> Self {
+        Self::new(self.rows, ids.iter().filter_map(|&id| Some((id, self.find(id)?.clone()))))
+    }
+
+    /// Keeps just the first of each pair, under the second id.
+    pub fn renumber(&self, pairs: &[(ColumnId, ColumnId)]) -> Self {
+        Self::new(self.rows, pairs.iter().map(|&(from, to)| (to, self.column(from).clone())))
+    }
+
+    fn map(&self, rows: usize, f: impl Fn(ColumnId, &Column) -> Column) -> Self {
+        Self { rows, columns: self.columns.iter().map(|(id, column)| (*id, f(*id, column))).collect() }
+    }
+
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        self.map(rows.len(), |_, column| column.slice(rows.clone()))
+    }
+
+    /// Slices of at most `rows` rows each.
+    pub fn chunks(&self, rows: usize) -> impl Iterator<Item = Batch> {
+        (0..self.rows).step_by(rows).map(move |start| self.slice(start..self.rows.min(start + rows)))
+    }
+
+    pub fn gather(&self, rows: &[u32]) -> Self {
+        self.map(rows.len(), |_, column| column.gather(rows))
+    }
+
+    /// Like `gather`, with no copy if the rows follow each other.
+    pub fn select(&self, rows: &[u32]) -> Self {
+        let start = rows.first().map_or(0, |&row| row as usize);
+        let follows = |all, (row, expected): (&u32, usize)| all & (*row == expected as u32);
+        let is_run = start + rows.len() <= self.rows
+            && rows.last().is_none_or(|&last| last as usize + 1 == start + rows.len())
+            && rows.iter().zip(start..).fold(true, follows);
+        if is_run { self.slice(start..start + rows.len()) } else { self.gather(rows) }
+    }
+
+    /// Joins batches that have the first one's columns.
+    pub fn concat(batches: &[Batch]) -> Self {
+        let Some(first) = batches.first() else { return Self::default() };
+        first.map(batches.iter().map(Batch::rows).sum(), |id, _| {
+            Column::concat(&batches.iter().map(|batch| batch.column(id)).collect::<Vec<_>>())
+        })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().map(|(_, column)| column.bytes()).sum()
+    }
+
+    pub fn has_same_columns(&self, other: &Batch) -> bool {
+        self.columns.iter().map(|(id, _)| id).eq(other.columns.iter().map(|(id, _)| id))
+    }
+}
+
+/// Column `id` of each batch, to pick rows from.
+pub fn slices(batches: &[Batch], id: ColumnId) -> Vec<Slice<'_>> {
+    batches.iter().map(|batch| batch.column(id).as_slice()).collect()
+}
+
+/// The rows below `rows` that pass `test`, found without a branch per row.
+#[inline]
+pub fn rows_where(rows: usize, test: impl Fn(usize) -> bool) -> Vec<u32> {
+    let mut found = vec![0; rows];
+    let mut count = 0;
+    for row in 0..rows {
+        found[count] = row as u32;
+        count += usize::from(test(row));
+    }
+    found.truncate(count);
+    found
+}

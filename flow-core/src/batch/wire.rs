@@ -1,0 +1,58 @@
+//! Batches as bytes, for spill files and shuffles.
+
+use std::any::{Any, TypeId};
+
+use super::{Batch, Column, ColumnId, Data};
+use crate::{
+    codec::{put_len, take_bytes, take_len},
+    error::{Error, Result},
+};
+
+/// Every storage type of a run. Bytes name a type by its place here, which is the same in every
+/// process that builds the same pipeline.
+#[derive(Default)]
+pub struct Registry(Vec<(TypeId, Box<dyn Data>)>);
+
+impl Registry {
+    pub fn add(&mut self, data: Box<dyn Data>) {
+        if self.place(&*data).is_none() {
+            self.0.push(((&*data as &dyn Any).type_id(), data));
+        }
+    }
+
+    fn place(&self, data: &dyn Data) -> Option<usize> {
+        let wanted = (data as &dyn Any).type_id();
+        self.0.iter().position(|(id, _)| *id == wanted)
+    }
+
+    pub fn encode(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
+        put_len(batch.rows, out);
+        put_len(batch.columns.len(), out);
+        for (id, column) in &batch.columns {
+            let slice = column.as_slice();
+            put_len(*id as usize, out);
+            put_len(self.place(slice.data).expect("every type is registered"), out);
+            put_len(slice.valid.is_some().into(), out);
+            out.extend(slice.valid.unwrap_or_default().iter().map(|&valid| u8::from(valid)));
+            slice.data.encode(slice.range(), out)?;
+        }
+        Ok(())
+    }
+
+    pub fn decode(&self, input: &mut &[u8]) -> Result<Batch> {
+        let rows = take_len(input)?;
+        let mut columns = Vec::new();
+        for _ in 0..take_len(input)? {
+            let id = take_len(input)? as ColumnId;
+            let (_, blank) = self.0.get(take_len(input)?).ok_or_else(|| Error::data("a block has an unknown type"))?;
+            let valid = match take_len(input)? {
+                0 => None,
+                _ => Some(take_bytes(input, rows)?.iter().map(|&byte| byte != 0).collect()),
+            };
+            let mut data = blank.blank(rows);
+            data.decode(rows, input)?;
+            columns.push((id, Column::new(data, valid)));
+        }
+        Ok(Batch { rows, columns })
+    }
+}

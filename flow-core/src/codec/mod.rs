@@ -1,0 +1,111 @@
+//! The serde format of states and composite values in spill files and shuffles.
+//!
+//! It describes itself, which `Decimal` and untagged enums need, and unlike MessagePack or CBOR it
+//! tells `Some(None)` from `None`. Its bytes live for one run.
+
+mod read;
+mod write;
+
+use std::fmt;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::error::{Error, Result};
+
+mod tag {
+    pub const UNIT: u8 = 0;
+    pub const FALSE: u8 = 1;
+    pub const TRUE: u8 = 2;
+    pub const UNSIGNED: u8 = 3;
+    /// Followed by the bitwise complement of the number.
+    pub const NEGATIVE: u8 = 4;
+    pub const F32: u8 = 5;
+    pub const F64: u8 = 6;
+    pub const TEXT: u8 = 7;
+    pub const BYTES: u8 = 8;
+    pub const NONE: u8 = 9;
+    pub const SOME: u8 = 10;
+    pub const LIST: u8 = 11;
+    pub const MAP: u8 = 12;
+    pub const END: u8 = 13;
+}
+
+pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<()> {
+    Ok(value.serialize(&mut write::Writer(out))?)
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(input: &mut &[u8]) -> Result<T> {
+    Ok(T::deserialize(&mut read::Reader(input))?)
+}
+
+/// An estimate of the heap memory behind `values`, from what they would serialize.
+pub(crate) fn heap_bytes<T: Serialize>(values: &[T]) -> usize {
+    let mut meter = write::Meter(0);
+    if std::mem::needs_drop::<T>() {
+        // A value that cannot be serialized is reported when it has to be.
+        let _ = values.serialize(&mut write::Writer(&mut meter));
+    }
+    meter.0
+}
+
+pub(crate) fn put_number(mut number: u128, out: &mut Vec<u8>) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+pub(crate) fn put_len(len: usize, out: &mut Vec<u8>) {
+    put_number(len as u128, out);
+}
+
+fn take_number(input: &mut &[u8]) -> Result<u128, Fault> {
+    let mut number = 0;
+    for shift in (0..128).step_by(7) {
+        let byte = take_bytes(input, 1)?[0];
+        number |= u128::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            break;
+        }
+    }
+    Ok(number)
+}
+
+pub(crate) fn take_len(input: &mut &[u8]) -> Result<usize, Fault> {
+    Ok(take_number(input)? as usize)
+}
+
+pub(crate) fn take_bytes<'a>(input: &mut &'a [u8], len: usize) -> Result<&'a [u8], Fault> {
+    input.split_off(..len).ok_or_else(|| Fault("the bytes end too early".into()))
+}
+
+/// Serde's error, kept apart so that [`Error`] implements no serde trait in public.
+#[derive(Debug)]
+pub(crate) struct Fault(Box<str>);
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Fault {}
+
+impl serde::ser::Error for Fault {
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        Self(message.to_string().into())
+    }
+}
+
+impl serde::de::Error for Fault {
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        Self(message.to_string().into())
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Error::data(format_args!("a value does not survive serialization: {fault}"))
+    }
+}

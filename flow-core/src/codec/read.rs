@@ -1,0 +1,99 @@
+//! Deserializes what `write` wrote.
+
+use serde::de::{self, DeserializeSeed, Error as _, Visitor, value};
+
+use super::{Fault, tag, take_bytes, take_len, take_number};
+
+pub(super) struct Reader<'a, 'de>(pub &'a mut &'de [u8]);
+
+impl<'de> Reader<'_, 'de> {
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
+        take_bytes(self.0, N)?.try_into().map_err(Fault::custom)
+    }
+
+    fn bytes(&mut self) -> Result<&'de [u8], Fault> {
+        let len = take_len(self.0)?;
+        take_bytes(self.0, len)
+    }
+
+    fn text(&mut self) -> Result<&'de str, Fault> {
+        str::from_utf8(self.bytes()?).map_err(Fault::custom)
+    }
+
+    fn close<T>(&mut self, value: T) -> Result<T, Fault> {
+        match self.array()? {
+            [tag::END] => Ok(value),
+            _ => Err(Fault::custom("more was written than is read back")),
+        }
+    }
+
+    fn item<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Fault> {
+        if self.0.first() == Some(&tag::END) { Ok(None) } else { seed.deserialize(self).map(Some) }
+    }
+}
+
+impl<'de> de::Deserializer<'de> for &mut Reader<'_, 'de> {
+    type Error = Fault;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        let [tag] = self.array()?;
+        match tag {
+            tag::UNIT => visitor.visit_unit(),
+            tag::FALSE | tag::TRUE => visitor.visit_bool(tag == tag::TRUE),
+            tag::UNSIGNED => match take_number(self.0)? {
+                number if number <= u64::MAX.into() => visitor.visit_u64(number as u64),
+                number => visitor.visit_u128(number),
+            },
+            tag::NEGATIVE => match !(take_number(self.0)? as i128) {
+                number if number >= i64::MIN.into() => visitor.visit_i64(number as i64),
+                number => visitor.visit_i128(number),
+            },
+            tag::F32 => visitor.visit_f32(f32::from_le_bytes(self.array()?)),
+            tag::F64 => visitor.visit_f64(f64::from_le_bytes(self.array()?)),
+            tag::TEXT => visitor.visit_borrowed_str(self.text()?),
+            tag::BYTES => visitor.visit_borrowed_bytes(self.bytes()?),
+            tag::NONE => visitor.visit_none(),
+            tag::SOME => visitor.visit_some(self),
+            tag::LIST => visitor.visit_seq(&mut *self).and_then(|value| self.close(value)),
+            tag::MAP => visitor.visit_map(&mut *self).and_then(|value| self.close(value)),
+            _ => Err(Fault::custom("less was written than is read back")),
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Fault> {
+        if self.array()? == [tag::TEXT] {
+            return visitor.visit_enum(value::BorrowedStrDeserializer::new(self.text()?));
+        }
+        let value = visitor.visit_enum(value::MapAccessDeserializer::new(&mut *self))?;
+        self.close(value)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
+
+impl<'de> de::SeqAccess<'de> for Reader<'_, 'de> {
+    type Error = Fault;
+
+    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Fault> {
+        self.item(seed)
+    }
+}
+
+impl<'de> de::MapAccess<'de> for Reader<'_, 'de> {
+    type Error = Fault;
+
+    fn next_key_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Fault> {
+        self.item(seed)
+    }
+
+    fn next_value_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<T::Value, Fault> {
+        seed.deserialize(self)
+    }
+}

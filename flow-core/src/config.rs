@@ -1,0 +1,100 @@
+//! The settings of a run.
+
+use std::path::PathBuf;
+
+/// How to run a pipeline. Of these settings only the task sizes can change a result, and then only
+/// in the last bits of a float aggregate.
+///
+/// ```
+/// use flow_core::prelude::*;
+///
+/// let config = Config::new().threads(4).memory_limit(512 << 20);
+/// let rows = pipeline! { from { n = 1 }; }.with(config).collect()?;
+/// # Ok::<(), flow_core::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Config {
+    pub(crate) threads: Option<usize>,
+    pub(crate) memory_limit: Option<usize>,
+    pub(crate) spill_dir: Option<PathBuf>,
+    pub(crate) task_rows: usize,
+    pub(crate) task_bytes: usize,
+    pub(crate) max_rounds: usize,
+    pub(crate) max_recursive_rows: usize,
+    pub(crate) progress: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Config {
+    /// The default of every setting.
+    pub fn new() -> Self {
+        Self {
+            threads: None,
+            memory_limit: None,
+            spill_dir: None,
+            task_rows: 1 << 17,
+            task_bytes: 4 << 20,
+            max_rounds: 1_000,
+            max_recursive_rows: 100_000_000,
+            progress: false,
+        }
+    }
+
+    /// The most threads to use. The default, and the meaning of 0, is one for each core.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = (threads > 0).then_some(threads);
+        self
+    }
+
+    /// The run's memory budget, past which it spills to disk. The default is half of what the
+    /// machine or its cgroup allows. A result kept by `collect` or `table` is not counted.
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.memory_limit = Some(bytes);
+        self
+    }
+
+    /// The folder for spill files. The default is the system's temporary folder.
+    pub fn spill_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.spill_dir = Some(folder.into());
+        self
+    }
+
+    /// The rows in a task that reads from memory or from an earlier stage. The default is 131,072,
+    /// and the least is 1.
+    pub fn task_rows(mut self, rows: usize) -> Self {
+        self.task_rows = rows.clamp(1, 1 << 30);
+        self
+    }
+
+    /// The bytes in a task that reads a text file. The default is 4 MiB; the range is 1 byte to
+    /// 1 GiB.
+    pub fn task_bytes(mut self, bytes: usize) -> Self {
+        self.task_bytes = bytes.clamp(1, 1 << 30);
+        self
+    }
+
+    /// The most rounds that a `recurse` may give rows in. The default is 1,000.
+    pub fn max_rounds(mut self, rounds: usize) -> Self {
+        self.max_rounds = rounds;
+        self
+    }
+
+    /// The most rows that the rounds of a `recurse` may give in all. The default is 100 million.
+    pub fn max_recursive_rows(mut self, rows: usize) -> Self {
+        self.max_recursive_rows = rows;
+        self
+    }
+
+    /// Whether to show a progress bar on standard error, if that is a terminal. It is off by
+    /// default, and needs the `cli` feature.
+    pub fn progress(mut self, show: bool) -> Self {
+        self.progress = show;
+        self
+    }
+}

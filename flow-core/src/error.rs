@@ -1,0 +1,199 @@
+//! The one error type.
+
+use std::{error::Error as StdError, fmt, io, path::Path, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+/// The result of running a pipeline or an aggregator.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a run failed. `Debug` prints the same message as `Display`, so it reads well from `main`.
+///
+/// ```
+/// use flow_core::{Error, ErrorKind};
+///
+/// let error = Error::other("the lot is empty");
+/// assert_eq!(error.kind(), ErrorKind::Other);
+/// assert_eq!(format!("{error:?}"), "the lot is empty");
+/// ```
+#[derive(Clone)]
+pub struct Error(Box<Inner>);
+
+#[derive(Clone)]
+struct Inner {
+    kind: ErrorKind,
+    message: String,
+    cause: Option<Arc<dyn StdError + Send + Sync>>,
+    rank: Option<u64>,
+    role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Failure,
+    /// Raised by a user's expression, and not yet told which one.
+    Unplaced,
+    /// No failure: the consumer wants no more rows.
+    Stop,
+}
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file could not be read or written.
+    Io,
+    /// A source lacks a column, or holds it as another type.
+    Schema,
+    /// A value or a file is malformed, or a value does not fit its destination.
+    Data,
+    /// An expression or an aggregate overflowed, panicked or gave an `Err`.
+    Expression,
+    /// The run passed a limit on rounds, rows, memory or record size.
+    Limit,
+    /// An option, a setting or a path cannot be used as given.
+    Usage,
+    /// A cluster could not run the job.
+    Cluster,
+    /// Made by [`Error::other`].
+    Other,
+}
+
+impl Error {
+    /// Makes an error from text or from another error, for use in an aggregator.
+    pub fn other(error: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        let cause: Arc<dyn StdError + Send + Sync> = error.into().into();
+        let mut error = Self::new(ErrorKind::Other, &cause);
+        error.0.cause = Some(cause);
+        error
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        let message = message.to_string();
+        Self(Box::new(Inner { kind, message, cause: None, rank: None, role: Role::Failure }))
+    }
+
+    pub(crate) fn data(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Data, message)
+    }
+
+    pub(crate) fn usage(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    /// `action` completes "cannot …", as in "read" or "write a spill file in".
+    pub(crate) fn io(action: &str, path: &Path, cause: io::Error) -> Self {
+        Self::from(cause).within(format_args!("cannot {action} {}", path.display()))
+    }
+
+    #[cold]
+    pub(crate) fn unplaced(message: impl fmt::Display) -> Self {
+        let mut error = Self::new(ErrorKind::Expression, message);
+        error.0.role = Role::Unplaced;
+        error
+    }
+
+    pub(crate) fn is_unplaced(&self) -> bool {
+        self.0.role == Role::Unplaced
+    }
+
+    pub(crate) fn stop() -> Self {
+        let mut error = Self::new(ErrorKind::Other, "the run was stopped");
+        error.0.role = Role::Stop;
+        error
+    }
+
+    pub(crate) fn is_stop(&self) -> bool {
+        self.0.role == Role::Stop
+    }
+
+    /// Puts `context` before the message.
+    pub(crate) fn within(self, context: impl fmt::Display) -> Self {
+        let (kind, message) = (self.kind(), format!("{context}: {self}"));
+        self.reworded(kind, message)
+    }
+
+    pub(crate) fn reworded(mut self, kind: ErrorKind, message: String) -> Self {
+        if !self.is_stop() {
+            (self.0.kind, self.0.message, self.0.role) = (kind, message, Role::Failure);
+        }
+        self
+    }
+
+    /// Notes the position of the key that failed. Partitions fail in hash order, which must not
+    /// show, so the lowest rank is the one reported.
+    pub(crate) fn ranked(mut self, rank: u64) -> Self {
+        if self.kind() == ErrorKind::Expression {
+            self.0.rank.get_or_insert(rank);
+        }
+        self
+    }
+
+    pub(crate) fn rank(&self) -> Option<u64> {
+        self.0.rank
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_broken_pipe(&self) -> bool {
+        let cause = self.0.cause.as_ref().and_then(|cause| cause.downcast_ref::<io::Error>());
+        cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(cause: io::Error) -> Self {
+        let mut error = Self::other(cause);
+        error.0.kind = ErrorKind::Io;
+        error
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        // The cause's own text is already in the message.
+        self.0.cause.as_ref()?.source()
+    }
+}
+
+/// A user's text as it appears in a message: short, and with no control characters.
+pub(crate) fn quoted(text: &str) -> String {
+    const SHOWN: usize = 80;
+    let cut = text.char_indices().nth(SHOWN).map_or(text.len(), |(at, _)| at);
+    format!("`{}{}`", printable(&text[..cut]), if cut < text.len() { "…" } else { "" })
+}
+
+/// Escapes whatever a terminal would act on: control characters and direction overrides.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// Locks a mutex even if a task panicked while holding it: that panic already fails the run.
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

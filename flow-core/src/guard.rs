@@ -1,0 +1,103 @@
+//! Turns a failure or a panic in a user's code into an error that says where it happened.
+
+use std::{
+    cell::{Cell, RefCell},
+    fmt::Write,
+    panic::{self, AssertUnwindSafe},
+    sync::Once,
+};
+
+use crate::error::{Error, ErrorKind, Result, printable};
+
+/// A piece of the user's source.
+pub struct Site {
+    pub stage: &'static str,
+    pub code: &'static str,
+    pub file: &'static str,
+    pub line: u32,
+    pub column: u32,
+    /// The columns that the code uses.
+    pub names: &'static [&'static str],
+}
+
+impl Site {
+    #[cold]
+    pub(crate) fn place(&self, error: Error, values: &[String]) -> Error {
+        let mut message = format!("`{}` failed at {}:{}:{}", self.stage, self.file, self.line, self.column);
+        if !self.code.is_empty() {
+            let _ = write!(message, ", in `{}`", self.code);
+        }
+        let _ = write!(message, ": {}", printable(&error.to_string()));
+        let used: Vec<_> = self.names.iter().zip(values).map(|(name, value)| format!("{name} = {value}")).collect();
+        if !used.is_empty() {
+            let _ = write!(message, " (with {})", used.join(", "));
+        }
+        let kind = if error.kind() == ErrorKind::Limit { ErrorKind::Limit } else { ErrorKind::Expression };
+        error.reworded(kind, message)
+    }
+
+    /// Runs code of which every failure is this site's.
+    pub(crate) fn guard<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let result = catch(work);
+        let values = WITNESSED.take().map(|(_, values)| values).unwrap_or_default();
+        result.map_err(|error| self.place(error, &values))
+    }
+}
+
+thread_local! {
+    static GUARDS: Cell<u32> = const { Cell::new(0) };
+    static WITNESSED: RefCell<Option<(&'static Site, Vec<String>)>> = const { RefCell::new(None) };
+}
+
+/// Records the expression that is failing on this thread. The innermost one is first, and wins.
+pub(crate) fn witness(site: &'static Site, values: Vec<String>) {
+    WITNESSED.with_borrow_mut(|seen| {
+        seen.get_or_insert((site, values));
+    });
+}
+
+/// Runs a generated loop, and blames a failure on the expression that was witnessed.
+pub fn guard(work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    let result = catch(work);
+    match (result, WITNESSED.take()) {
+        (Err(error), Some((site, values))) if error.is_unplaced() => Err(site.place(error, &values)),
+        (result, _) => result,
+    }
+}
+
+/// Fails the run from inside a user's closure, which cannot return our error.
+#[cold]
+pub fn raise(error: Error) -> ! {
+    panic::panic_any(error)
+}
+
+/// Runs `work`, giving a panic as an error. Such a panic is not also printed.
+pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    silence_guarded_panics();
+    GUARDS.set(GUARDS.get() + 1);
+    let caught = panic::catch_unwind(AssertUnwindSafe(work));
+    GUARDS.set(GUARDS.get() - 1);
+    caught.unwrap_or_else(|payload| Err(error_of(payload)))
+}
+
+fn error_of(payload: Box<dyn std::any::Any + Send>) -> Error {
+    payload.downcast().map(|error| *error).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+        Error::unplaced(format_args!("panicked: {}", text.unwrap_or("with no message")))
+    })
+}
+
+fn silence_guarded_panics() {
+    static HOOK: Once = Once::new();
+    // Where a panic aborts, the printed message is all that the user gets.
+    if cfg!(panic = "unwind") && !std::thread::panicking() {
+        HOOK.call_once(|| {
+            let earlier = panic::take_hook();
+            panic::set_hook(Box::new(move |info| {
+                if GUARDS.get() == 0 {
+                    earlier(info);
+                }
+            }));
+        });
+    }
+}

@@ -1,0 +1,38 @@
+//! Keys of one or more columns: hashing them, numbering them, and sorting by them.
+
+mod groups;
+mod order;
+
+pub use groups::{Assigned, Groups};
+pub use order::{SortColumn, compare_rows, rank_order, sorted_rows};
+
+use crate::{
+    batch::{Batch, ColumnId},
+    value::{KeyOps, fold_multiply},
+};
+
+#[derive(Clone, Copy)]
+pub struct KeyColumn {
+    pub id: ColumnId,
+    pub ops: KeyOps,
+}
+
+/// Each row's hash. Only the top bits are well mixed; see [`scramble`].
+pub fn hash_rows(keys: &[KeyColumn], batch: &Batch, seed: u64) -> Vec<u64> {
+    let mut hashes = vec![seed; batch.rows()];
+    keys.iter().for_each(|key| (key.ops.hash)(batch.column(key.id).as_slice(), &mut hashes));
+    hashes
+}
+
+/// Whether equal hashes prove equal keys, nulls aside.
+pub fn hash_is_exact(keys: &[KeyColumn]) -> bool {
+    keys.len() <= 1 && keys.iter().all(|key| key.ops.exact)
+}
+
+/// Mixes a hash thoroughly, and differently for each `salt`, so that the keys of one partition
+/// spread over the next level's partitions and over a table's slots.
+#[inline]
+pub fn scramble(hash: u64, salt: u64) -> u64 {
+    const ODD: u64 = 0xd6e8_feb8_6659_fd93;
+    fold_multiply(hash ^ salt.wrapping_mul(0xa076_1d64_78bd_642f), ODD).wrapping_mul(ODD)
+}

@@ -1,0 +1,135 @@
+//! Hashing and ordering of values, as keys, sorts and aggregates see them.
+
+use std::cmp::Ordering;
+
+use super::{Layout, Stored, Value};
+use crate::batch::Slice;
+
+type Values<'a, T> = <<T as Stored>::Data as Layout<T>>::Values<'a>;
+
+#[diagnostic::on_unimplemented(
+    message = "cannot compare, sort or group by a column of type `{Self}`",
+    label = "has no order",
+    note = "a type of your own needs `#[derive(PartialEq, Eq, Hash, PartialOrd, Ord)]`"
+)]
+pub trait Key: Stored {
+    /// No two different values share a prefix, nor a hash under one seed.
+    const EXACT: bool = false;
+
+    fn hash(view: Self::View<'_>, seed: u64) -> u64;
+    fn compare(a: Self::View<'_>, b: Self::View<'_>) -> Ordering;
+
+    /// A number that never goes down as the value goes up.
+    fn prefix(_: Self::View<'_>) -> u64 {
+        0
+    }
+
+    #[inline]
+    fn hash_at(values: Values<'_, Self>, row: usize, seed: u64) -> u64 {
+        Self::hash(Self::Data::get(values, row), seed)
+    }
+
+    #[inline]
+    fn equal_at(a: Values<'_, Self>, i: usize, b: Values<'_, Self>, j: usize) -> bool {
+        Self::compare(Self::Data::get(a, i), Self::Data::get(b, j)).is_eq()
+    }
+
+    /// Overridden for the same reason as [`Stored::erase`].
+    fn ops() -> KeyOps {
+        KeyOps::of::<Self>()
+    }
+}
+
+/// A [`Key`] type's loops over whole columns, with the type erased.
+#[derive(Clone, Copy)]
+pub struct KeyOps {
+    pub exact: bool,
+    /// Replaces each seed by the hash of its row under that seed.
+    pub hash: fn(Slice<'_>, &mut [u64]),
+    /// Whether each row of the first equals the listed row of the second. Nulls equal each other.
+    pub all_equal: fn(Slice<'_>, Slice<'_>, &[u32]) -> bool,
+    /// Compares two rows that are not null.
+    pub compare: fn(Slice<'_>, usize, Slice<'_>, usize) -> Ordering,
+    /// Each row's prefix, or anything where it is null.
+    pub prefixes: fn(Slice<'_>) -> Vec<u64>,
+}
+
+impl KeyOps {
+    pub fn of<T: Key>() -> Self {
+        Self { exact: T::EXACT, hash: hash::<T>, all_equal: all_equal::<T>, compare: compare::<T>, prefixes: prefixes::<T> }
+    }
+}
+
+fn hash<T: Key>(column: Slice<'_>, hashes: &mut [u64]) {
+    let values = T::Data::values(column);
+    let rows = hashes.iter_mut().enumerate();
+    match column.valid {
+        None => rows.for_each(|(row, hash)| *hash = T::hash_at(values, row, *hash)),
+        Some(valid) => rows.zip(valid).for_each(|((row, hash), &valid)| {
+            let can_read = valid || T::HAS_FILLER;
+            let of_value = if can_read { T::hash_at(values, row, *hash) } else { 0 };
+            *hash = std::hint::select_unpredictable(valid, of_value, hash_null(*hash));
+        }),
+    }
+}
+
+fn all_equal<T: Key>(a: Slice<'_>, b: Slice<'_>, rows: &[u32]) -> bool {
+    let (x, y) = (T::Data::values(a), T::Data::values(b));
+    let mut pairs = rows.iter().enumerate().map(|(i, &j)| (i, j as usize));
+    if a.valid.is_none() && b.valid.is_none() {
+        return pairs.all(|(i, j)| T::equal_at(x, i, y, j));
+    }
+    pairs.all(|(i, j)| {
+        let valid = a.is_valid(i);
+        let same_value = (valid || T::HAS_FILLER) && (b.is_valid(j) || T::HAS_FILLER) && T::equal_at(x, i, y, j);
+        (valid == b.is_valid(j)) & (same_value | !valid)
+    })
+}
+
+fn compare<T: Key>(a: Slice<'_>, i: usize, b: Slice<'_>, j: usize) -> Ordering {
+    T::compare(T::Data::get(T::Data::values(a), i), T::Data::get(T::Data::values(b), j))
+}
+
+fn prefixes<T: Key>(column: Slice<'_>) -> Vec<u64> {
+    let values = T::Data::values(column);
+    let prefix = |row| if T::HAS_FILLER || column.is_valid(row) { T::prefix(T::Data::get(values, row)) } else { 0 };
+    (0..column.len).map(prefix).collect()
+}
+
+/// 2^64 over the golden ratio. Multiplying by it spreads neighbouring integers evenly.
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// One to one in `word`.
+#[inline]
+pub(super) fn hash_word(word: u64, seed: u64) -> u64 {
+    word.wrapping_add(seed.rotate_left(26)).wrapping_mul(GOLDEN)
+}
+
+#[inline]
+pub(super) fn hash_wide(bits: u128, seed: u64) -> u64 {
+    fold_multiply(bits as u64 ^ seed, (bits >> 64) as u64 ^ seed.rotate_left(32) ^ GOLDEN)
+}
+
+#[inline]
+fn hash_null(seed: u64) -> u64 {
+    hash_word(0x5851_f42d_4c95_7f2d, seed)
+}
+
+#[inline]
+pub fn fold_multiply(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
+    product as u64 ^ (product >> 64) as u64
+}
+
+pub(super) fn hash_nullable<T: Value<Present: Key>>(view: T::View<'_>, seed: u64) -> u64 {
+    T::__split(view).map_or(hash_null(seed), |view| T::Present::hash(view, seed))
+}
+
+/// Nulls come last.
+#[inline]
+pub fn compare_nullable<T: Value<Present: Key>>(a: T::View<'_>, b: T::View<'_>) -> Ordering {
+    match (T::__split(a), T::__split(b)) {
+        (Some(a), Some(b)) => T::Present::compare(a, b),
+        (a, b) => a.is_none().cmp(&b.is_none()),
+    }
+}

@@ -1,0 +1,118 @@
+//! A column's type as a run-time value, for the code that reads and writes files.
+
+use std::fmt;
+
+use super::{Nullability, Stored, Value};
+use crate::{
+    batch::{Builder, Column, Data, Slice},
+    error::Result,
+};
+
+#[derive(Clone)]
+pub struct Type {
+    pub kind: Kind,
+    pub nullable: bool,
+    blank: fn() -> Box<dyn Data>,
+    name: &'static str,
+}
+
+#[derive(Clone)]
+pub enum Kind {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    I128,
+    Isize,
+    U8,
+    U16,
+    U32,
+    U64,
+    U128,
+    Usize,
+    F32,
+    F64,
+    Decimal,
+    Date,
+    Time,
+    DateTime,
+    Timestamp,
+    Duration,
+    Text,
+    List {
+        item: Box<Type>,
+        /// Gives the rows' bounds, from zero, in one column of all their items.
+        flatten: fn(Slice<'_>) -> (Vec<usize>, Column),
+        nest: fn(Vec<usize>, Slice<'_>) -> Box<dyn Data>,
+    },
+    Tuple {
+        fields: Vec<Type>,
+        split: fn(Slice<'_>) -> Vec<Column>,
+        /// Makes one row from a column of one row for each field.
+        join: fn(&[Column]) -> Box<dyn Data>,
+    },
+    Custom {
+        by_name: bool,
+        to_json: fn(Slice<'_>, usize, &mut Vec<u8>) -> Result<()>,
+        push_json: fn(&mut dyn Data, &str) -> Result<(), String>,
+    },
+}
+
+impl Type {
+    pub fn of<T: Value>() -> Self {
+        Self::stored::<T::Present>(T::Null::NULLABLE)
+    }
+
+    fn stored<P: Stored>(nullable: bool) -> Self {
+        Self { kind: P::kind(), nullable, blank: || P::erase(Default::default()), name: std::any::type_name::<P>() }
+    }
+
+    pub fn blank(&self) -> Box<dyn Data> {
+        (self.blank)()
+    }
+
+    pub fn builder(&self) -> Builder {
+        Builder::new(self.blank())
+    }
+}
+
+impl Kind {
+    pub fn is_integer(&self) -> bool {
+        use Kind::*;
+        matches!(self, I8 | I16 | I32 | I64 | I128 | Isize | U8 | U16 | U32 | U64 | U128 | Usize)
+    }
+
+    pub fn is_number(&self) -> bool {
+        self.is_integer() || matches!(self, Kind::F32 | Kind::F64 | Kind::Decimal)
+    }
+}
+
+/// The type as a user writes it, less any outer `Option`.
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut pieces = self.name.split_inclusive(['<', '(', ',', ' ']);
+        pieces.try_for_each(|piece| f.write_str(piece.rsplit("::").next().unwrap_or(piece)))
+    }
+}
+
+/// Evaluates `$scalar` with `$T` as the Rust type of a fixed-size kind, or else `$other`.
+macro_rules! with_scalar {
+    ($kind:expr, $T:ident => $scalar:expr, _ => $other:expr) => {
+        $crate::value::with_scalar!(@arms $kind, $T, $scalar, $other,
+            Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, I128 i128, Isize isize,
+            U8 u8, U16 u16, U32 u32, U64 u64, U128 u128, Usize usize, F32 f32, F64 f64,
+            Decimal rust_decimal::Decimal, Date jiff::civil::Date, Time jiff::civil::Time,
+            DateTime jiff::civil::DateTime, Timestamp jiff::Timestamp, Duration jiff::SignedDuration)
+    };
+    (@arms $kind:expr, $T:ident, $scalar:expr, $other:expr, $($variant:ident $type:ty),*) => {
+        match $kind {
+            $($crate::value::Kind::$variant => {
+                type $T = $type;
+                $scalar
+            })*
+            _ => $other,
+        }
+    };
+}
+pub(crate) use with_scalar;

@@ -1,0 +1,118 @@
+//! Column types: how each is stored, seen in an expression, and compared as a key.
+
+mod access;
+mod custom;
+mod key;
+mod kind;
+mod list;
+mod null;
+mod plain;
+mod round;
+mod scalar;
+mod store;
+mod text;
+mod tuple;
+
+pub use access::{Col, Reader, Writer, column_of, values};
+pub use custom::{custom_kind, hash_of};
+pub use key::{Key, KeyOps, compare_nullable, fold_multiply};
+pub use kind::{Kind, Type};
+pub(crate) use kind::with_scalar;
+pub use null::{Always, Either, Never, Nullability, Wrap};
+pub use plain::{Plain, Whole};
+pub use round::{RoundTo, shortest_decimal};
+use serde::{Serialize, de::DeserializeOwned};
+pub use store::{Store, StoredAs, into_value};
+pub use text::Text;
+
+use crate::batch::{Data, Slice};
+
+/// A type that a column can hold. Implement it with `#[derive(Value)]`.
+///
+/// ```
+/// use flow_core::{prelude::*, serde::{Deserialize, Serialize}};
+///
+/// #[derive(Value, Clone, Copy, Serialize, Deserialize)]
+/// #[serde(crate = "flow_core::serde")]
+/// enum Side { Buy, Sell }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "a column cannot hold a value of type `{Self}`",
+    label = "not a column type",
+    note = "use a number, text, a date or time, an `Option`, `Vec` or tuple of those, or add `#[derive(Value)]` to your type"
+)]
+pub trait Value: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
+    /// What an expression or an aggregator sees: `&str` for `String`, `&[T]` for `Vec<T>`, the
+    /// value itself for a number.
+    type View<'a>: Copy;
+
+    /// Borrows the value as its view.
+    fn as_view(&self) -> Self::View<'_>;
+
+    /// Copies a view into an owned value.
+    fn from_view(view: Self::View<'_>) -> Self;
+
+    /// `T` for both `T` and `Option<T>`.
+    #[doc(hidden)]
+    type Present: Stored;
+    #[doc(hidden)]
+    type Null: Nullability;
+    #[doc(hidden)]
+    fn __split<'a>(view: Self::View<'a>) -> Option<<Self::Present as Value>::View<'a>>;
+    #[doc(hidden)]
+    fn __join<'a>(view: Option<<Self::Present as Value>::View<'a>>) -> Self::View<'a>;
+    #[doc(hidden)]
+    fn __from_present(value: Option<Self::Present>) -> Self;
+}
+
+/// A column type that is not an `Option`.
+#[diagnostic::on_unimplemented(
+    message = "a nullable column cannot hold a value of type `{Self}`",
+    note = "an `Option` holds any column type except another `Option`"
+)]
+pub trait Stored: Value<Present = Self, Null = Never> {
+    type Data: Layout<Self>;
+    /// Whether a null row can be read as some value, which lets a loop skip a branch.
+    const HAS_FILLER: bool = false;
+
+    fn kind() -> Kind;
+
+    /// Built-in types override this, so that their `Data` methods are compiled here, once, and not
+    /// in every user's crate.
+    fn erase(data: Self::Data) -> Box<dyn Data> {
+        Box::new(data)
+    }
+}
+
+/// Typed access to a [`Data`].
+pub trait Layout<T: Value>: Data + Default {
+    type Values<'a>: Copy;
+
+    fn with_capacity(rows: usize) -> Self;
+    fn values(slice: Slice<'_>) -> Self::Values<'_>;
+    fn get<'a>(values: Self::Values<'a>, row: usize) -> T::View<'a>;
+    fn push(&mut self, view: T::View<'_>);
+    fn push_filler(&mut self);
+}
+
+/// The hidden items of `Value` for a type that is never null.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __never_null {
+    () => {
+        type Present = Self;
+        type Null = $crate::__private::Never;
+        #[inline]
+        fn __split<'a>(view: Self::View<'a>) -> ::core::option::Option<Self::View<'a>> {
+            ::core::option::Option::Some(view)
+        }
+        #[inline]
+        fn __join<'a>(view: ::core::option::Option<Self::View<'a>>) -> Self::View<'a> {
+            view.expect("the column is not nullable")
+        }
+        #[inline]
+        fn __from_present(value: ::core::option::Option<Self>) -> Self {
+            value.expect("the column is not nullable")
+        }
+    };
+}

@@ -1,0 +1,140 @@
+//! Storage in a plain vector: for numbers and times, and for whole tuples and users' values.
+
+use std::ops::Range;
+
+use super::{Layout, Value};
+use crate::{
+    batch::{Data, Pick, Slice},
+    codec,
+    error::Result,
+};
+
+/// What a [`Plain`] holds. The default value is the filler.
+pub trait Item: Clone + Default + Send + Sync + 'static {
+    fn heap_bytes(_: &[Self]) -> usize {
+        0
+    }
+    fn encode(items: &[Self], out: &mut Vec<u8>) -> Result<()>;
+    fn decode(rows: usize, input: &mut &[u8], out: &mut Vec<Self>) -> Result<()>;
+}
+
+#[derive(Default)]
+pub struct Plain<T> {
+    pub(crate) own: Vec<T>,
+    /// Memory borrowed from Arrow, used in place of `own`. Such a column is never grown.
+    lent: Option<Box<dyn AsRef<[T]> + Send + Sync>>,
+}
+
+impl<T> From<Vec<T>> for Plain<T> {
+    fn from(own: Vec<T>) -> Self {
+        Self { own, lent: None }
+    }
+}
+
+impl<T> Plain<T> {
+    #[cfg(feature = "arrow-bridge")]
+    pub(crate) fn lent(items: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
+        Self { own: Vec::new(), lent: Some(Box::new(items)) }
+    }
+
+    #[inline]
+    pub(crate) fn all(&self) -> &[T] {
+        self.lent.as_deref().map_or(&self.own, AsRef::as_ref)
+    }
+}
+
+impl<T: Item> Plain<T> {
+    #[inline]
+    pub(crate) fn items(slice: Slice<'_>) -> &[T] {
+        &slice.data.typed::<Self>().all()[slice.range()]
+    }
+}
+
+impl<T: Item> Data for Plain<T> {
+    fn rows(&self) -> usize {
+        self.all().len()
+    }
+
+    fn blank(&self, capacity: usize) -> Box<dyn Data> {
+        Box::new(Self::from(Vec::with_capacity(capacity)))
+    }
+
+    fn bytes(&self, rows: Range<usize>) -> usize {
+        rows.len() * size_of::<T>() + T::heap_bytes(&self.all()[rows])
+    }
+
+    fn append(&mut self, from: Slice<'_>) {
+        self.own.extend_from_slice(Self::items(from));
+    }
+
+    fn gather(&mut self, from: Slice<'_>, rows: &[u32]) {
+        let from = Self::items(from);
+        self.own.extend(rows.iter().map(|&row| from.get(row as usize).cloned().unwrap_or_default()));
+    }
+
+    fn interleave(&mut self, from: &[Slice<'_>], picks: &[Pick]) {
+        let from: Vec<_> = from.iter().map(|slice| Self::items(*slice)).collect();
+        let item = |pick: &Pick| from[pick.source as usize].get(pick.row as usize).cloned().unwrap_or_default();
+        self.own.extend(picks.iter().map(item));
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        self.own.truncate(rows);
+    }
+
+    fn encode(&self, rows: Range<usize>, out: &mut Vec<u8>) -> Result<()> {
+        T::encode(&self.all()[rows], out)
+    }
+
+    fn decode(&mut self, rows: usize, input: &mut &[u8]) -> Result<()> {
+        T::decode(rows, input, &mut self.own)
+    }
+}
+
+/// A value with no filler of its own.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Whole<T>(pub(super) Option<T>);
+
+impl<T> Default for Whole<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T: Value> Item for Whole<T> {
+    fn heap_bytes(items: &[Self]) -> usize {
+        codec::heap_bytes(items)
+    }
+
+    fn encode(items: &[Self], out: &mut Vec<u8>) -> Result<()> {
+        codec::encode(items, out)
+    }
+
+    fn decode(_: usize, input: &mut &[u8], out: &mut Vec<Self>) -> Result<()> {
+        out.append(&mut codec::decode(input)?);
+        Ok(())
+    }
+}
+
+impl<T: Value> Layout<T> for Plain<Whole<T>> {
+    type Values<'a> = &'a [Whole<T>];
+
+    fn with_capacity(rows: usize) -> Self {
+        Vec::with_capacity(rows).into()
+    }
+    #[inline]
+    fn values(slice: Slice<'_>) -> Self::Values<'_> {
+        Self::items(slice)
+    }
+    #[inline]
+    fn get<'a>(values: Self::Values<'a>, row: usize) -> T::View<'a> {
+        values[row].0.as_ref().expect("a null is never read as a value").as_view()
+    }
+    #[inline]
+    fn push(&mut self, view: T::View<'_>) {
+        self.own.push(Whole(Some(T::from_view(view))));
+    }
+    fn push_filler(&mut self) {
+        self.own.push(Whole(None));
+    }
+}

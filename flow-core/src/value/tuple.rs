@@ -1,0 +1,97 @@
+//! Tuples, of up to 12 fields as in the standard library.
+
+use std::cmp::Ordering;
+
+use super::{
+    Key, Kind, Layout, Never, Plain, Reader, Store, Stored, StoredAs, Type, Value, Whole, Writer,
+    key::{compare_nullable, hash_nullable},
+    store::into_value,
+    store::to_value,
+};
+use crate::batch::{Column, Data, Slice};
+
+macro_rules! tuples {
+    ($(($($T:ident $i:tt)*))*) => {$(
+        #[allow(unused_variables, clippy::unused_unit, reason = "the empty tuple has no fields")]
+        const _: () = {
+            impl<$($T: Value),*> Value for ($($T,)*) {
+                type View<'a> = ($($T::View<'a>,)*);
+
+                #[inline]
+                fn as_view(&self) -> Self::View<'_> {
+                    ($(self.$i.as_view(),)*)
+                }
+                #[inline]
+                fn from_view(view: Self::View<'_>) -> Self {
+                    ($($T::from_view(view.$i),)*)
+                }
+                crate::__never_null!();
+            }
+
+            impl<$($T: Value),*> Stored for ($($T,)*) {
+                type Data = Plain<Whole<Self>>;
+
+                fn kind() -> Kind {
+                    Kind::Tuple {
+                        fields: vec![$(Type::of::<$T>()),*],
+                        split: |tuples| vec![$(field::<Self, $T>(tuples, |tuple| &tuple.$i)),*],
+                        join: |fields| {
+                            let mut data = Self::Data::default();
+                            data.push(($(Reader::<$T>::new(fields[$i].as_slice()).get(0),)*));
+                            Box::new(data) as Box<dyn Data>
+                        },
+                    }
+                }
+            }
+
+            impl<$($T: Value<Present: Key>),*> Key for ($($T,)*) {
+                fn hash(view: Self::View<'_>, seed: u64) -> u64 {
+                    $(let seed = hash_nullable::<$T>(view.$i, seed);)*
+                    seed
+                }
+
+                fn compare(a: Self::View<'_>, b: Self::View<'_>) -> Ordering {
+                    Ordering::Equal$(.then_with(|| compare_nullable::<$T>(a.$i, b.$i)))*
+                }
+            }
+
+            impl<$($T: Store),*> Store for ($($T,)*) {
+                type Present = ($(StoredAs<$T>,)*);
+                type Null = Never;
+
+                fn to_present(&self) -> Option<Self::Present> {
+                    Some(($(to_value(&self.$i),)*))
+                }
+
+                fn into_present(self) -> Option<Self::Present> {
+                    Some(($(into_value(self.$i),)*))
+                }
+            }
+        };
+    )*};
+}
+
+/// One field of the tuples that are not null.
+fn field<T: Value, F: Value>(tuples: Slice<'_>, pick: fn(&T) -> &F) -> Column {
+    let mut writer = Writer::<Option<F::Present>>::new(tuples.len);
+    for tuple in Plain::<Whole<T>>::items(tuples) {
+        writer.push(tuple.0.as_ref().and_then(|tuple| F::__split(pick(tuple).as_view())));
+    }
+    writer.take()
+}
+
+tuples! {
+    ()
+    (A 0)
+    (A 0 B 1)
+    (A 0 B 1 C 2)
+    (A 0 B 1 C 2 D 3)
+    (A 0 B 1 C 2 D 3 E 4)
+    (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11)
+}
