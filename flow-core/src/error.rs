@@ -129,10 +129,28 @@ impl Error {
     /// Notes the position of the key that failed. Partitions fail in hash order, which must not
     /// show, so the lowest rank is the one reported.
     pub(crate) fn ranked(mut self, rank: u64) -> Self {
-        if self.kind() == ErrorKind::Expression {
+        if matches!(self.kind(), ErrorKind::Expression | ErrorKind::Other) && !self.is_stop() {
             self.0.rank.get_or_insert(rank);
         }
         self
+    }
+
+    /// Turns a rank that counts the rows of a batch into a position.
+    pub(crate) fn reranked(mut self, position: impl FnOnce(usize) -> Option<u64>) -> Self {
+        self.0.rank = self.0.rank.and_then(|row| position(row as usize));
+        self
+    }
+
+    /// Does `work` for each item. It goes on past ranked failures, to give the lowest.
+    pub(crate) fn lowest_of<T>(items: impl IntoIterator<Item = T>, mut work: impl FnMut(T) -> Result<()>) -> Result<()> {
+        let mut lowest: Option<Self> = None;
+        for error in items.into_iter().filter_map(|item| work(item).err()) {
+            if error.rank().is_none() {
+                return Err(error);
+            }
+            lowest = Some(lowest.filter(|lowest| lowest.rank() <= error.rank()).unwrap_or(error));
+        }
+        lowest.map_or(Ok(()), Err)
     }
 
     pub(crate) fn rank(&self) -> Option<u64> {

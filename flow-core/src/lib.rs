@@ -1,3 +1,94 @@
-#![allow(dead_code, unused_imports)]
-mod batch; mod codec; mod config; mod error; mod guard; mod keys; mod row; mod value;
-pub mod __private { pub use crate::value::Never; }
+//! Data pipelines written inside Rust source: checked at compile time, run in parallel, and the
+//! same bytes on every run.
+//!
+//! ```
+//! use flow_core::prelude::*;
+//!
+//! #[derive(Row)]
+//! struct Move { user_id: i64, day: i64, valor: i64 }
+//!
+//! let moves = [(1, 2, -4), (1, 1, 9), (2, 1, 1)].map(|(user_id, day, valor)| Move { user_id, day, valor });
+//! let rows = pipeline! {
+//!     from &moves as Move;
+//!     scan by user_id order day with cum = 3 {
+//!         cum = (cum + valor).clamp(1, 5);
+//!     };
+//! }.collect()?;
+//! assert_eq!(rows.iter().map(|row| row.cum).collect::<Vec<_>>(), [5, 1, 4]);
+//! # Ok::<(), flow_core::Error>(())
+//! ```
+//!
+//! Start at [`pipeline!`] for the language and at [`Pipeline`] for the ways to run a job.
+
+// Each module imports only from those above it.
+mod error;
+
+mod codec;
+
+mod batch;
+
+mod value;
+
+mod keys;
+
+mod config;
+mod guard;
+mod row;
+
+mod aggregate;
+
+mod run;
+
+mod exchange;
+
+mod io;
+
+mod ops;
+
+mod exec;
+
+#[cfg(all(feature = "cli", unix))]
+mod spark;
+
+mod pipeline;
+
+#[doc(hidden)]
+#[path = "support/mod.rs"]
+pub mod __private;
+#[cfg(feature = "arrow60")]
+pub mod arrow60;
+#[cfg(feature = "cli")]
+mod job;
+pub mod testing;
+
+#[cfg(feature = "cli")]
+pub use clap;
+pub use flow_macros::{Row, Value, pipeline};
+pub use jiff;
+pub use rust_decimal;
+pub use serde;
+
+#[cfg(feature = "cli")]
+pub use crate::job::job;
+pub use crate::{
+    aggregate::{Aggregator, Stats},
+    config::Config,
+    error::{Error, ErrorKind, Result},
+    io::{Csv, Destination, Ipc, Json, JsonLines, Lines, Parquet, csv, infer_row, ipc, json, json_lines, lines, parquet},
+    pipeline::{Accumulated, Pipeline, Report, Table},
+    row::Row,
+    value::{RoundTo, Value},
+};
+
+/// All that a pipeline usually needs: `use flow_core::prelude::*;`.
+pub mod prelude {
+    pub use jiff::{
+        SignedDuration, Timestamp,
+        civil::{Date, DateTime, Time},
+    };
+    pub use rust_decimal::Decimal;
+
+    pub use crate::{
+        Aggregator, Config, Pipeline, RoundTo, Row, Stats, Table, Value, csv, ipc, json, json_lines, lines, parquet, pipeline,
+    };
+}

@@ -1,8 +1,8 @@
 //! Row types: structs whose fields are columns.
 
 use crate::{
-    batch::{Batch, Column},
-    value::{Type, Value, Writer},
+    batch::{Batch, Column, ColumnId},
+    value::{Col, Type, Value, Writer},
 };
 
 /// A struct whose fields are the columns of a source or a result. Implement it with
@@ -48,13 +48,36 @@ impl Field {
     }
 }
 
-/// The type of the field whose name hashes to `NAME`. It works for private fields too.
-pub trait HasField<const NAME: u64> {
-    type Type;
+/// The field whose name hashes to `NAME` has type `T`. It works for private fields and types too.
+pub trait HasField<const NAME: u64, T> {}
+
+/// All that a row type needs of a field's type. As it is one trait, a wrong type gives one error.
+#[diagnostic::on_unimplemented(
+    message = "a column cannot hold a value of type `{Self}`",
+    label = "not a column type",
+    note = "use a number, `String`, a date or time, an `Option`, `Vec` or tuple of those, or add `#[derive(Value)]` to your type"
+)]
+pub trait FieldType: Sized {
+    fn field(name: &'static str, header: &'static str, format: Option<&'static str>, scale: Option<u32>) -> Field;
+    fn column<R>(rows: &[R], field: impl Fn(&R) -> &Self) -> Column;
+    fn reader(batch: &Batch, field: ColumnId) -> impl Fn(usize) -> Self;
 }
 
-pub fn field_column<R, T: Value>(rows: &[R], field: impl Fn(&R) -> &T) -> Column {
-    let mut writer = Writer::new(rows.len());
-    rows.iter().for_each(|row| writer.push_value(field(row)));
-    writer.take()
+#[diagnostic::do_not_recommend]
+impl<T: Value> FieldType for T {
+    fn field(name: &'static str, header: &'static str, format: Option<&'static str>, scale: Option<u32>) -> Field {
+        Field::new::<T>(name, header, format, scale)
+    }
+
+    fn column<R>(rows: &[R], field: impl Fn(&R) -> &T) -> Column {
+        let mut writer = Writer::new(rows.len());
+        rows.iter().for_each(|row| writer.push_value(field(row)));
+        writer.take()
+    }
+
+    #[inline]
+    fn reader(batch: &Batch, field: ColumnId) -> impl Fn(usize) -> T {
+        let reader = Col::<T>::new(field).reader(batch);
+        move |row| reader.owned(row)
+    }
 }

@@ -1,0 +1,61 @@
+//! The macros of `flow-core`, which re-exports them. Depend on that crate instead.
+
+// Each module imports only from those above it.
+mod diagnostic;
+
+mod tokens;
+
+mod syntax;
+
+mod plan;
+
+mod check;
+
+mod prune;
+
+mod emit;
+
+mod derive;
+
+use proc_macro::TokenStream;
+
+use crate::{diagnostic::Diagnostics, syntax::Input};
+
+/// Builds a lazy `Pipeline` from stages, each ended by `;`. The manual's language reference lists
+/// them all.
+///
+/// Columns are local variables in every expression, and their names and types are checked at
+/// compile time. Other variables are borrowed, unless `move;` comes first.
+#[proc_macro]
+pub fn pipeline(input: TokenStream) -> TokenStream {
+    let input = Input::new(input.into());
+    let mut diagnostics = Diagnostics::default();
+    let pipeline = syntax::parse(&input, &mut diagnostics);
+    let rows = match input.row_fields(&pipeline) {
+        Ok(rows) => rows,
+        Err(request) => return request.into(),
+    };
+    let mut plan = check::check(pipeline, &rows, &mut diagnostics);
+    prune::prune(&mut plan);
+    input.unrepair(emit::emit(&plan, diagnostics)).into()
+}
+
+/// Makes a struct with named fields a row type, for `from … as` and `into`.
+///
+/// `#[column(name = "…", format = "…", scale = N)]` gives a field's name in files, its date format,
+/// and its decimal places in Arrow and Parquet. The struct cannot be generic, and a pipeline must
+/// call it by its own name or one given by `use`, not by a type alias.
+#[proc_macro_derive(Row, attributes(column))]
+pub fn derive_row(input: TokenStream) -> TokenStream {
+    syn::parse(input).and_then(derive::row).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Makes a struct or an enum a column type. It needs `Clone` and serde's derives too, and to be a
+/// key, `Eq`, `Hash` and `Ord`.
+///
+/// An expression sees a fieldless `Copy` enum as itself, and any other type by reference. Files
+/// hold a fieldless enum by variant name, and any other type as JSON.
+#[proc_macro_derive(Value)]
+pub fn derive_value(input: TokenStream) -> TokenStream {
+    syn::parse(input).map_or_else(syn::Error::into_compile_error, derive::value).into()
+}

@@ -17,8 +17,11 @@ pub type ColumnId = u32;
 
 /// A `u64` that puts rows back in order after an exchange.
 pub const POSITION: ColumnId = ColumnId::MAX;
-/// A column that one stage adds and removes again.
-pub const SCRATCH: ColumnId = ColumnId::MAX - 1;
+/// A `u32` that numbers the keys of one partition.
+pub const GROUP: ColumnId = ColumnId::MAX - 1;
+/// In a sample of sorted runs, the `u64`s that say which run a row is from, and where in it.
+pub const RUN: ColumnId = ColumnId::MAX - 2;
+pub const PLACE: ColumnId = ColumnId::MAX - 3;
 
 /// Rows per batch, few enough for a batch to stay in cache from one stage to the next.
 pub const BATCH_ROWS: usize = 4096;
@@ -102,11 +105,13 @@ impl Batch {
         self.map(rows.len(), |_, column| column.gather(rows))
     }
 
-    /// Like `gather`, with no copy if the rows follow each other.
+    /// Like `gather`, with no copy if the rows follow each other. A few rows are copied all the
+    /// same, or they would keep the whole batch in memory.
     pub fn select(&self, rows: &[u32]) -> Self {
         let start = rows.first().map_or(0, |&row| row as usize);
         let follows = |all, (row, expected): (&u32, usize)| all & (*row == expected as u32);
         let is_run = start + rows.len() <= self.rows
+            && rows.len() * 2 >= self.rows
             && rows.last().is_none_or(|&last| last as usize + 1 == start + rows.len())
             && rows.iter().zip(start..).fold(true, follows);
         if is_run { self.slice(start..start + rows.len()) } else { self.gather(rows) }
@@ -122,6 +127,11 @@ impl Batch {
 
     pub fn bytes(&self) -> usize {
         self.columns.iter().map(|(_, column)| column.bytes()).sum()
+    }
+
+    /// These columns and those of `other`, which has as many rows.
+    pub fn beside(self, other: Batch) -> Self {
+        Self::new(self.rows, self.columns.into_iter().chain(other.columns))
     }
 
     pub fn has_same_columns(&self, other: &Batch) -> bool {

@@ -34,6 +34,12 @@ pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Res
     Ok(value.serialize(&mut write::Writer(out))?)
 }
 
+pub(crate) fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    encode(value, &mut bytes)?;
+    Ok(bytes)
+}
+
 pub(crate) fn decode<T: DeserializeOwned>(input: &mut &[u8]) -> Result<T> {
     Ok(T::deserialize(&mut read::Reader(input))?)
 }

@@ -35,6 +35,10 @@ impl<'de> Reader<'_, 'de> {
 impl<'de> de::Deserializer<'de> for &mut Reader<'_, 'de> {
     type Error = Fault;
 
+    fn is_human_readable(&self) -> bool {
+        false
+    }
+
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         let [tag] = self.array()?;
         match tag {

@@ -121,6 +121,10 @@ impl<S: Sink> ser::Serializer for &mut Writer<'_, S> {
         serialize_i128 i128, serialize_u128 u128;
     }
 
+    fn is_human_readable(&self) -> bool {
+        false
+    }
+
     fn serialize_bool(self, value: bool) -> Done {
         self.mark(if value { tag::TRUE } else { tag::FALSE })
     }

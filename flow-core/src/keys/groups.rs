@@ -55,6 +55,11 @@ impl<'a> Groups<'a> {
     }
 
     pub fn assign(&mut self, batch: &Batch) -> Assigned {
+        if self.keys.is_empty() {
+            let fresh = if self.count == 0 && batch.rows() > 0 { vec![0] } else { Vec::new() };
+            self.count += fresh.len();
+            return Assigned { groups: vec![0; batch.rows()], fresh };
+        }
         if self.slots.is_empty() {
             self.stored = self.keys.iter().map(|key| batch.column(key.id).builder(0)).collect();
             self.rebuild((batch.rows() * 4).next_power_of_two().clamp(16, 1024));

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::{Layout, Nullability, Stored, Type, Value};
 use crate::batch::{Batch, Column, ColumnId, Slice};
 
+pub type View<'a, T> = <T as Value>::View<'a>;
 type DataOf<T> = <<T as Value>::Present as Stored>::Data;
 
 /// A column's number and type. Generated code has one for each column, and rustc infers `T`.

@@ -72,6 +72,12 @@ impl Type {
         (self.blank)()
     }
 
+    /// Whether every value of this type is one of `other`.
+    pub fn fits(&self, other: &Self) -> bool {
+        let storage = |ty: &Self| (&*ty.blank() as &dyn std::any::Any).type_id();
+        storage(self) == storage(other) && self.nullable <= other.nullable
+    }
+
     pub fn builder(&self) -> Builder {
         Builder::new(self.blank())
     }

@@ -13,17 +13,20 @@ mod store;
 mod text;
 mod tuple;
 
-pub use access::{Col, Reader, Writer, column_of, values};
+pub use access::{Col, View, Reader, Writer, column_of, values};
 pub use custom::{custom_kind, hash_of};
-pub use key::{Key, KeyOps, compare_nullable, fold_multiply};
+pub use key::{Key, KeyOps, fold_multiply};
 pub use kind::{Kind, Type};
 pub(crate) use kind::with_scalar;
 pub use null::{Always, Either, Never, Nullability, Wrap};
+#[cfg(feature = "arrow-bridge")]
+pub use plain::Item;
 pub use plain::{Plain, Whole};
 pub use round::{RoundTo, shortest_decimal};
 use serde::{Serialize, de::DeserializeOwned};
 pub use store::{Store, StoredAs, into_value};
 pub use text::Text;
+pub(crate) use tuple::for_each_tuple;
 
 use crate::batch::{Data, Slice};
 

@@ -1,0 +1,68 @@
+//! `count`, `any` and `all`.
+
+use super::Aggregator;
+use crate::error::Result;
+
+pub struct Count;
+
+impl Aggregator<()> for Count {
+    type State = i64;
+    type Output = i64;
+
+    #[inline]
+    fn init(&self) -> i64 {
+        0
+    }
+
+    #[inline(always)]
+    fn update(&self, count: &mut i64, (): ()) -> Result<()> {
+        self.merge(count, 1)
+    }
+
+    #[inline(always)]
+    fn merge(&self, count: &mut i64, later: i64) -> Result<()> {
+        *count += later;
+        Ok(())
+    }
+
+    #[inline]
+    fn finish(&self, count: i64) -> Result<i64> {
+        Ok(count)
+    }
+}
+
+/// The result is `DECISIVE` as soon as one value is.
+pub struct Logic<const DECISIVE: bool>;
+pub type Any = Logic<true>;
+pub type All = Logic<false>;
+
+impl<const DECISIVE: bool> Aggregator<bool> for Logic<DECISIVE> {
+    type State = Option<bool>;
+    type Output = Option<bool>;
+
+    fn init(&self) -> Option<bool> {
+        None
+    }
+
+    #[inline]
+    fn update(&self, state: &mut Option<bool>, value: bool) -> Result<()> {
+        *state = Some(if *state == Some(DECISIVE) { DECISIVE } else { value });
+        Ok(())
+    }
+
+    fn merge(&self, state: &mut Option<bool>, later: Option<bool>) -> Result<()> {
+        later.map_or(Ok(()), |later| self.update(state, later))
+    }
+
+    fn finish(&self, state: Option<bool>) -> Result<Option<bool>> {
+        Ok(state)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`any` and `all` take a `bool`, not a column of type `{Self}`",
+    label = "not a condition"
+)]
+pub trait Boolean: crate::value::Stored {}
+
+impl Boolean for bool {}

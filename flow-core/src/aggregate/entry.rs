@@ -1,0 +1,91 @@
+//! What an aggregate takes from the entry that it is written in: its `where` and its `order`.
+
+use std::marker::PhantomData;
+
+use super::{
+    Aggregate, Aggregator,
+    args::Args,
+    extreme::{First, Last},
+    ordered::{Direction, Edge, OrderKey, Ordered},
+};
+use crate::{
+    batch::ColumnId,
+    guard::Site,
+    value::{Col, Nullability, Value},
+};
+
+/// `E` says whether a result can come from no rows at all, nulls aside.
+pub struct Entry<E, O> {
+    place: Place,
+    order: O,
+    empty: PhantomData<E>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Place {
+    id: ColumnId,
+    mask: Option<ColumnId>,
+    site: &'static Site,
+}
+
+/// An erased aggregate and the column that it gives.
+pub type Bound<'a, T> = (Aggregate<'a>, Col<T>);
+
+impl<E: Nullability, O: Order> Entry<E, O> {
+    pub fn new(_: E, id: ColumnId, mask: Option<ColumnId>, site: &'static Site, order: O) -> Self {
+        Self { place: Place { id, mask, site }, order, empty: PhantomData }
+    }
+
+    /// `T` is the aggregator's output, less an `Option` if that cannot be `None` here.
+    pub(super) fn bind<'a, T, G: Args>(self, aggregator: impl Aggregator<G::In> + 'a, args: G) -> Bound<'a, T> {
+        (self.order.bind(self.place, aggregator, args), Col::new(self.place.id))
+    }
+
+    /// For an aggregator to which the order of rows makes no difference.
+    pub(super) fn bind_unordered<'a, T, G: Args>(self, aggregator: impl Aggregator<G::In> + 'a, args: G) -> Bound<'a, T> {
+        (self.place.erase(aggregator, args), Col::new(self.place.id))
+    }
+
+    pub(super) fn bind_edge<'a, T, X: Value, const LAST: bool>(self, x: Col<X>) -> Bound<'a, T> {
+        (self.order.edge::<X, LAST>(self.place, x), Col::new(self.place.id))
+    }
+}
+
+impl Place {
+    fn erase<'a, A: Aggregator<G::In> + 'a, G: Args>(self, aggregator: A, args: G) -> Aggregate<'a> {
+        let mut required = Vec::new();
+        args.required(&mut required);
+        let (Self { id, mask, site }, allocates) = (self, std::mem::needs_drop::<A::State>());
+        Aggregate { id, site, mask, required, allocates, kernel: Box::new((aggregator, args)) }
+    }
+}
+
+pub trait Order: Copy {
+    fn bind<'a, A: Aggregator<G::In> + 'a, G: Args>(self, place: Place, aggregator: A, args: G) -> Aggregate<'a>;
+    /// `first` or `last`, which need not keep the rows to put them in order.
+    fn edge<'a, X: Value, const LAST: bool>(self, place: Place, x: Col<X>) -> Aggregate<'a>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Unordered;
+
+impl Order for Unordered {
+    fn bind<'a, A: Aggregator<G::In> + 'a, G: Args>(self, place: Place, aggregator: A, args: G) -> Aggregate<'a> {
+        place.erase(aggregator, args)
+    }
+
+    fn edge<'a, X: Value, const LAST: bool>(self, place: Place, x: Col<X>) -> Aggregate<'a> {
+        if LAST { place.erase(Last, x) } else { place.erase(First, x) }
+    }
+}
+
+/// The order items' columns, as nested pairs, and their directions.
+impl<K: Args<In: OrderKey>> Order for (K, &'static [Direction]) {
+    fn bind<'a, A: Aggregator<G::In> + 'a, G: Args>(self, place: Place, aggregator: A, args: G) -> Aggregate<'a> {
+        place.erase(Ordered { inner: aggregator, directions: self.1 }, (args, self.0))
+    }
+
+    fn edge<'a, X: Value, const LAST: bool>(self, place: Place, x: Col<X>) -> Aggregate<'a> {
+        place.erase(Edge::<LAST>(self.1), (x, self.0))
+    }
+}

@@ -1,0 +1,116 @@
+//! Aggregates: the public trait, the built-ins written with it, and their type-erased form.
+
+mod args;
+pub mod builtin;
+mod collect;
+mod combine;
+mod count;
+mod entry;
+mod exact;
+mod extreme;
+mod number;
+mod ordered;
+mod partials;
+mod quantile;
+mod spread;
+mod states;
+mod stats;
+mod sum;
+
+pub use args::Keep;
+pub use entry::{Entry, Unordered};
+pub use ordered::Direction;
+use serde::{Serialize, de::DeserializeOwned};
+pub use states::{Aggregate, States};
+pub use stats::Stats;
+
+use crate::{error::Result, value::Value};
+
+/// The built-in aggregators themselves, so that tests can check their laws.
+pub mod aggregators {
+    pub use super::{
+        collect::{Collect, CollectUnique, CountUnique, StringAgg, TopK},
+        combine::Combine,
+        count::{All, Any, Count},
+        exact::Exact,
+        extreme::{Extreme, ExtremeBy, First, Last},
+        quantile::Quantile,
+        spread::{Correlation, Spread},
+        stats::Summarize,
+        sum::{Average, Sum},
+    };
+}
+
+/// An aggregate of your own, used in a pipeline as `Longest.of(name)`.
+///
+/// The rows of a key are cut into runs. Each run starts from [`init`](Self::init) and takes its
+/// rows through [`update`](Self::update); the states are then merged in input order, so `merge`
+/// need not be commutative. Rows with a null argument are skipped, and a key with no other rows
+/// finishes a state straight from `init`.
+///
+/// States go to disk and across a cluster through serde, and their memory is estimated from what
+/// they serialize. [`check_aggregator`](crate::testing::check_aggregator) tests these rules.
+///
+/// ```
+/// use flow_core::{Result, prelude::*};
+///
+/// struct Longest;
+///
+/// impl Aggregator<String> for Longest {
+///     type State = String;
+///     type Output = String;
+///
+///     fn init(&self) -> String {
+///         String::new()
+///     }
+///     fn update(&self, longest: &mut String, text: &str) -> Result<()> {
+///         if text.len() > longest.len() {
+///             text.clone_into(longest);
+///         }
+///         Ok(())
+///     }
+///     fn merge(&self, longest: &mut String, later: String) -> Result<()> {
+///         self.update(longest, &later)
+///     }
+///     fn finish(&self, longest: String) -> Result<String> {
+///         Ok(longest)
+///     }
+/// }
+///
+/// let rows = pipeline! {
+///     from { line = "a stitch in time" };
+///     explode word = line.split(' ');
+///     aggregate { longest = Longest.of(word) };
+/// }.collect()?;
+/// assert_eq!(rows[0].longest, "stitch");
+/// # Ok::<(), flow_core::Error>(())
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot aggregate values of type `{In}`",
+    label = "needs `impl Aggregator<{In}>`"
+)]
+pub trait Aggregator<In: Value>: Send + Sync {
+    /// What is known of a run of rows.
+    type State: Clone + Send + Serialize + DeserializeOwned + 'static;
+    /// The type of the resulting column.
+    type Output: Value;
+
+    /// The state of no rows. Merging it, on either side, changes nothing.
+    fn init(&self) -> Self::State;
+
+    /// Takes in the next row. An `Err` fails the run.
+    fn update(&self, state: &mut Self::State, input: In::View<'_>) -> Result<()>;
+
+    /// Takes in the state of the rows that come next in the input. An `Err` fails the run.
+    fn merge(&self, state: &mut Self::State, later: Self::State) -> Result<()>;
+
+    /// Gives the result. An `Err` fails the run.
+    fn finish(&self, state: Self::State) -> Result<Self::Output>;
+
+    /// The result so far, for `running`.
+    #[doc(hidden)]
+    #[inline]
+    fn __peek(&self, state: &Self::State) -> Result<Self::Output> {
+        self.finish(state.clone())
+    }
+}

@@ -1,0 +1,286 @@
+//! `sum` and `average`. Totals are wide enough that only the final result can fail to fit.
+
+use arrow_buffer::i256;
+use jiff::SignedDuration;
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use super::{Aggregator, number::Compensated, partials::State};
+use crate::{
+    error::{Error, Result},
+    value::{Stored, Type, View},
+};
+
+#[diagnostic::on_unimplemented(
+    message = "cannot sum a column of type `{Self}`",
+    label = "not a number",
+    note = "`sum` takes an integer, a float, a `Decimal` or a `SignedDuration`"
+)]
+pub trait Summable: Stored {
+    type Total: State + Copy + Default;
+    type Sum: Stored;
+    type Mean: Stored;
+
+    fn add(total: &mut Self::Total, value: View<'_, Self>);
+    fn merge(total: &mut Self::Total, later: Self::Total);
+    /// `None` if it does not fit.
+    fn sum(total: Self::Total) -> Option<Self::Sum>;
+    fn mean(total: Self::Total, count: i64) -> Self::Mean;
+}
+
+/// `Summable` under a message of its own.
+#[diagnostic::on_unimplemented(
+    message = "cannot average a column of type `{Self}`",
+    label = "not a number",
+    note = "`average` takes an integer, a float, a `Decimal` or a `SignedDuration`"
+)]
+pub trait Averageable: Stored {
+    type Mean: Stored;
+    const AVERAGE: Self::Average;
+    type Average: Aggregator<Self> + 'static;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Summable> Averageable for T {
+    type Mean = T::Mean;
+    type Average = Average;
+    const AVERAGE: Average = Average;
+}
+
+pub struct Sum;
+
+impl<T: Summable> Aggregator<T> for Sum {
+    /// The total, and whether there was a value.
+    type State = (T::Total, bool);
+    type Output = Option<T::Sum>;
+
+    fn init(&self) -> Self::State {
+        Default::default()
+    }
+
+    #[inline(always)]
+    fn update(&self, state: &mut Self::State, value: View<'_, T>) -> Result<()> {
+        T::add(&mut state.0, value);
+        state.1 = true;
+        Ok(())
+    }
+
+    fn merge(&self, state: &mut Self::State, later: Self::State) -> Result<()> {
+        T::merge(&mut state.0, later.0);
+        state.1 |= later.1;
+        Ok(())
+    }
+
+    #[inline]
+    fn finish(&self, (total, any): Self::State) -> Result<Self::Output> {
+        let overflow = || Error::unplaced(format_args!("overflow: the sum does not fit `{}`", Type::of::<T::Sum>()));
+        any.then(|| T::sum(total).ok_or_else(overflow)).transpose()
+    }
+}
+
+pub struct Average;
+
+impl<T: Summable> Aggregator<T> for Average {
+    type State = (T::Total, i64);
+    type Output = Option<T::Mean>;
+
+    fn init(&self) -> Self::State {
+        Default::default()
+    }
+
+    #[inline(always)]
+    fn update(&self, state: &mut Self::State, value: View<'_, T>) -> Result<()> {
+        T::add(&mut state.0, value);
+        state.1 += 1;
+        Ok(())
+    }
+
+    fn merge(&self, state: &mut Self::State, later: Self::State) -> Result<()> {
+        T::merge(&mut state.0, later.0);
+        state.1 += later.1;
+        Ok(())
+    }
+
+    #[inline]
+    fn finish(&self, (total, count): Self::State) -> Result<Self::Output> {
+        Ok((count > 0).then(|| T::mean(total, count)))
+    }
+}
+
+/// An `i128` aligned as a `u64`, which keeps a state to 24 bytes.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[repr(Rust, packed(8))]
+pub struct Total128(i128);
+
+/// The parts of an `i256`.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Total256(u128, i128);
+
+impl Total256 {
+    #[inline]
+    fn get(self) -> i256 {
+        i256::from_parts(self.0, self.1)
+    }
+
+    #[inline]
+    fn set(&mut self, value: i256) {
+        (self.0, self.1) = value.to_parts();
+    }
+
+    #[inline]
+    fn add(&mut self, value: i256) {
+        self.set(self.get().wrapping_add(value));
+    }
+}
+
+macro_rules! integers {
+    ($($type:ty => $sum:ty),*) => {$(
+        impl Summable for $type {
+            type Total = Total128;
+            type Sum = $sum;
+            type Mean = f64;
+
+            #[inline(always)]
+            fn add(total: &mut Total128, value: Self) {
+                total.0 += value as i128;
+            }
+            #[inline]
+            fn merge(total: &mut Total128, later: Total128) {
+                total.0 += later.0;
+            }
+            #[inline]
+            fn sum(total: Total128) -> Option<$sum> {
+                { total.0 }.try_into().ok()
+            }
+            #[inline]
+            fn mean(total: Total128, count: i64) -> f64 {
+                i64::try_from(total.0).map_or_else(|_| total.0 as f64, |total| total as f64) / count as f64
+            }
+        }
+    )*};
+}
+
+integers!(i8 => i64, i16 => i64, i32 => i64, i64 => i64, isize => i64);
+integers!(u8 => i64, u16 => i64, u32 => i64, u64 => u64, usize => i64);
+
+/// A type that adds in 256 bits: how to widen a value, narrow a total, and divide one.
+macro_rules! wide {
+    ($type:ty, $mean:ty, $widen:expr, $narrow:expr, $divide:expr) => {
+        impl Summable for $type {
+            type Total = Total256;
+            type Sum = Self;
+            type Mean = $mean;
+
+            #[inline]
+            fn add(total: &mut Total256, value: Self) {
+                total.add($widen(value));
+            }
+            fn merge(total: &mut Total256, later: Total256) {
+                total.add(later.get());
+            }
+            fn sum(total: Total256) -> Option<Self> {
+                $narrow(total.get())
+            }
+            fn mean(total: Total256, count: i64) -> $mean {
+                $divide(total.get(), count)
+            }
+        }
+    };
+}
+
+fn float_mean(total: i256, count: i64) -> f64 {
+    total.to_string().parse::<f64>().expect("an integer's text is a float") / count as f64
+}
+
+fn duration(nanos: i256) -> Option<SignedDuration> {
+    SignedDuration::try_from_nanos_i128(nanos.to_i128()?)
+}
+
+wide!(i128, f64, i256::from_i128, i256::to_i128, float_mean);
+wide!(u128, f64, |n| i256::from_parts(n, 0), |n: i256| (n.to_parts().1 == 0).then_some(n.to_parts().0), float_mean);
+wide!(SignedDuration, Self, |value: Self| i256::from_i128(value.as_nanos()), duration, |total, count| {
+    duration(total / i256::from(count)).expect("a mean lies among its values")
+});
+
+macro_rules! floats {
+    ($($type:ty)*) => {$(
+        impl Summable for $type {
+            type Total = Compensated;
+            type Sum = f64;
+            type Mean = f64;
+
+            #[inline(always)]
+            fn add(total: &mut Compensated, value: Self) {
+                total.add(value.into());
+            }
+            #[inline]
+            fn merge(total: &mut Compensated, later: Compensated) {
+                total.merge(later);
+            }
+            #[inline]
+            fn sum(total: Compensated) -> Option<f64> {
+                Some(total.total())
+            }
+            #[inline]
+            fn mean(total: Compensated, count: i64) -> f64 {
+                total.total() / count as f64
+            }
+        }
+    )*};
+}
+
+floats!(f32 f64);
+
+/// The digits of a sum at the largest scale seen. 96 bits times 10^28 leave room for 2^64 rows.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct DecimalTotal(Total256, u32);
+
+impl DecimalTotal {
+    #[inline(always)]
+    fn add(&mut self, digits: i256, scale: u32) {
+        if scale == self.1 { self.0.add(digits) } else { self.add_rescaled(digits, scale) }
+    }
+
+    fn add_rescaled(&mut self, digits: i256, scale: u32) {
+        let common = scale.max(self.1);
+        let rescaled = |digits: i256, scale| digits.wrapping_mul(i256::from_i128(10i128.pow(common - scale)));
+        self.0.set(rescaled(self.0.get(), self.1).wrapping_add(rescaled(digits, scale)));
+        self.1 = common;
+    }
+}
+
+fn decimal(digits: i256, scale: u32) -> Option<Decimal> {
+    Decimal::try_from_i128_with_scale(digits.to_i128()?, scale).ok()
+}
+
+impl Summable for Decimal {
+    type Total = DecimalTotal;
+    type Sum = Decimal;
+    type Mean = Decimal;
+
+    #[inline(always)]
+    fn add(total: &mut DecimalTotal, value: Decimal) {
+        total.add(i256::from_i128(value.mantissa()), value.scale());
+    }
+
+    fn merge(total: &mut DecimalTotal, later: DecimalTotal) {
+        total.add(later.0.get(), later.1);
+    }
+
+    fn sum(total: DecimalTotal) -> Option<Decimal> {
+        decimal(total.0.get(), total.1)
+    }
+
+    fn mean(total: DecimalTotal, count: i64) -> Decimal {
+        if let Some(sum) = Self::sum(total) {
+            return sum / Decimal::from(count);
+        }
+        // The sum has too many digits, so the mean is taken at the largest scale that holds it.
+        let digits = total.0.get().wrapping_mul(i256::from_i128(10i128.pow(Decimal::MAX_SCALE - total.1)));
+        let at_scale = |scale| {
+            let divisor = i256::from(count) * i256::from_i128(10i128.pow(Decimal::MAX_SCALE - scale));
+            decimal((digits + digits.signum() * (divisor >> 1)) / divisor, scale)
+        };
+        (0..=Decimal::MAX_SCALE).rev().find_map(at_scale).expect("a mean lies among its values")
+    }
+}

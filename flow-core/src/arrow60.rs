@@ -1,0 +1,98 @@
+//! Arrow 60, in and out, with no copy of numbers or text.
+//!
+//! A `RecordBatch`, or a `Vec` or slice of them, is a source. Columns bind by name, as a file's do.
+//!
+//! ```
+//! use flow_core::{arrow60::ToArrow, prelude::*};
+//!
+//! let batches = pipeline! { from { n = 2 }; }.table()?.to_arrow()?;
+//! let rows = pipeline! { from batches as { n: i64 }; derive { n = n * 21 }; }.collect()?;
+//! assert_eq!(rows[0].n, 42);
+//! # Ok::<(), flow_core::Error>(())
+//! ```
+
+pub use arrow;
+use arrow::array::RecordBatch;
+
+use crate::{
+    Result, Row, Table,
+    exchange::Stream,
+    exec::Source,
+    io::{
+        InMemory, RowTasks, Wanted,
+        arrow::{Binding, Texts, record_batch, schema_of},
+    },
+    pipeline::{AnyRow, IntoSource},
+    run::Run,
+};
+
+mod sealed {
+    pub trait Sealed {}
+    impl<R> Sealed for crate::Table<R> {}
+}
+
+/// Gives [`Table`] its `to_arrow`.
+pub trait ToArrow: sealed::Sealed {
+    /// The rows as record batches; for no rows, one empty batch, which carries the schema. Text
+    /// is `Utf8View`. It fails for a `Decimal` or a time that its column's scale would round.
+    fn to_arrow(&self) -> Result<Vec<RecordBatch>>;
+}
+
+impl<R: Row> ToArrow for Table<R> {
+    fn to_arrow(&self) -> Result<Vec<RecordBatch>> {
+        let fields = R::__fields();
+        let schema = schema_of(&fields, Texts::Views)?;
+        if self.is_empty() {
+            return Ok(vec![RecordBatch::new_empty(schema)]);
+        }
+        self.batches.iter().map(|batch| record_batch(&schema, &fields, batch, Texts::Views)).collect()
+    }
+}
+
+struct RecordBatches(Vec<RecordBatch>);
+
+impl InMemory for RecordBatches {
+    fn describe(&self) -> String {
+        format!("{} Arrow record batches", self.0.len())
+    }
+
+    fn stream<'r>(&'r self, run: &Run, wanted: Wanted<'r>) -> Result<Stream<'r>> {
+        let bind = |batch: &RecordBatch| Binding::new(batch.schema_ref(), wanted).map_err(|error| error.within("record batches"));
+        let bindings = self.0.iter().map(bind).collect::<Result<Vec<_>>>()?;
+        let tasks = RowTasks::new(run, self.0.iter().map(RecordBatch::num_rows));
+        Ok(Stream::new(tasks.count(), tasks.rows() * wanted.used.len() * 12, move |task, index, sink| {
+            tasks.pieces(index).try_for_each(|(batch, rows)| {
+                let place = |row| format!("record batches, row {}", tasks.start_of(batch) + rows.start + row + 1);
+                bindings[batch].read(task, wanted, &self.0[batch].slice(rows.start, rows.len()), &place, sink)
+            })
+        }))
+    }
+}
+
+/// Keeps these implementations apart from those for vectors of rows.
+#[doc(hidden)]
+pub struct FromArrow;
+
+macro_rules! sources {
+    ($([$($generics:tt)*] $type:ty => |$own:ident| $batches:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<'a, $($generics)*> IntoSource<'a, FromArrow> for $type {
+            type Row = AnyRow;
+
+            fn into_source(self) -> Source<'a> {
+                let $own = self;
+                Source::Memory(Box::new(RecordBatches($batches)))
+            }
+        }
+    )*};
+}
+
+sources! {
+    [] RecordBatch => |batch| vec![batch];
+    [] &RecordBatch => |batch| vec![batch.clone()];
+    [] Vec<RecordBatch> => |batches| batches;
+    [] &Vec<RecordBatch> => |batches| batches.clone();
+    [] &[RecordBatch] => |batches| batches.to_vec();
+    [const N: usize] [RecordBatch; N] => |batches| batches.into();
+    [const N: usize] &[RecordBatch; N] => |batches| batches.to_vec();
+}

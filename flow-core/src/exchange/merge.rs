@@ -1,0 +1,164 @@
+//! The ordered merge. Samples of the sorted runs give splitters, the splitters cut every run into
+//! ranges, and each range is put in order by a task of its own.
+//!
+//! A splitter is a key with the run and place that it came from, so even equal keys can be split,
+//! and ties keep their order.
+
+use super::{
+    Handout, Runs, Stream,
+    runs::{ASIDE, SAMPLES_PER_RANGE, run_number},
+};
+use crate::{
+    batch::{BATCH_ROWS, Batch, PLACE, POSITION, RUN, Sink},
+    error::Result,
+    keys::{SortColumn, compare_rows, sorted_rows},
+    run::{Out, Part, Run, Stage, TASK_SHIFT, Task, Topic, parts_of},
+    value::{column_of, values},
+};
+
+/// The sorted runs of a stage.
+pub struct Sorted {
+    order: Vec<SortColumn>,
+    numbers: Vec<u64>,
+    runs: Vec<Part>,
+    samples: Batch,
+    asides: Vec<Part>,
+}
+
+type Produce<'a> = &'a (dyn Fn(&Task<'_>, &mut Runs<'_, '_>) -> Result<()> + Sync);
+
+impl Sorted {
+    pub fn produce(run: &Run, stage: &Stage<'_>, order: &[SortColumn], produce: Produce<'_>) -> Result<Self> {
+        let mut outcome = run.stage(stage, &|task, out| {
+            let mut runs = Runs::new(run, order, out, task.index);
+            produce(task, &mut runs)?;
+            task.note(Topic::Stage, runs.finish()?)
+        })?;
+        let samples = outcome.accept(run)?.load(run)?;
+        let mut sorted = Self { order: order.to_vec(), numbers: Vec::new(), runs: Vec::new(), samples, asides: Vec::new() };
+        for (done, task) in outcome.done.into_iter().zip(stage.tasks.clone()) {
+            let mut parts = parts_of(done.blocks).into_iter();
+            sorted.asides.push(parts.next().unwrap_or_default());
+            sorted.numbers.extend((0..parts.len()).map(|run| run_number(task, ASIDE + 1 + run)));
+            sorted.runs.extend(parts);
+        }
+        Ok(sorted)
+    }
+
+    /// What each task set aside.
+    pub fn take_asides(&mut self) -> Vec<Part> {
+        std::mem::take(&mut self.asides)
+    }
+
+    pub fn merge<'r>(mut self, run: &Run) -> Result<Stream<'r>> {
+        if self.runs.len() <= 1 {
+            return Ok(Stream::of_part(run, self.runs.pop().unwrap_or_default()).unsteady());
+        }
+        let splitters = splitters(&self.order, &self.samples);
+        Ok(self.merge_at(run, &splitters)?.unsteady())
+    }
+
+    /// Merges runs that are sorted by position back into the `tasks` tasks that they came from.
+    pub fn merge_into_tasks<'r>(self, run: &Run, tasks: usize) -> Result<Stream<'r>> {
+        let starts: Vec<u64> = (1..tasks as u64).map(|task| task << TASK_SHIFT).collect();
+        let (count, zeros) = (starts.len(), column_of(vec![0u64; starts.len()]));
+        self.merge_at(run, &Batch::new(count, [(POSITION, column_of(starts)), (RUN, zeros.clone()), (PLACE, zeros)]))
+    }
+
+    fn merge_at<'r>(self, run: &Run, splitters: &Batch) -> Result<Stream<'r>> {
+        let Self { order, numbers, runs, .. } = self;
+        let ranges = if splitters.rows() == 0 {
+            vec![runs.into_iter().fold(Part::default(), Part::then)]
+        } else {
+            let runs = Handout::new(runs);
+            let mut outcome = run.stage(&runs.stage().sharing_parts(), &|task, out| {
+                cut(task, &order, numbers[task.index], runs.take(task.index), splitters, out)
+            })?;
+            outcome.accept(run)?;
+            let mut ranges = outcome.into_shared_parts();
+            ranges.resize_with(splitters.rows() + 1, Part::default);
+            ranges
+        };
+        Ok(Stream::of_parts(ranges, move |task, range, sink| sort_range(task, &order, range, sink)))
+    }
+}
+
+fn splitters(order: &[SortColumn], samples: &Batch) -> Batch {
+    let sorted = sorted_rows(order, samples);
+    samples.gather(&sorted.into_iter().step_by(SAMPLES_PER_RANGE).skip(1).collect::<Vec<_>>())
+}
+
+/// Sends each stretch of run `number` to the part of its range.
+fn cut(task: &Task<'_>, order: &[SortColumn], number: u64, run: Part, splitters: &Batch, out: &mut Out<'_>) -> Result<()> {
+    let (numbers, places) = (values::<u64>(splitters.column(RUN)), values::<u64>(splitters.column(PLACE)));
+    let (mut range, mut first_place) = (0, 0);
+    for block in run.blocks(task.run)? {
+        task.check()?;
+        let batch = block.clone().load(task.run)?;
+        let is_before = |row: usize, splitter: usize| {
+            let tie = || (number, (first_place + row) as u64).cmp(&(numbers[splitter], places[splitter]));
+            compare_rows(order, &batch, row, splitters, splitter).then_with(tie).is_lt()
+        };
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        while start < block.rows {
+            range = first_where(range..splitters.rows(), |splitter| is_before(start, splitter));
+            let is_last = range == splitters.rows() || is_before(block.rows - 1, range);
+            let end = if is_last { block.rows } else { first_where(start..block.rows, |row| !is_before(row, range)) };
+            pieces.push((range, std::mem::replace(&mut start, end)..end));
+        }
+        // A slice of a block on disk costs a read of the whole block.
+        let shares_block = block.is_in_memory() || pieces.len() <= 2;
+        for (range, rows) in pieces {
+            if shares_block { out.push_block(range, block.slice(rows))? } else { out.push(range, batch.slice(rows))? }
+        }
+        first_place += block.rows;
+    }
+    Ok(())
+}
+
+/// The first number that passes a test which all later ones pass too, or else the range's end.
+/// It gallops, as the answer is mostly near the start.
+fn first_where(mut range: std::ops::Range<usize>, test: impl Fn(usize) -> bool) -> usize {
+    let mut step = 1;
+    while !range.is_empty() {
+        let probe = range.start + (step - 1).min(range.len() / 2);
+        if test(probe) { range.end = probe } else { range.start = probe + 1 }
+        step = step.saturating_mul(8);
+    }
+    range.start
+}
+
+fn sort_range(task: &Task<'_>, order: &[SortColumn], range: Part, sink: Sink<'_>) -> Result<()> {
+    let run = task.run;
+    if range.bytes() <= run.memory.share || range.rows() <= 2 * SAMPLES_PER_RANGE {
+        return sort_in_memory(task, order, range.load(run)?, sink);
+    }
+    let mut range = Some(range);
+    sort_in_task(task, order, &mut |sink| range.take().unwrap_or_default().read(task, sink), sink)
+}
+
+fn sort_in_memory(task: &Task<'_>, order: &[SortColumn], batch: Batch, sink: Sink<'_>) -> Result<()> {
+    sorted_rows(order, &batch).chunks(BATCH_ROWS).try_for_each(|rows| task.check().and_then(|()| sink(batch.gather(rows))))
+}
+
+/// Sorts any number of rows on this thread, by the same steps as a whole stage.
+pub fn sort_in_task(task: &Task<'_>, order: &[SortColumn], read: &mut dyn FnMut(Sink<'_>) -> Result<()>, sink: Sink<'_>) -> Result<()> {
+    let mut written = Out::new(task.run);
+    let mut runs = Runs::new(task.run, order, &mut written, 0);
+    read(&mut |batch| runs.push(batch))?;
+    if let Some(batches) = runs.take_if_unwritten() {
+        let batch = Batch::concat(&{ batches });
+        return sort_in_memory(task, order, batch, sink);
+    }
+    let splitters = splitters(order, &runs.finish()?);
+    let runs = parts_of(written.finish()?).split_off(ASIDE + 1);
+    if runs.len() == 1 || splitters.rows() == 0 {
+        let (is_sorted, all) = (runs.len() == 1, runs.into_iter().fold(Part::default(), Part::then));
+        return if is_sorted { all.read(task, sink) } else { sort_in_memory(task, order, all.load(task.run)?, sink) };
+    }
+    let mut ranges = Out::new(task.run);
+    for (part, run) in runs.into_iter().enumerate() {
+        cut(task, order, run_number(0, ASIDE + 1 + part), run, &splitters, &mut ranges)?;
+    }
+    parts_of(ranges.finish()?).into_iter().try_for_each(|range| sort_range(task, order, range, sink))
+}

@@ -1,0 +1,11 @@
+//! How rows move between stages: streams of tasks, the exchange by key, and the ordered merge.
+
+mod merge;
+mod runs;
+mod scatter;
+mod stream;
+
+pub use merge::{Sorted, sort_in_task};
+pub use runs::Runs;
+pub use scatter::{Scatter, exchange, partition_count, positions, split};
+pub use stream::{Handout, Stored, Stream};

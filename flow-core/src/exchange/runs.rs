@@ -1,0 +1,138 @@
+//! Writes a task's rows as sorted runs, and samples them for the merge.
+
+use crate::{
+    batch::{BATCH_ROWS, Batch, ColumnId, PLACE, RUN},
+    error::Result,
+    keys::{SortColumn, scramble, sorted_rows},
+    run::{Out, Run},
+    value::column_of,
+};
+
+/// How many samples stand for the rows of one task of the merge.
+pub(super) const SAMPLES_PER_RANGE: usize = 32;
+
+/// The part of a task's output that is no run.
+pub(super) const ASIDE: usize = 0;
+
+/// Orders the runs of a stage: by task, and within a task as written.
+pub(super) fn run_number(task: usize, part: usize) -> u64 {
+    (task as u64) << 32 | part as u64
+}
+
+pub struct Runs<'a, 'r> {
+    run: &'a Run,
+    order: &'a [SortColumn],
+    out: &'a mut Out<'r>,
+    task: usize,
+    /// The rows past this many in any one run are not wanted.
+    pub limit: usize,
+    /// The open run, and its rows so far.
+    part: usize,
+    written: usize,
+    unsorted: Vec<Batch>,
+    unsorted_rows: usize,
+    unsorted_bytes: usize,
+    samples: Vec<Batch>,
+    /// How much of the way to the next sample is left.
+    until_sample: f64,
+}
+
+impl<'a, 'r> Runs<'a, 'r> {
+    pub(super) fn new(run: &'a Run, order: &'a [SortColumn], out: &'a mut Out<'r>, task: usize) -> Self {
+        Self {
+            run,
+            order,
+            out,
+            task,
+            limit: usize::MAX,
+            part: ASIDE + 1,
+            written: 0,
+            unsorted: Vec::new(),
+            unsorted_rows: 0,
+            unsorted_bytes: 0,
+            samples: Vec::new(),
+            until_sample: 0.0,
+        }
+    }
+
+    /// Takes rows in any order. Ties stay in the order given.
+    pub fn push(&mut self, batch: Batch) -> Result<()> {
+        self.hold(batch);
+        if self.unsorted_rows / 2 >= self.limit.max(BATCH_ROWS) {
+            let best = self.sort_held();
+            self.hold(best);
+        }
+        if self.unsorted_bytes > self.run.memory.share || self.unsorted_rows >= 1 << 24 { self.close() } else { Ok(()) }
+    }
+
+    fn hold(&mut self, batch: Batch) {
+        self.unsorted_rows += batch.rows();
+        self.unsorted_bytes += batch.bytes();
+        self.unsorted.push(batch);
+    }
+
+    fn sort_held(&mut self) -> Batch {
+        let batch = Batch::concat(&std::mem::take(&mut self.unsorted));
+        (self.unsorted_rows, self.unsorted_bytes) = (0, 0);
+        let rows = sorted_rows(self.order, &batch);
+        batch.select(&rows[..rows.len().min(self.limit)])
+    }
+
+    /// The rows, unsorted, if they all still fit in memory.
+    pub(super) fn take_if_unwritten(&mut self) -> Option<Vec<Batch>> {
+        (self.part == ASIDE + 1).then(|| std::mem::take(&mut self.unsorted))
+    }
+
+    /// Appends rows that come, in order, after those of the open run.
+    pub fn push_sorted(&mut self, batch: Batch) -> Result<()> {
+        if batch.rows() > 0 {
+            self.sample(&batch);
+        }
+        self.written += batch.rows();
+        self.out.push(self.part, batch)
+    }
+
+    /// Keeps rows that are not to be merged.
+    pub fn set_aside(&mut self, batch: Batch) -> Result<()> {
+        self.out.push(ASIDE, batch)
+    }
+
+    /// Ends the open run.
+    pub fn close(&mut self) -> Result<()> {
+        if !self.unsorted.is_empty() {
+            let sorted = self.sort_held();
+            self.push_sorted(sorted)?;
+        }
+        self.part += usize::from(self.written > 0);
+        self.written = 0;
+        Ok(())
+    }
+
+    /// Gives the samples.
+    pub(super) fn finish(mut self) -> Result<Batch> {
+        self.close()?;
+        Ok(Batch::concat(&self.samples))
+    }
+
+    fn sample(&mut self, batch: &Batch) {
+        let number = run_number(self.task, self.part);
+        if self.written == 0 {
+            // Runs of like data, all sampled from their first row, would give like samples.
+            self.until_sample = (scramble(number, self.run.seed) >> 11) as f64 / (1u64 << 53) as f64;
+        }
+        let fit_share = (self.run.memory.share / 2) as f64 * batch.rows() as f64 / batch.bytes().max(1) as f64;
+        let range_rows = self.run.config.task_rows * if self.run.is_local() { 1 } else { 8 };
+        let stride = (fit_share.min(range_rows as f64) / SAMPLES_PER_RANGE as f64).max(1.0);
+        let (mut at, mut rows) = (self.until_sample * stride, Vec::new());
+        while (at as usize) < batch.rows() {
+            rows.push(at as u32);
+            at += stride;
+        }
+        self.until_sample = (at - batch.rows() as f64) / stride;
+        if !rows.is_empty() {
+            let ids: Vec<ColumnId> = self.order.iter().map(|by| by.key.id).collect();
+            let places = column_of(rows.iter().map(|&row| self.written as u64 + u64::from(row)).collect());
+            self.samples.push(batch.project(&ids).gather(&rows).with(PLACE, places).with(RUN, column_of(vec![number; rows.len()])));
+        }
+    }
+}

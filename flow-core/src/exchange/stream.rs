@@ -1,0 +1,183 @@
+//! A stream: rows cut into tasks, with the work that has not needed an exchange yet.
+
+use std::sync::Mutex;
+
+use crate::{
+    batch::{BATCH_ROWS, Batch, Sink},
+    error::{Error, Result, lock},
+    run::{Need, Outcome, Part, Run, Stage, Task},
+};
+
+type Feed<'r> = Box<dyn Fn(&Task<'_>, usize, Sink<'_>) -> Result<()> + Sync + 'r>;
+
+pub struct Stream<'r> {
+    pub tasks: usize,
+    /// A guess at the size of the rows.
+    pub bytes: usize,
+    pub needs: Vec<Need>,
+    /// Whether the cuts between tasks depend on the data alone. That may not depend on the budget
+    /// itself, or a float sum would.
+    pub is_steady: bool,
+    /// Whether the rows pass an `accumulate`, which has to see them all.
+    pub accumulates: bool,
+    reads_source: bool,
+    feed: Feed<'r>,
+}
+
+/// All of a stream's rows up to a failure, which is raised only if something reads that far.
+#[derive(Clone)]
+pub struct Stored {
+    pub rows: Part,
+    pub failure: Option<Error>,
+}
+
+impl<'r> Stream<'r> {
+    /// `feed` gives the rows of the task with a number. It is called once for each.
+    pub fn new(tasks: usize, bytes: usize, feed: impl Fn(&Task<'_>, usize, Sink<'_>) -> Result<()> + Sync + 'r) -> Self {
+        Self { tasks, bytes, needs: Vec::new(), is_steady: true, accumulates: false, reads_source: true, feed: Box::new(feed) }
+    }
+
+    /// A task for each part.
+    pub fn of_parts(parts: Vec<Part>, read: impl Fn(&Task<'_>, Part, Sink<'_>) -> Result<()> + Sync + 'r) -> Self {
+        let mut parts = Handout::new(parts);
+        let needs = std::mem::take(&mut parts.needs);
+        Self { needs, reads_source: false, ..Self::new(parts.count(), parts.bytes, move |task, index, sink| read(task, parts.take(index), sink)) }
+    }
+
+    pub fn of_part(run: &Run, rows: Part) -> Self {
+        Self::of_parts(rows.cut(run.config.task_rows), |task, part, sink| part.read(task, sink))
+    }
+
+    pub fn of_stored(run: &Run, stored: Stored) -> Self {
+        Self::of_part(run, stored.rows).then_failing(stored.failure)
+    }
+
+    pub fn of_batch(batch: Batch) -> Self {
+        Self { reads_source: false, ..Self::new(1, batch.bytes(), move |_, _, sink| sink(batch.clone())) }
+    }
+
+    pub fn unsteady(self) -> Self {
+        Self { is_steady: false, ..self }
+    }
+
+    /// Fails after the last row, if there is a failure.
+    pub fn then_failing(self, failure: Option<Error>) -> Self {
+        match failure {
+            Some(error) => self.chain(Self::of_parts(vec![Part::default()], move |_, _, _| Err(error.clone()))),
+            None => self,
+        }
+    }
+
+    pub fn chain(mut self, later: Self) -> Self {
+        let (first, count) = (self.feed, self.tasks);
+        self.needs.extend(later.needs.into_iter().map(|need| Need { task: need.task.map(|task| task + count), ..need }));
+        Self {
+            tasks: count + later.tasks,
+            bytes: self.bytes + later.bytes,
+            needs: self.needs,
+            is_steady: self.is_steady && later.is_steady,
+            accumulates: self.accumulates || later.accumulates,
+            reads_source: self.reads_source || later.reads_source,
+            feed: Box::new(move |task, index, sink| match index.checked_sub(count) {
+                None => first(task, index, sink),
+                Some(index) => (later.feed)(task, index, sink),
+            }),
+        }
+    }
+
+    /// Leaves out the first tasks.
+    pub fn after(mut self, skipped: usize) -> Self {
+        self.needs.retain(|need| need.task.is_none_or(|task| task >= skipped));
+        self.needs.iter_mut().filter_map(|need| need.task.as_mut()).for_each(|task| *task -= skipped);
+        let feed = self.feed;
+        Self { tasks: self.tasks - skipped, feed: Box::new(move |task, index, sink| feed(task, index + skipped, sink)), ..self }
+    }
+
+    /// Puts each task's rows through `pass`, which is given a way to read them.
+    pub fn around(self, pass: impl Fn(&Task<'_>, &dyn Fn(Sink<'_>) -> Result<()>, Sink<'_>) -> Result<()> + Sync + 'r) -> Self {
+        let feed = self.feed;
+        Self { feed: Box::new(move |task, index, sink| pass(task, &|inner| feed(task, index, inner), sink)), ..self }
+    }
+
+    /// Turns each batch into any number.
+    pub fn flat_map(self, step: impl Fn(&Task<'_>, Batch, Sink<'_>) -> Result<()> + Sync + 'r) -> Self {
+        self.around(move |task, read, sink| read(&mut |batch| step(task, batch, sink)))
+    }
+
+    pub fn map(self, step: impl Fn(Batch) -> Batch + Sync + 'r) -> Self {
+        self.flat_map(move |_, batch, sink| sink(step(batch)))
+    }
+
+    /// Gives the rows of `task`, none of the batches empty.
+    pub fn read(&self, task: &Task<'_>, sink: Sink<'_>) -> Result<()> {
+        (self.feed)(task, task.index, &mut |batch| if batch.rows() == 0 { Ok(()) } else { sink(batch) })
+    }
+
+    pub fn stage(&self) -> Stage<'_> {
+        Stage { reads_source: self.reads_source, ..Stage::new(0..self.tasks, &self.needs) }
+    }
+
+    /// Runs every task, each into a part of its own.
+    pub fn drain(&self, run: &Run) -> Result<Outcome> {
+        run.stage(&self.stage(), &|task, out| self.read(task, &mut |batch| out.push(0, batch)))
+    }
+
+    pub fn store(self, run: &Run) -> Result<Stored> {
+        let mut outcome = self.drain(run)?;
+        if self.accumulates {
+            outcome.accept(run)?;
+        }
+        outcome.absorb(run);
+        Ok(Stored { failure: outcome.failure.take(), rows: outcome.into_part() })
+    }
+
+    pub fn into_part(self, run: &Run) -> Result<Part> {
+        let Stored { rows, failure } = self.store(run)?;
+        failure.map_or(Ok(rows), Err)
+    }
+
+    /// The same rows, in tasks that depend on the data alone.
+    pub fn steadied(self, run: &Run) -> Result<Self> {
+        Ok(if self.is_steady { self } else { Self::of_stored(run, self.store(run)?) })
+    }
+}
+
+/// A part for each task of a stage. The task takes it, so its memory is freed as it is used.
+pub struct Handout {
+    parts: Vec<Mutex<Part>>,
+    needs: Vec<Need>,
+    rows: usize,
+    bytes: usize,
+}
+
+impl Handout {
+    pub fn new(parts: Vec<Part>) -> Self {
+        Self {
+            needs: parts.iter().enumerate().flat_map(|(task, part)| part.needs(Some(task))).collect(),
+            rows: parts.iter().map(Part::rows).sum(),
+            bytes: parts.iter().map(Part::bytes).sum(),
+            parts: parts.into_iter().map(Mutex::new).collect(),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.parts.len()
+    }
+
+    /// Notes that each task also reads its part of `others`.
+    pub fn also_reading<'p>(mut self, others: impl IntoIterator<Item = &'p Part>) -> Self {
+        for (task, part) in others.into_iter().enumerate() {
+            self.needs.extend(part.needs(Some(task)));
+            self.rows += part.rows();
+        }
+        self
+    }
+
+    pub fn take(&self, task: usize) -> Part {
+        std::mem::take(&mut lock(&self.parts[task]))
+    }
+
+    pub fn stage(&self) -> Stage<'_> {
+        Stage { is_small: self.rows < BATCH_ROWS / 16, reads_source: false, ..Stage::new(0..self.count(), &self.needs) }
+    }
+}

@@ -1,0 +1,130 @@
+//! What the macro hands to the runtime: the stages, with the generated loops behind references.
+
+use crate::{
+    batch::{Batch, ColumnId},
+    guard::Site,
+    keys::SortColumn,
+    ops::{group::Grouping, join::Join, keyed::Keyed, rows::RowKernel, scan::Scan, window::Window},
+    row::Field,
+    value::Type,
+};
+
+/// Pairs of a column's old and new ids.
+pub type Renumbering = &'static [(ColumnId, ColumnId)];
+
+pub struct Plan<'a> {
+    pub root: Chain<'a>,
+    /// Each may read those before it.
+    pub lets: Vec<(&'static str, Chain<'a>)>,
+    /// Of every column that is read or computed.
+    pub types: Vec<(ColumnId, Type)>,
+    /// The column of each field of the result, and of the accumulated struct.
+    pub output: &'static [ColumnId],
+    pub accumulated: &'static [ColumnId],
+}
+
+pub struct Chain<'a> {
+    pub head: Head,
+    pub steps: Vec<Step<'a>>,
+}
+
+pub enum Head {
+    /// `wanted` pairs the number of each field that is used with its column.
+    Source { number: usize, fields: Vec<Field>, wanted: &'static [(usize, ColumnId)] },
+    Let(usize, Renumbering),
+    /// One row with no columns.
+    Row,
+}
+
+pub struct Step<'a> {
+    pub op: Op<'a>,
+    /// The stages as they were written, for `explain`.
+    pub label: &'static [&'static str],
+    /// The columns that later steps use.
+    pub keep: &'static [ColumnId],
+}
+
+pub enum Op<'a> {
+    Rows { kernel: RowKernel<'a>, is_one_to_one: bool },
+    Renumber(Renumbering),
+    Group(Grouping<'a>),
+    /// `finish` turns the one row of aggregates into the entries.
+    Accumulate { number: usize, grouping: Grouping<'a>, finish: Vec<Step<'a>> },
+    Scan(Scan<'a>),
+    Window(Window<'a>),
+    Join { join: Join<'a>, right: Chain<'a>, sides: [&'static [ColumnId]; 2] },
+    Union(Chain<'a>),
+    /// `key` computes the columns of `by`, for the starting rows and after each round.
+    Recurse { by: Option<Keyed>, key: Vec<Step<'a>>, body: Vec<Step<'a>>, site: &'static Site },
+    Sort(Vec<SortColumn>),
+    Take(usize),
+    Skip(usize),
+}
+
+/// A part of a plan, met on a walk through it.
+#[derive(Clone, Copy)]
+pub enum Node<'a> {
+    Head { head: &'a Head, is_repeated: bool },
+    Op(&'a Op<'a>),
+}
+
+impl<'a> Chain<'a> {
+    pub(super) fn walk(&'a self, is_repeated: bool, visit: &mut dyn FnMut(Node<'a>)) {
+        visit(Node::Head { head: &self.head, is_repeated });
+        walk_steps(&self.steps, is_repeated, visit);
+    }
+
+    pub(super) fn accumulates(&'a self) -> bool {
+        let mut found = false;
+        self.walk(false, &mut |node| found |= matches!(node, Node::Op(Op::Accumulate { .. })));
+        found
+    }
+}
+
+fn walk_steps<'a>(steps: &'a [Step<'a>], is_repeated: bool, visit: &mut dyn FnMut(Node<'a>)) {
+    for step in steps {
+        visit(Node::Op(&step.op));
+        match &step.op {
+            Op::Join { right: chain, .. } | Op::Union(chain) => chain.walk(is_repeated, visit),
+            Op::Recurse { body, .. } => walk_steps(body, true, visit),
+            _ => {}
+        }
+    }
+}
+
+impl<'a> Plan<'a> {
+    /// How often each `let` is read. A recursion reads it without limit.
+    pub(super) fn uses(&'a self) -> Vec<usize> {
+        let mut uses = vec![0usize; self.lets.len()];
+        let count = |chain: &'a Chain<'a>, uses: &mut [usize]| {
+            chain.walk(false, &mut |node| {
+                if let Node::Head { head: Head::Let(number, _), is_repeated } = node {
+                    uses[*number] = uses[*number].saturating_add(if is_repeated { usize::MAX } else { 1 });
+                }
+            });
+        };
+        count(&self.root, &mut uses);
+        for (number, (_, chain)) in self.lets.iter().enumerate().rev() {
+            if uses[number] > 0 || chain.accumulates() {
+                count(chain, &mut uses);
+            }
+        }
+        uses
+    }
+
+    /// Visits all that a run may need: the `let`s that are read or accumulate, and the rest.
+    pub(super) fn walk(&'a self, visit: &mut dyn FnMut(Node<'a>)) {
+        for ((_, chain), uses) in self.lets.iter().zip(self.uses()) {
+            if uses > 0 || chain.accumulates() {
+                chain.walk(false, visit);
+            }
+        }
+        self.root.walk(false, visit);
+    }
+
+    /// A batch with these columns and no rows.
+    pub(super) fn blank(&self, ids: &[ColumnId]) -> Batch {
+        let own = self.types.iter().filter(|(id, _)| ids.contains(id));
+        Batch::new(0, own.map(|(id, ty)| (*id, ty.builder().finish())))
+    }
+}

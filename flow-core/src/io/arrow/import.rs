@@ -1,0 +1,141 @@
+//! A column from an Arrow array of any layout. Numbers and text share the array's memory.
+
+use arrow_array::{Array, GenericListArray, OffsetSizeTrait, StringViewArray, cast::AsArray};
+use arrow_schema::DataType;
+
+use super::scalars;
+use crate::{
+    batch::{Builder, Column, Data, NO_ROW},
+    error::quoted,
+    value::{Kind, Reader, Stored, Text, Type},
+};
+
+/// A row that cannot be converted, and why.
+pub type Refusal = (usize, String);
+
+fn is_text(data_type: &DataType) -> bool {
+    use DataType::*;
+    matches!(data_type, Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView)
+}
+
+pub fn can_import(ty: &Type, from: &DataType) -> bool {
+    use DataType::*;
+    match (&ty.kind, from) {
+        (_, Null) => true,
+        (_, Dictionary(_, values)) => can_import(ty, values),
+        (Kind::Text | Kind::Custom { .. }, from) => is_text(from),
+        (Kind::List { item, .. }, List(from) | LargeList(from) | FixedSizeList(from, _)) => can_import(item, from.data_type()),
+        (Kind::Tuple { fields, .. }, Struct(from)) => {
+            fields.len() == from.len() && fields.iter().zip(from).all(|(field, from)| can_import(field, from.data_type()))
+        }
+        (kind, from) => scalars::can_import(kind, from),
+    }
+}
+
+/// `array` has a type that [`can_import`] allows.
+pub fn import(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
+    let column = import_nullable(ty, array)?;
+    match column.as_slice().valid.filter(|_| !ty.nullable).and_then(|valid| valid.iter().position(|valid| !valid)) {
+        Some(row) => Err((row, format!("the value is null; to allow that, make the column an `Option<{ty}>`"))),
+        None => Ok(column),
+    }
+}
+
+fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
+    if array.is_empty() || *array.data_type() == DataType::Null || array.null_count() == array.len() {
+        return Ok(ty.builder().finish().gather(&vec![NO_ROW; array.len()]));
+    }
+    if let Some(dictionary) = array.as_any_dictionary_opt() {
+        let keys = dictionary.normalized_keys().into_iter().enumerate();
+        let rows: Vec<_> = keys.map(|(row, key)| if dictionary.keys().is_valid(row) { key as u32 } else { NO_ROW }).collect();
+        let using = |(key, reason): Refusal| (rows.iter().position(|&own| own as usize == key).unwrap_or(0), reason);
+        return Ok(import_nullable(ty, dictionary.values()).map_err(using)?.gather(&rows));
+    }
+    let data = match &ty.kind {
+        Kind::Text => texts(array)?,
+        Kind::Custom { by_name, push_json, .. } => {
+            let column = Column::new(texts(array)?, None);
+            let texts = Reader::<String>::new(column.as_slice());
+            return by_row(ty, array, &mut |row, builder| {
+                let text = texts.get(row);
+                let json = if *by_name { serde_json::Value::from(text).to_string() } else { text.to_owned() };
+                push_json(&mut *builder.data, &json).map_err(|reason| format!("{} is not a `{ty}`: {}", quoted(text), quoted(&reason)))
+            });
+        }
+        Kind::Tuple { fields, join, .. } => {
+            return by_row(ty, array, &mut |row, builder| {
+                let columns = fields.iter().zip(array.as_struct().columns()).map(|(ty, array)| import(ty, &array.slice(row, 1)));
+                let columns = columns.collect::<Result<Vec<_>, _>>().map_err(|(_, reason)| reason)?;
+                builder.append(Column::new(join(&columns), None).as_slice());
+                Ok(())
+            });
+        }
+        Kind::List { item, nest, .. } => {
+            let (bounds, items) = list_items(array);
+            let of_item = |(at, reason): Refusal| (bounds.partition_point(|&bound| bound <= at) - 1, reason);
+            let column = import_nullable(item, &items).map_err(of_item)?;
+            let slice = column.as_slice();
+            // A null list may span items, which may be anything.
+            let (mut kept, mut own_bounds) = (Vec::new(), vec![0]);
+            for row in 0..array.len() {
+                kept.extend((bounds[row] as u32..bounds[row + 1] as u32).filter(|_| array.is_valid(row)));
+                own_bounds.push(kept.len());
+            }
+            if let Some(&null) = kept.iter().find(|&&at| !item.nullable && !slice.is_valid(at as usize)) {
+                return Err(of_item((null as usize, format!("the list holds a null; to allow that, make its items `Option<{item}>`"))));
+            }
+            nest(own_bounds, column.gather(&kept).as_slice())
+        }
+        _ => scalars::import(ty, array)?,
+    };
+    Ok(Column::new(data, array.nulls().filter(|nulls| nulls.null_count() > 0).map(|nulls| nulls.iter().collect())))
+}
+
+fn by_row(ty: &Type, array: &dyn Array, push: &mut dyn FnMut(usize, &mut Builder) -> Result<(), String>) -> Result<Column, Refusal> {
+    let mut builder = ty.builder();
+    for row in 0..array.len() {
+        if array.is_null(row) {
+            builder.push_null();
+        } else {
+            push(row, &mut builder).map_err(|reason| (row, reason))?;
+            builder.mark_valid();
+        }
+    }
+    Ok(builder.finish())
+}
+
+/// The rows' bounds, from zero, and their items.
+fn list_items(array: &dyn Array) -> (Vec<usize>, arrow_array::ArrayRef) {
+    fn of<O: OffsetSizeTrait>(lists: &GenericListArray<O>) -> (Vec<usize>, arrow_array::ArrayRef) {
+        let start = lists.offsets()[0].as_usize();
+        let bounds: Vec<_> = lists.offsets().iter().map(|offset| offset.as_usize() - start).collect();
+        let items = lists.values().slice(start, bounds[lists.len()]);
+        (bounds, items)
+    }
+    match array.data_type() {
+        DataType::List(_) => of(array.as_list::<i32>()),
+        DataType::LargeList(_) => of(array.as_list::<i64>()),
+        _ => {
+            let lists = array.as_fixed_size_list();
+            ((0..=lists.len()).map(|row| row * lists.value_length() as usize).collect(), lists.values().clone())
+        }
+    }
+}
+
+fn texts(array: &dyn Array) -> Result<Box<dyn Data>, Refusal> {
+    let from_bytes = |bytes: arrow_array::BinaryViewArray| {
+        let texts = bytes.iter().enumerate().map(|(row, bytes)| {
+            bytes.map(str::from_utf8).transpose().map_err(|_| (row, "these bytes are not UTF-8 text".to_owned()))
+        });
+        texts.collect::<Result<StringViewArray, _>>()
+    };
+    let views = match array.data_type() {
+        DataType::Utf8 => array.as_string::<i32>().into(),
+        DataType::LargeUtf8 => array.as_string::<i64>().into(),
+        DataType::Utf8View => array.as_string_view().clone(),
+        DataType::Binary => from_bytes(array.as_binary::<i32>().into())?,
+        DataType::LargeBinary => from_bytes(array.as_binary::<i64>().into())?,
+        _ => from_bytes(array.as_binary_view().clone())?,
+    };
+    Ok(String::erase(Text::from_arrow(&views)))
+}

@@ -1,0 +1,211 @@
+//! Arrow IPC. The file format is read in parallel, and the stream format by one task.
+
+use std::{
+    fs::File,
+    io::{BufReader, BufWriter, Read, Seek, SeekFrom},
+    ops::Range,
+    path::Path,
+    sync::{Arc, Mutex, OnceLock},
+};
+
+use arrow_array::RecordBatch;
+use arrow_buffer::{Buffer, MutableBuffer};
+use arrow_ipc::{
+    Block,
+    reader::{FileDecoder, StreamReader, read_footer_length},
+    writer::{FileWriter, StreamWriter},
+};
+use arrow_schema::SchemaRef;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    source::{Binding, decoding},
+    writer::{BatchFile, Failure},
+};
+use crate::{
+    batch::Sink,
+    error::{Result, lock},
+    io::{
+        Wanted,
+        files::FileTasks,
+        output::Output,
+        paths::{InputFile, is_standard},
+    },
+    run::Task,
+};
+
+const FORMAT: &str = "Arrow IPC";
+/// The file format begins with this, and goes on as the stream format does.
+const MAGIC: &[u8; 8] = b"ARROW1\0\0";
+
+pub type Batches = StreamReader<Box<dyn Read + Send>>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Layout {
+    binding: Binding,
+    /// Each task's blocks; `None` for a stream.
+    tasks: Option<Vec<Range<usize>>>,
+}
+
+struct Footer {
+    schema: SchemaRef,
+    decoder: FileDecoder,
+    blocks: Vec<Block>,
+}
+
+enum Opened {
+    File(File),
+    Stream(Box<Batches>),
+}
+
+fn open(input: &InputFile) -> Result<Opened> {
+    let (mut reader, mut head) = (input.reader()?, Vec::new());
+    reader.by_ref().take(8).read_to_end(&mut head).map_err(|error| input.failed(error))?;
+    if head == MAGIC && input.size().is_some() {
+        return input.open().map(Opened::File);
+    }
+    let stream = decoding(input, FORMAT, || -> Result<_, Failure> {
+        // Some writers pad the magic to 64 bytes.
+        while head == MAGIC || head == [0; 8] {
+            reader.read_exact(&mut head)?;
+        }
+        if !head.starts_with(&[0xff; 4]) {
+            return Err("it does not begin as one".into());
+        }
+        let reader: Box<dyn Read + Send> = Box::new(BufReader::new(std::io::Cursor::new(head).chain(reader)));
+        Ok(StreamReader::try_new(reader, None)?)
+    });
+    stream.map(|stream| Opened::Stream(Box::new(stream)))
+}
+
+/// A damaged length must fail here, before it is allocated.
+fn read_at(mut file: &File, start: u64, len: u64) -> Result<Buffer, Failure> {
+    if start.saturating_add(len) > file.metadata()?.len() {
+        return Err("a block lies past the end of the file".into());
+    }
+    let mut buffer = MutableBuffer::from_len_zeroed(len as usize);
+    file.seek(SeekFrom::Start(start))?;
+    file.read_exact(&mut buffer)?;
+    Ok(buffer.into())
+}
+
+fn read_block(file: &File, block: &Block) -> Result<Buffer, Failure> {
+    read_at(file, block.offset() as u64, (block.bodyLength() as u64).saturating_add(block.metaDataLength() as u64))
+}
+
+fn footer(input: &InputFile, file: &File, projection: Vec<usize>) -> Result<Footer> {
+    decoding(input, FORMAT, || -> Result<_, Failure> {
+        let end = file.metadata()?.len().saturating_sub(10);
+        let len = read_footer_length(read_at(file, end, 10)?[..].try_into()?)? as u64;
+        let bytes = read_at(file, end.saturating_sub(len), len)?;
+        let footer = arrow_ipc::root_as_footer(&bytes).map_err(|error| error.to_string())?;
+        let schema = Arc::new(arrow_ipc::convert::try_fb_to_schema(footer.schema().ok_or("it has no schema")?)?);
+        let mut decoder = FileDecoder::new(schema.clone(), footer.version()).with_projection(projection);
+        for block in footer.dictionaries().into_iter().flatten() {
+            decoder.read_dictionary(block, &read_block(file, block)?)?;
+        }
+        Ok(Footer { schema, decoder, blocks: footer.recordBatches().into_iter().flatten().copied().collect() })
+    })
+}
+
+pub fn schema(input: &InputFile) -> Result<SchemaRef> {
+    match open(input)? {
+        Opened::File(file) => Ok(footer(input, &file, Vec::new())?.schema),
+        Opened::Stream(stream) => Ok(stream.schema()),
+    }
+}
+
+impl Layout {
+    /// Gives the rest of a stream too.
+    pub fn of(input: &InputFile, wanted: Wanted<'_>, task_bytes: usize) -> Result<(Self, Option<Box<Batches>>)> {
+        let bind = |schema: &SchemaRef| Binding::new(schema, wanted).map_err(|error| error.within(input));
+        let Footer { schema, blocks, .. } = match open(input)? {
+            Opened::File(file) => footer(input, &file, Vec::new())?,
+            Opened::Stream(stream) => return Ok((Self { binding: bind(&stream.schema())?, tasks: None }, Some(stream))),
+        };
+        let mut end = 0;
+        let same_task = |a: &Block, b: &Block| a.offset() / task_bytes as i64 == b.offset() / task_bytes as i64;
+        let tasks = blocks.chunk_by(same_task).map(|own| (end, end += own.len()).0..end).collect();
+        Ok((Self { binding: bind(&schema)?, tasks: Some(tasks) }, None))
+    }
+
+    pub fn reader(self, input: InputFile, wanted: Wanted<'_>, piped: Option<Box<Batches>>) -> Reader<'_> {
+        Reader { layout: self, input, wanted, piped: Mutex::new(piped), footer: OnceLock::new() }
+    }
+}
+
+pub struct Reader<'a> {
+    layout: Layout,
+    input: InputFile,
+    wanted: Wanted<'a>,
+    piped: Mutex<Option<Box<Batches>>>,
+    footer: OnceLock<Result<Footer>>,
+}
+
+impl Reader<'_> {
+    fn give(&self, task: &Task<'_>, binding: &Binding, number: usize, batch: &RecordBatch, sink: Sink<'_>) -> Result<()> {
+        binding.read(task, self.wanted, batch, &|row| format!("{}, batch {}, row {}", self.input, number + 1, row + 1), sink)
+    }
+
+    fn read_task(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
+        let (input, piped) = (&self.input, lock(&self.piped).take());
+        match piped.map_or_else(|| open(input), |stream| Ok(Opened::Stream(stream)))? {
+            Opened::Stream(mut stream) => {
+                for number in 0.. {
+                    let Some(batch) = decoding(input, FORMAT, || stream.next().transpose())? else { break };
+                    self.give(task, &self.layout.binding, number, &batch, sink)?;
+                }
+            }
+            Opened::File(file) => {
+                let (places, binding) = self.layout.binding.projected();
+                let footer = self.footer.get_or_init(|| footer(input, &file, places)).as_ref().map_err(Clone::clone)?;
+                for number in self.layout.tasks.iter().flat_map(|tasks| tasks[index].clone()) {
+                    let block = &footer.blocks[number];
+                    let batch = decoding(input, FORMAT, || -> Result<_, Failure> {
+                        Ok(footer.decoder.read_record_batch(block, &read_block(&file, block)?)?.ok_or("a block is empty")?)
+                    })?;
+                    self.give(task, &binding, number, &batch, sink)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl FileTasks for Reader<'_> {
+    fn count(&self) -> usize {
+        self.layout.tasks.as_ref().map_or(1, Vec::len)
+    }
+
+    fn bytes(&self) -> usize {
+        (self.input.size().unwrap_or(1 << 28) * self.wanted.used.len() as u64 / self.wanted.fields.len().max(1) as u64) as usize
+    }
+
+    fn read(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
+        self.input.checked(self.read_task(task, index, sink))
+    }
+}
+
+pub(super) fn create(output: Output, schema: &SchemaRef, path: &Path) -> Result<Box<dyn BatchFile>, Failure> {
+    Ok(if is_standard(path) || path.extension().is_some_and(|extension| extension == "arrows") {
+        Box::new(StreamWriter::try_new_buffered(output, schema)?)
+    } else {
+        Box::new(FileWriter::try_new_buffered(output, schema)?)
+    })
+}
+
+macro_rules! batch_files {
+    ($($writer:ident)*) => {$(
+        impl BatchFile for $writer<BufWriter<Output>> {
+            fn push(&mut self, batch: RecordBatch) -> Result<(), Failure> {
+                Ok(self.write(&batch)?)
+            }
+
+            fn finish(self: Box<Self>) -> Result<Output, Failure> {
+                Ok(self.into_inner()?.into_inner().map_err(std::io::IntoInnerError::into_error)?)
+            }
+        }
+    )*};
+}
+
+batch_files!(FileWriter StreamWriter);

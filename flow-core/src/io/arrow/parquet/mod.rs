@@ -1,0 +1,7 @@
+//! Parquet, through the `parquet` crate.
+
+mod read;
+mod write;
+
+pub use read::{Layout, schema};
+pub(super) use write::create;

@@ -1,0 +1,215 @@
+//! Numbers and times from Arrow arrays. A value is converted exactly or refused.
+
+use arrow_array::{Array, ArrowPrimitiveType, PrimitiveArray, cast::AsArray, downcast_integer_array, types::*};
+use arrow_buffer::{ArrowNativeType, i256};
+use arrow_schema::{DataType, TimeUnit};
+use jiff::{
+    SignedDuration, Timestamp,
+    civil::{Date, DateTime, Time},
+};
+use rust_decimal::Decimal;
+
+use super::import::Refusal;
+use crate::{
+    batch::Data,
+    value::{Kind, Plain, Stored, Type},
+};
+
+pub const EPOCH: Date = Date::constant(1970, 1, 1);
+
+pub fn nanos_per(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1_000_000_000,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1_000,
+        TimeUnit::Nanosecond => 1,
+    }
+}
+
+fn is_decimal(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Decimal32(..) | DataType::Decimal64(..) | DataType::Decimal128(..) | DataType::Decimal256(..))
+}
+
+pub fn can_import(kind: &Kind, from: &DataType) -> bool {
+    match kind {
+        Kind::Bool => *from == DataType::Boolean,
+        Kind::F32 | Kind::F64 => from.is_integer() || from.is_floating(),
+        Kind::Date => matches!(from, DataType::Date32 | DataType::Date64 | DataType::Timestamp(_, None)),
+        Kind::DateTime => matches!(from, DataType::Date32 | DataType::Date64 | DataType::Timestamp(_, None)),
+        Kind::Timestamp => matches!(from, DataType::Timestamp(_, Some(_))),
+        Kind::Time => matches!(from, DataType::Time32(_) | DataType::Time64(_)),
+        Kind::Duration => matches!(from, DataType::Duration(_)),
+        kind => kind.is_number() && (from.is_integer() || is_decimal(from)),
+    }
+}
+
+struct Converter<'a> {
+    array: &'a dyn Array,
+    ty: &'a Type,
+}
+
+type Converted = Result<Box<dyn Data>, Refusal>;
+
+impl Converter<'_> {
+    fn each<V: Copy, T: Stored<Data = Plain<T>> + Default>(
+        &self,
+        values: &[V],
+        convert: impl Fn(V) -> Option<T>,
+        show: &dyn Fn(V) -> String,
+    ) -> Converted {
+        let mut refused = None;
+        let converted = values.iter().enumerate().map(|(row, &value)| {
+            convert(value).unwrap_or_else(|| {
+                refused = refused.or(self.array.is_valid(row).then_some(row));
+                T::default()
+            })
+        });
+        let data = T::erase(converted.collect::<Vec<_>>().into());
+        refused.map_or(Ok(data), |row| Err((row, format!("`{}` does not fit `{}` exactly", show(values[row]), self.ty))))
+    }
+
+    /// Shares the array's memory, if it holds `A`.
+    fn lent<A: ArrowPrimitiveType<Native: Stored<Data = Plain<A::Native>>>>(&self) -> Option<Box<dyn Data>> {
+        let array: &PrimitiveArray<A> = self.array.as_primitive_opt()?;
+        Some(A::Native::erase(Plain::lent(array.values().clone())))
+    }
+
+    /// Integers and decimals, as their digits and their scale.
+    fn exact(&self) -> Result<(Vec<i128>, i32), Refusal> {
+        fn widened<T: Copy + Into<i128>>(values: &[T]) -> Vec<i128> {
+            values.iter().map(|&value| value.into()).collect()
+        }
+        let array = self.array;
+        Ok(downcast_integer_array!(
+            array => (widened(array.values()), 0),
+            DataType::Decimal32(_, scale) => (widened(&natives::<i32>(array)), (*scale).into()),
+            DataType::Decimal64(_, scale) => (widened(&natives::<i64>(array)), (*scale).into()),
+            DataType::Decimal128(_, scale) => (natives::<i128>(array).to_vec(), (*scale).into()),
+            _ => return Err((0, format!("a 256-bit decimal cannot be read as `{}`; make the column a `Decimal`", self.ty))),
+        ))
+    }
+
+    fn integers<T: Stored<Data = Plain<T>> + Default + TryFrom<i128>>(&self) -> Converted {
+        let (digits, scale) = self.exact()?;
+        let unit = 10i128.checked_pow(scale.unsigned_abs()).unwrap_or(i128::MAX);
+        let whole = |digits: i128| match scale {
+            0 => Some(digits),
+            1.. => (digits % unit == 0).then(|| digits / unit),
+            _ => digits.checked_mul(unit),
+        };
+        self.each(&digits, |digits| T::try_from(whole(digits)?).ok(), &|digits| shown(digits.into(), scale))
+    }
+
+    fn floats<T: Stored<Data = Plain<T>> + Default>(&self, narrow: fn(f64) -> Option<T>) -> Converted {
+        let array = self.array;
+        match array.data_type() {
+            DataType::Float16 => self.each(array.as_primitive::<Float16Type>().values(), |n| narrow(n.to_f64()), &|n| n.to_string()),
+            DataType::Float32 => self.each(&natives::<f32>(array), |n| narrow(n.into()), &|n| n.to_string()),
+            DataType::Float64 => self.each(&natives::<f64>(array), narrow, &|n| n.to_string()),
+            _ => self.each(&self.exact()?.0, |n| narrow(Some(n as f64).filter(|&float| float as i128 == n)?), &|n| n.to_string()),
+        }
+    }
+
+    fn decimals(&self) -> Converted {
+        if let DataType::Decimal256(_, scale) = self.array.data_type() {
+            let scale = i32::from(*scale);
+            return self.each(&natives::<i256>(self.array), |digits| shortened(digits, scale), &|digits| shown(digits, scale));
+        }
+        let (digits, scale) = self.exact()?;
+        // This is how a `Decimal` of no stated scale is stored, so its zeros are only padding.
+        let is_padded = *self.array.data_type() == DataType::Decimal128(38, 18);
+        let convert = |digits: i128| {
+            let direct = u32::try_from(scale).ok().and_then(|scale| Decimal::try_from_i128_with_scale(digits, scale).ok());
+            direct.or_else(|| shortened(digits.into(), scale)).map(|number| if is_padded { number.normalize() } else { number })
+        };
+        self.each(&digits, convert, &|digits| shown(digits.into(), scale))
+    }
+
+    /// Any of Arrow's times, as the span since its zero.
+    fn spans<T: Stored<Data = Plain<T>> + Default>(&self, convert: fn(SignedDuration) -> Option<T>) -> Converted {
+        let (is_narrow, nanos) = match self.array.data_type() {
+            DataType::Date32 => (true, 86_400 * nanos_per(TimeUnit::Second)),
+            DataType::Time32(unit) => (true, nanos_per(*unit)),
+            DataType::Timestamp(unit, _) | DataType::Time64(unit) | DataType::Duration(unit) => (false, nanos_per(*unit)),
+            _ => (false, nanos_per(TimeUnit::Millisecond)),
+        };
+        let convert = |count: i64| {
+            convert(match nanos {
+                1 => SignedDuration::from_nanos(count),
+                1_000 => SignedDuration::from_micros(count),
+                1_000_000 => SignedDuration::from_millis(count),
+                _ => SignedDuration::from_secs(count.checked_mul(nanos / 1_000_000_000)?),
+            })
+        };
+        let show = |count: i64| format!("{count} as {}", self.array.data_type());
+        if is_narrow {
+            self.each(&natives::<i32>(self.array), |count| convert(count.into()), &|count| show(count.into()))
+        } else {
+            self.each(&natives::<i64>(self.array), convert, &show)
+        }
+    }
+}
+
+/// The values of a primitive array of any logical type.
+fn natives<T: ArrowNativeType>(array: &dyn Array) -> arrow_buffer::ScalarBuffer<T> {
+    let data = array.to_data();
+    arrow_buffer::ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+}
+
+fn shown(digits: i256, scale: i32) -> String {
+    if scale == 0 { digits.to_string() } else { format!("{digits}e{}", -scale) }
+}
+
+/// Drops trailing zeros until the number fits.
+#[cold]
+fn shortened(mut digits: i256, mut scale: i32) -> Option<Decimal> {
+    let ten = i256::from_i128(10);
+    while scale < 0 {
+        (digits, scale) = (digits.checked_mul(ten)?, scale + 1);
+    }
+    loop {
+        let fitted = digits.to_i128().and_then(|digits| Decimal::try_from_i128_with_scale(digits, scale as u32).ok());
+        if fitted.is_some() || scale == 0 || digits % ten != i256::ZERO {
+            return fitted;
+        }
+        (digits, scale) = (digits / ten, scale - 1);
+    }
+}
+
+/// `array` has a type that [`can_import`] allows.
+pub fn import(ty: &Type, array: &dyn Array) -> Converted {
+    let converter = Converter { array, ty };
+    macro_rules! integers {
+        ($arrow:ty, $type:ty) => {
+            converter.lent::<$arrow>().map_or_else(|| converter.integers::<$type>(), Ok)
+        };
+    }
+    match ty.kind {
+        Kind::Bool => Ok(bool::erase(array.as_boolean().values().iter().collect::<Vec<_>>().into())),
+        Kind::I8 => integers!(Int8Type, i8),
+        Kind::I16 => integers!(Int16Type, i16),
+        Kind::I32 => integers!(Int32Type, i32),
+        Kind::I64 => integers!(Int64Type, i64),
+        Kind::U8 => integers!(UInt8Type, u8),
+        Kind::U16 => integers!(UInt16Type, u16),
+        Kind::U32 => integers!(UInt32Type, u32),
+        Kind::U64 => integers!(UInt64Type, u64),
+        Kind::I128 => converter.integers::<i128>(),
+        Kind::U128 => converter.integers::<u128>(),
+        Kind::Isize => converter.integers::<isize>(),
+        Kind::Usize => converter.integers::<usize>(),
+        Kind::F32 => converter
+            .lent::<Float32Type>()
+            .map_or_else(|| converter.floats(|n| Some(n as f32).filter(|&narrow| f64::from(narrow) == n || n.is_nan())), Ok),
+        Kind::F64 => converter.lent::<Float64Type>().map_or_else(|| converter.floats(Some), Ok),
+        Kind::Decimal => converter.decimals(),
+        Kind::Date => converter.spans(|span| {
+            let is_whole = span.as_secs() % 86_400 == 0 && span.subsec_nanos() == 0;
+            EPOCH.checked_add(span).ok().filter(|_| is_whole)
+        }),
+        Kind::DateTime => converter.spans(|span| DateTime::from(EPOCH).checked_add(span).ok()),
+        Kind::Timestamp => converter.spans(|span| Timestamp::from_duration(span).ok()),
+        Kind::Time => converter.spans(|span| Time::MIN.checked_add(span).ok()),
+        _ => converter.spans(Some),
+    }
+}

@@ -1,0 +1,234 @@
+//! Numbers and booleans from text. Nothing is rounded but a float, to the nearest.
+
+use std::borrow::Cow;
+
+use rust_decimal::Decimal;
+
+use super::{
+    Span, Style,
+    parse::{Parse, Reason, Spelling},
+    style::{Marks, other_mark},
+};
+
+/// The value of `bytes[start..start + len]`, if those are 1 to 8 digits. It reads 8 bytes at once.
+#[inline(always)]
+fn eight_digits(bytes: &[u8], start: usize, len: usize) -> Option<u64> {
+    let word = u64::from_le_bytes(*bytes.get(start..)?.first_chunk()?);
+    let digits = (word ^ u64::from_le_bytes([b'0'; 8])) << (64 - 8 * len);
+    if (digits.wrapping_add(u64::from_le_bytes([0x76; 8])) | digits) & u64::from_le_bytes([0x80; 8]) != 0 {
+        return None;
+    }
+    let pairs = (digits.wrapping_mul(2561) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(6_553_601) >> 16) & 0x0000_ffff_0000_ffff;
+    Some(fours.wrapping_mul(42_949_672_960_001) >> 32)
+}
+
+/// Like `eight_digits`, for up to 16.
+#[inline(always)]
+fn digits(bytes: &[u8], start: usize, len: usize) -> Option<u64> {
+    match len {
+        1..=8 => eight_digits(bytes, start, len),
+        9..=16 => Some(eight_digits(bytes, start, len - 8)? * 100_000_000 + eight_digits(bytes, start + len - 8, 8)?),
+        _ => None,
+    }
+}
+
+const POWERS: [u64; 19] = {
+    let mut powers = [1; 19];
+    let mut at = 1;
+    while at < 19 {
+        powers[at] = powers[at - 1] * 10;
+        at += 1;
+    }
+    powers
+};
+
+/// Whether there is a minus sign, and where the rest starts and how long it is.
+#[inline(always)]
+fn signed(bytes: &[u8], span: Span) -> Option<(bool, usize, usize)> {
+    let is_negative = *bytes.get(span.start as usize)? == b'-';
+    Some((is_negative, span.start as usize + usize::from(is_negative), span.len().checked_sub(is_negative.into())?))
+}
+
+/// A plain number of up to 18 digits, as its sign, its digits and its decimal places.
+#[inline(always)]
+fn plain(bytes: &[u8], span: Span, style: Style) -> Option<(bool, u64, usize)> {
+    let (is_negative, start, len) = signed(bytes, span)?;
+    let word = u64::from_le_bytes(*bytes.get(start..)?.first_chunk()?);
+    // Of the bytes that a number can hold, only the marks lack this bit.
+    let whole = (!word & u64::from_le_bytes([0x10; 8])).trailing_zeros() as usize / 8;
+    if whole >= len {
+        return Some((is_negative, digits(bytes, start, len)?, 0));
+    }
+    let places = len - whole - 1;
+    if len > 19 || Some(bytes[start + whole]) != style.mark {
+        return None;
+    }
+    Some((is_negative, digits(bytes, start, whole)? * POWERS[places] + digits(bytes, start + whole + 1, places)?, places))
+}
+
+/// The number in Rust's own spelling: a point, and no grouping.
+fn normalized(text: &str, style: Style, is_integer: bool) -> Result<Cow<'_, str>, Reason> {
+    let mark = match (Marks::of(text), style.mark) {
+        (Marks::None, _) => b'.',
+        (Marks::Ambiguous(_), None) => {
+            return Err("could be a fraction or a number in thousands; say which with `decimal_comma(true)` or `decimal_comma(false)`".into());
+        }
+        (Marks::Ambiguous(own), Some(mark)) if own != mark && !is_integer && style.grouping.is_none() => {
+            let message = "may be grouped in thousands, which nothing in the file confirms; \
+                           allow that with `digit_grouping(true)`, or set the mark with `decimal_comma`";
+            return Err(message.into());
+        }
+        (Marks::Proven(own, _), Some(mark)) if own != mark => {
+            let name = if mark == b',' { "comma" } else { "point" };
+            return Err(format!("is not a number with a decimal {name}, as this file's are taken to be; see `decimal_comma`").into());
+        }
+        (Marks::Ambiguous(_), Some(mark)) | (Marks::Proven(mark, _), _) => mark,
+    };
+    let (sign, text) = match text.strip_prefix(['-', '−']) {
+        Some(rest) => ("-", rest),
+        None => ("", text.strip_prefix('+').unwrap_or(text)),
+    };
+    let (whole, fraction) = text.split_once(char::from(mark)).map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
+    let groups: Vec<_> = whole.split([char::from(other_mark(mark)), ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’']).collect();
+    if let [first, middle @ .., last] = &groups[..] {
+        // In India the groups before the last have two digits.
+        let is_regular = [2, 3].iter().any(|&len| (1..=len).contains(&first.len()) && middle.iter().all(|group| group.len() == len));
+        let is_digits = groups.iter().all(|group| group.bytes().all(|byte| byte.is_ascii_digit()));
+        if !is_regular || !is_digits || last.len() != 3 || first.starts_with('0') || style.grouping == Some(false) {
+            return Err(NOT_A_NUMBER.into());
+        }
+    }
+    if text.starts_with(['+', '-']) {
+        return Err(NOT_A_NUMBER.into());
+    }
+    Ok(format!("{sign}{}{}{}", groups.concat(), if fraction.is_some() { "." } else { "" }, fraction.unwrap_or("")).into())
+}
+
+const NOT_A_NUMBER: &str = "is not a number; correct it, or read the column as `String`";
+
+pub(super) fn is_number(text: &str, style: Style) -> bool {
+    f64::parse(text, Spelling { style, format: None, is_json: false }).is_ok()
+}
+
+/// A normalized number as digits, with any sign, times a power of ten.
+fn scientific(text: &str) -> Option<(String, i64)> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = [whole, fraction].concat();
+    let unsigned = digits.strip_prefix('-').unwrap_or(&digits);
+    let is_valid = !unsigned.is_empty() && unsigned.bytes().all(|byte| byte.is_ascii_digit()) && !fraction.starts_with('-');
+    is_valid.then_some((digits, i64::from(exponent.parse::<i32>().ok()?) - fraction.len() as i64))
+}
+
+/// Moves trailing zeros into the exponent, while `wanted` says so.
+fn drop_zeros(digits: &mut String, exponent: &mut i64, wanted: impl Fn(&str, i64) -> bool) {
+    if digits.bytes().all(|byte| matches!(byte, b'0' | b'-')) {
+        (*digits, *exponent) = ("0".into(), (*exponent).clamp(-28, 0));
+        while *exponent < 0 && wanted(digits, *exponent) {
+            *exponent += 1;
+        }
+        return;
+    }
+    while *exponent < 0 && digits.ends_with('0') && wanted(digits, *exponent) {
+        digits.pop();
+        *exponent += 1;
+    }
+    digits.extend((0..(*exponent).min(40)).map(|_| '0'));
+    *exponent = (*exponent).min(0);
+}
+
+fn integer_text(text: &str, spelling: Spelling<'_>) -> Result<String, Reason> {
+    const NOT_AN_INTEGER: &str = "is not an integer; correct it, or give the column another type";
+    let text = normalized(text, spelling.style, true).map_err(|reason| if reason == NOT_A_NUMBER { NOT_AN_INTEGER.into() } else { reason })?;
+    // A spreadsheet that shows a long id as 1.23457E+11 has lost digits.
+    let (mut digits, mut exponent) = scientific(&text).filter(|_| spelling.is_json || !text.contains(['e', 'E'])).ok_or(NOT_AN_INTEGER)?;
+    drop_zeros(&mut digits, &mut exponent, |_, _| true);
+    if exponent == 0 { Ok(digits) } else { Err(NOT_AN_INTEGER.into()) }
+}
+
+macro_rules! integers {
+    ($($type:ty)*) => {$(
+        impl Parse for $type {
+            #[inline(always)]
+            fn quick(bytes: &[u8], span: Span, _: Style) -> Option<Self> {
+                let (is_negative, start, len) = signed(bytes, span)?;
+                let number = digits(bytes, start, len)? as i64;
+                Self::try_from(if is_negative { -number } else { number }).ok()
+            }
+
+            fn parse(text: &str, spelling: Spelling<'_>) -> Result<Self, Reason> {
+                let out_of_range = |_| concat!("does not fit `", stringify!($type), "`").into();
+                text.parse().or_else(|_| integer_text(text, spelling)?.parse().map_err(out_of_range))
+            }
+        }
+    )*};
+}
+
+integers!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+
+macro_rules! floats {
+    ($($type:ty, $most_places:literal;)*) => {$(
+        impl Parse for $type {
+            #[inline(always)]
+            fn quick(bytes: &[u8], span: Span, style: Style) -> Option<Self> {
+                match plain(bytes, span, style) {
+                    // While both numbers are exact floats, one division rounds correctly.
+                    Some((is_negative, digits, places)) if digits < 1 << Self::MANTISSA_DIGITS && places <= $most_places => {
+                        let number = digits as i64 as Self / POWERS[places] as i64 as Self;
+                        Some(if is_negative { -number } else { number })
+                    }
+                    _ if style.mark == Some(b'.') => fast_float2::parse(&bytes[span.range()]).ok().filter(|number: &Self| number.is_finite()),
+                    _ => None,
+                }
+            }
+
+            fn parse(text: &str, spelling: Spelling<'_>) -> Result<Self, Reason> {
+                let number: Self = fast_float2::parse(&*normalized(text, spelling.style, false)?).map_err(|_| NOT_A_NUMBER)?;
+                let overflows = number.is_infinite() && text.contains(|c: char| c.is_ascii_digit());
+                if overflows { Err(concat!("does not fit `", stringify!($type), "`").into()) } else { Ok(number) }
+            }
+        }
+    )*};
+}
+
+floats!(f32, 10; f64, 18;);
+
+impl Parse for Decimal {
+    #[inline(always)]
+    fn quick(bytes: &[u8], span: Span, style: Style) -> Option<Self> {
+        let (is_negative, digits, places) = plain(bytes, span, style)?;
+        Some(Self::from_parts(digits as u32, (digits >> 32) as u32, 0, is_negative, places as u32))
+    }
+
+    fn parse(text: &str, spelling: Spelling<'_>) -> Result<Self, Reason> {
+        let (mut digits, mut exponent) = scientific(&normalized(text, spelling.style, false)?).ok_or(NOT_A_NUMBER)?;
+        let exact = |digits: &str, exponent: i64| {
+            Self::try_from_i128_with_scale(digits.parse().ok()?, u32::try_from(-exponent).ok()?).ok()
+        };
+        drop_zeros(&mut digits, &mut exponent, |digits, exponent| exponent < -28 || exact(digits, exponent).is_none());
+        exact(&digits, exponent).ok_or("has more digits than a `Decimal` holds; read the column as `f64` or `String`".into())
+    }
+}
+
+impl Parse for bool {
+    #[inline]
+    fn quick(bytes: &[u8], span: Span, _: Style) -> Option<Self> {
+        match &bytes[span.range()] {
+            b"true" => Some(true),
+            b"false" => Some(false),
+            _ => None,
+        }
+    }
+
+    fn parse(text: &str, _: Spelling<'_>) -> Result<Self, Reason> {
+        let is_among = |words: [&str; 6]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+        if is_among(["true", "t", "yes", "y", "on", "1"]) {
+            Ok(true)
+        } else if is_among(["false", "f", "no", "n", "off", "0"]) {
+            Ok(false)
+        } else {
+            Err("is not a boolean such as true, no or 1; correct it, or read the column as `String`".into())
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! A column from its cells. Each type has a quick path for its usual spelling, and a thorough one.
+
+use std::borrow::Cow;
+
+use super::{Quoting, Span, Style, json, unquote};
+use crate::{
+    batch::{Builder, Column},
+    error::quoted,
+    row::Field,
+    value::{Kind, Layout, Plain, Stored, Text, with_scalar},
+};
+
+/// Completes a sentence about a value, as "is not a number" does.
+pub(super) type Reason = Cow<'static, str>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Spelling<'a> {
+    pub style: Style,
+    pub format: Option<&'a str>,
+    pub is_json: bool,
+}
+
+pub(super) trait Parse: Stored<Data = Plain<Self>> + Default {
+    /// `None` leaves the cell to `parse`. It may look at bytes past the cell.
+    fn quick(bytes: &[u8], span: Span, style: Style) -> Option<Self>;
+    /// `text` has no quotes or spaces around it.
+    fn parse(text: &str, spelling: Spelling<'_>) -> Result<Self, Reason>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    pub text: &'a str,
+    pub spans: &'a [Span],
+    pub quoting: Quoting,
+    pub style: Style,
+}
+
+/// Gives the column, and each bad cell's row and reason. The column holds a filler for those.
+pub fn parse_cells(field: &Field, cells: Cells<'_>) -> (Column, Vec<(usize, String)>) {
+    let mut parser = Parser { field, cells, valid: None, bad: Vec::new() };
+    let column = with_scalar!(field.ty.kind, T => parser.scalars::<T>(), _ => match field.ty.kind {
+        Kind::Text => parser.texts(),
+        _ => parser.nested(),
+    });
+    (column, parser.bad)
+}
+
+struct Parser<'a> {
+    field: &'a Field,
+    cells: Cells<'a>,
+    valid: Option<Vec<bool>>,
+    bad: Vec<(usize, String)>,
+}
+
+fn means_null(text: &str) -> bool {
+    ["", "NA", "N/A", "#N/A", "NULL", "\\N"].iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
+impl<'a> Parser<'a> {
+    fn raw(&self, row: usize) -> &'a str {
+        self.cells.spans[row].of(self.cells.text)
+    }
+
+    /// A cell without its quotes, or `None` for the format's own null.
+    fn unquoted(&self, row: usize) -> Result<Option<Cow<'a, str>>, Reason> {
+        match (self.cells.quoting, self.raw(row)) {
+            (_, "") | (Quoting::Json, "null") => Ok(None),
+            (Quoting::Json, raw) => json::text_of(raw).map(Some),
+            (Quoting::Csv, raw) => Ok(Some(unquote(raw))),
+            (Quoting::None, raw) => Ok(Some(raw.into())),
+        }
+    }
+
+    fn refuse(&mut self, row: usize, reason: &str) {
+        let text = self.unquoted(row).ok().flatten().unwrap_or(self.raw(row).into());
+        self.bad.push((row, format!("{} {reason}", quoted(&text))));
+    }
+
+    #[inline]
+    fn set_null(&mut self, row: usize) {
+        if self.field.ty.nullable {
+            self.valid.get_or_insert_with(|| vec![true; self.cells.spans.len()])[row] = false;
+        } else {
+            self.refuse_null(row);
+        }
+    }
+
+    #[cold]
+    fn refuse_null(&mut self, row: usize) {
+        let shown = if self.raw(row).is_empty() { String::new() } else { format!(" ({})", quoted(self.raw(row))) };
+        self.bad.push((row, format!("the value is missing{shown}; to allow that, make the column an `Option<{}>`", self.field.ty)));
+    }
+
+    fn scalars<T: Parse>(&mut self) -> Column {
+        let Cells { text, spans, style, .. } = self.cells;
+        let (mut values, is_usual) = (Vec::with_capacity(spans.len()), self.field.format.is_none());
+        values.extend(spans.iter().enumerate().map(|(row, &span)| {
+            let quick = if is_usual { T::quick(text.as_bytes(), span, style) } else { None };
+            quick.unwrap_or_else(|| self.scalar(row))
+        }));
+        Column::new(T::erase(values.into()), self.valid.take())
+    }
+
+    #[inline(never)]
+    fn scalar<T: Parse>(&mut self, row: usize) -> T {
+        let (Cells { text, spans, style, quoting }, format) = (self.cells, self.field.format);
+        let Span { start, end } = spans[row];
+        if start == end {
+            self.set_null(row);
+            return T::default();
+        }
+        let is_quoted = quoting != Quoting::None && end - start > 2 && text.as_bytes()[start as usize] == b'"';
+        if let Some(value) = (is_quoted && format.is_none()).then(|| T::quick(text.as_bytes(), Span { start: start + 1, end: end - 1 }, style)).flatten() {
+            return value;
+        }
+        let spelling = Spelling { style, format, is_json: quoting == Quoting::Json };
+        let parsed = self.unquoted(row).and_then(|text| {
+            let text = text.as_deref().map(str::trim).filter(|text| !means_null(text));
+            text.map(|text| T::parse(text, spelling)).transpose()
+        });
+        match parsed {
+            Ok(Some(value)) => return value,
+            Ok(None) => self.set_null(row),
+            Err(reason) => self.refuse(row, &reason),
+        }
+        T::default()
+    }
+
+    fn texts(&mut self) -> Column {
+        let Cells { text, spans, quoting, .. } = self.cells;
+        let (mut texts, bytes) = (Text::with_capacity(spans.len()), text.as_bytes());
+        let (is_json, has_quotes) = (quoting == Quoting::Json, quoting != Quoting::None);
+        let escape = if is_json { b'\\' } else { b'"' };
+        for (row, span) in spans.iter().enumerate() {
+            let (start, end) = (span.start as usize, span.end as usize);
+            let is_quoted = has_quotes && start < end && bytes[start] == b'"';
+            if !is_quoted && !is_json && (start < end || !self.field.ty.nullable) {
+                texts.push_within(text, start..end);
+            } else if is_quoted && !contains(bytes, start + 1..end - 1, escape) {
+                texts.push_within(text, start + 1..end - 1);
+            } else {
+                match self.unquoted(row) {
+                    Ok(Some(text)) => {
+                        texts.push(&text);
+                        continue;
+                    }
+                    Ok(None) => self.set_null(row),
+                    Err(reason) => self.refuse(row, &reason),
+                }
+                texts.push_filler();
+            }
+        }
+        Column::new(String::erase(texts), self.valid.take())
+    }
+
+    /// Lists, tuples and users' types, which are JSON in every text format.
+    fn nested(&mut self) -> Column {
+        let mut builder = self.field.ty.builder();
+        for row in 0..self.cells.spans.len() {
+            match self.push_nested(row, &mut builder) {
+                Ok(true) => continue,
+                Ok(false) if self.field.ty.nullable => {}
+                Ok(false) => self.refuse_null(row),
+                Err(reason) => self.refuse(row, &reason),
+            }
+            builder.push_null();
+        }
+        builder.finish()
+    }
+
+    /// Gives `false` for a null.
+    fn push_nested(&self, row: usize, builder: &mut Builder) -> Result<bool, Reason> {
+        let Some(text) = self.unquoted(row)? else { return Ok(false) };
+        let (text, ty) = (text.trim(), &self.field.ty);
+        let is_json = self.cells.quoting == Quoting::Json;
+        let pushed = match ty.kind {
+            Kind::Custom { .. } if is_json => json::push(ty, self.raw(row), builder),
+            Kind::Custom { by_name: true, .. } => json::push(ty, &serde_json::Value::from(text).to_string(), builder),
+            _ if json::is_too_deep(text.as_bytes()) => Err(format!("it is nested more than {} deep", json::MAX_DEPTH).into()),
+            _ if means_null(text) => return Ok(false),
+            _ => json::push(ty, text, builder),
+        };
+        match pushed {
+            Ok(()) => Ok(true),
+            Err(_) if means_null(text) => Ok(false),
+            Err(reason) => Err(format!("is not a `{ty}`: {reason}").into()),
+        }
+    }
+}
+
+/// Short text is tested as one word, by reading past its end.
+#[inline(always)]
+fn contains(bytes: &[u8], range: std::ops::Range<usize>, byte: u8) -> bool {
+    const ONES: u128 = u128::from_le_bytes([1; 16]);
+    match bytes[range.start..].first_chunk() {
+        Some(word) if range.len() < 16 => {
+            let differences = u128::from_le_bytes(*word) ^ (ONES * u128::from(byte));
+            let zeros = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
+            (zeros.trailing_zeros() as usize / 8) < range.len()
+        }
+        _ => memchr::memchr(byte, &bytes[range]).is_some(),
+    }
+}

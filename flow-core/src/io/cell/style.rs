@@ -1,0 +1,89 @@
+//! How a file spells numbers and dates, as far as its options and its first stretch settle that.
+
+use serde::{Deserialize, Serialize};
+
+use super::time::numeric_order;
+use crate::{io::FileSpec, row::Field, value::Kind};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Style {
+    /// The decimal mark.
+    pub(super) mark: Option<u8>,
+    /// Whether the other of `.` and `,` groups digits.
+    pub(super) grouping: Option<bool>,
+    pub(super) day_first: Option<bool>,
+}
+
+impl Style {
+    pub const PLAIN: Self = Self { mark: Some(b'.'), grouping: None, day_first: None };
+}
+
+pub(super) fn other_mark(mark: u8) -> u8 {
+    if mark == b'.' { b',' } else { b'.' }
+}
+
+/// What a number's own points and commas say.
+pub(super) enum Marks {
+    None,
+    /// This is the decimal mark, and whether the other groups digits here.
+    Proven(u8, bool),
+    /// As in `1.250`.
+    Ambiguous(u8),
+}
+
+impl Marks {
+    pub fn of(number: &str) -> Self {
+        let bytes = number.trim_start_matches(['+', '-', '−']).as_bytes();
+        let Some(at) = bytes.iter().rposition(|byte| matches!(byte, b'.' | b',')) else { return Self::None };
+        let (before, last, after) = (&bytes[..at], bytes[at], &bytes[at + 1..]);
+        let is_digits = |bytes: &[u8]| bytes.iter().all(u8::is_ascii_digit);
+        if before.contains(&other_mark(last)) {
+            Self::Proven(last, true)
+        } else if before.contains(&last) {
+            Self::Proven(other_mark(last), true)
+        } else if matches!(before, [b'1'..=b'9', ..]) && before.len() <= 3 && after.len() == 3 && is_digits(before) && is_digits(after) {
+            Self::Ambiguous(last)
+        } else {
+            Self::Proven(last, false)
+        }
+    }
+}
+
+/// The first value that settles a question answers it. A later one that disagrees is a bad value.
+#[derive(Default)]
+pub struct Evidence {
+    mark: Option<u8>,
+    is_grouped: bool,
+    day_first: Option<bool>,
+}
+
+impl Evidence {
+    pub fn can_come_from(field: &Field) -> bool {
+        field.ty.kind.is_number() || matches!(field.ty.kind, Kind::Date | Kind::DateTime | Kind::Timestamp) && field.format.is_none()
+    }
+
+    pub fn note(&mut self, field: &Field, text: &str) {
+        if field.ty.kind.is_number() { self.note_number(text, field.ty.kind.is_integer()) } else { self.note_date(text) }
+    }
+
+    pub fn note_date(&mut self, text: &str) {
+        self.day_first = self.day_first.or_else(|| numeric_order(text.trim()));
+    }
+
+    pub fn note_number(&mut self, text: &str, is_integer: bool) {
+        let can_tell = self.mark.is_none_or(|mark| !self.is_grouped && text.as_bytes().contains(&other_mark(mark)));
+        let Marks::Proven(mark, is_grouped) = (if can_tell { Marks::of(text.trim()) } else { Marks::None }) else { return };
+        let style = Style { mark: Some(mark), grouping: Some(true), day_first: None };
+        if (is_grouped || !is_integer) && super::number::is_number(text.trim(), style) && *self.mark.get_or_insert(mark) == mark {
+            self.is_grouped |= is_grouped;
+        }
+    }
+
+    /// Where commas separate the fields, the decimal mark is a point unless a value shows otherwise.
+    pub fn style(&self, spec: &FileSpec, separates_by_comma: bool) -> Style {
+        let chosen = spec.decimal_comma.map(|comma| if comma { b',' } else { b'.' });
+        let mark = chosen.or(self.mark).or(separates_by_comma.then_some(b'.'));
+        let is_grouped = self.is_grouped && mark == self.mark || spec.decimal_comma == Some(false);
+        Style { mark, grouping: spec.digit_grouping.or(is_grouped.then_some(true)), day_first: spec.day_first.or(self.day_first) }
+    }
+}

@@ -1,0 +1,299 @@
+//! Dates and times from text. A value that could mean two things is refused.
+
+use jiff::{
+    SignedDuration, Timestamp,
+    civil::{Date, DateTime, Time},
+    fmt::strtime,
+    tz::Offset,
+};
+
+use super::{
+    Span, Style,
+    parse::{Parse, Reason, Spelling},
+};
+
+const MONTHS: [&str; 12] =
+    ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const UNKNOWN: &str = "is not a date or time in a known form; give its form with `#[column(format = \"…\")]`";
+
+/// The rest of a text.
+struct Cursor<'a>(&'a str);
+
+impl<'a> Cursor<'a> {
+    fn take_while(&mut self, test: impl Fn(char) -> bool) -> &'a str {
+        let (taken, rest) = self.0.split_at(self.0.find(|c| !test(c)).unwrap_or(self.0.len()));
+        self.0 = rest;
+        taken
+    }
+
+    fn digits(&mut self) -> &'a str {
+        self.take_while(|c| c.is_ascii_digit())
+    }
+
+    fn skip(&mut self, any_of: &str) -> &'a str {
+        self.take_while(|c| any_of.contains(c) || c.is_whitespace())
+    }
+
+    fn eat(&mut self, word: &str) -> bool {
+        let is_next = self.0.get(..word.len()).is_some_and(|next| next.eq_ignore_ascii_case(word));
+        self.0 = &self.0[if is_next { word.len() } else { 0 }..];
+        is_next
+    }
+
+    /// The number, from 1, of the name that comes next, whole or cut to three letters or more.
+    fn name(&mut self, names: &[&str]) -> Option<i8> {
+        let mut ahead = Cursor(self.0);
+        let word = ahead.take_while(|c| c.is_ascii_alphabetic()).to_ascii_lowercase();
+        let at = names.iter().position(|name| word.len() >= 3 && name.starts_with(&word))?;
+        self.0 = ahead.0;
+        Some(at as i8 + 1)
+    }
+
+    fn part(&mut self) -> Option<Part> {
+        if let Some(month) = self.name(&MONTHS) {
+            return Some(Part::Month(month));
+        }
+        let digits = self.digits();
+        ["st", "nd", "rd", "th"].iter().any(|suffix| self.eat(suffix));
+        match digits.len() {
+            1 | 2 => digits.parse().ok().map(Part::Small),
+            4 => digits.parse().ok().map(Part::Year),
+            _ => None,
+        }
+    }
+
+    /// A date's three parts as written, and whether points separate them.
+    fn date_parts(&mut self) -> Option<([Part; 3], bool)> {
+        if self.name(&WEEKDAYS).is_some() {
+            self.skip(",.");
+        }
+        let compact = Cursor(self.0).digits();
+        if compact.len() == 8 {
+            self.digits();
+            let small = |at: usize| compact[at..at + 2].parse().ok().map(Part::Small);
+            return Some(([Part::Year(compact[..4].parse().ok()?), small(4)?, small(6)?], false));
+        }
+        let (first, mark) = (self.part()?, self.skip("-/.,"));
+        let (second, _) = (self.part()?, self.skip("-/.,"));
+        Some(([first, second, self.part()?], mark.starts_with('.')))
+    }
+
+    fn date(&mut self, day_first: Option<bool>) -> Result<Date, Reason> {
+        use Part::{Month, Small, Year};
+        let (parts, has_points) = self.date_parts().ok_or(UNKNOWN)?;
+        let (year, month, day) = match parts {
+            [Year(year), Small(month) | Month(month), Small(day)]
+            | [Small(day), Month(month), Year(year)]
+            | [Month(month), Small(day), Year(year)] => (year, month, day),
+            [Small(a), Small(b), Year(year)] => {
+                let own = order_of(a, b);
+                if own.zip(day_first).is_some_and(|(own, settled)| own != settled) {
+                    return Err("has its day and month in another order than this file's; see `day_first`".into());
+                }
+                match day_first.or(own).or((has_points || a == b).then_some(true)) {
+                    Some(true) => (year, b, a),
+                    Some(false) => (year, a, b),
+                    None => {
+                        let message = "could have its day or its month first; say which with \
+                                       `day_first(true)`, `day_first(false)` or `#[column(format = \"…\")]`";
+                        return Err(message.into());
+                    }
+                }
+            }
+            _ => return Err(UNKNOWN.into()),
+        };
+        Date::new(year, month, day).map_err(|_| "is not a day of the calendar".into())
+    }
+
+    fn time(&mut self) -> Result<Time, Reason> {
+        let number = |digits: &str, least: usize| digits.parse::<i8>().ok().filter(|_| (least..=2).contains(&digits.len())).ok_or(UNKNOWN);
+        let mut hour = number(self.digits(), 1)?;
+        let minute = if self.eat(":") { number(self.digits(), 2)? } else { return Err(UNKNOWN.into()) };
+        let (mut second, mut nanos) = (0, 0);
+        if self.eat(":") {
+            second = number(self.digits(), 2)?;
+            if self.eat(".") || self.eat(",") {
+                let fraction = self.digits().trim_end_matches('0');
+                nanos = format!("{fraction:0<9}").parse().ok().filter(|_| fraction.len() <= 9).ok_or("is finer than a nanosecond")?;
+            }
+        }
+        self.skip("");
+        if let Some(half) = [["am", "a.m."], ["pm", "p.m."]].iter().position(|words| words.iter().any(|word| self.eat(word))) {
+            hour = if (1..=12).contains(&hour) { hour % 12 + 12 * half as i8 } else { -1 };
+        }
+        Time::new(hour, minute, second, nanos).map_err(|_| "is not a time of day".into())
+    }
+
+    fn offset(&mut self) -> Result<Option<Offset>, Reason> {
+        self.skip("");
+        let is_utc = self.eat("z") || self.eat("utc") || self.eat("gmt");
+        let sign = if self.eat("+") { 1 } else if self.eat("-") { -1 } else { return Ok(is_utc.then_some(Offset::UTC)) };
+        let digits = self.take_while(|c| c.is_ascii_digit() || c == ':').replace(':', "");
+        let number: i32 = digits.parse().map_err(|_| UNKNOWN)?;
+        let minutes = match digits.len() {
+            1 | 2 => number * 60,
+            3 | 4 if number % 100 < 60 => number / 100 * 60 + number % 100,
+            _ => return Err(UNKNOWN.into()),
+        };
+        // The offset settles the instant, whatever zone is named after it.
+        if self.0.starts_with('[') && self.0.ends_with(']') {
+            self.0 = "";
+        }
+        Offset::from_seconds(sign * minutes * 60).map(Some).map_err(|_| UNKNOWN.into())
+    }
+
+    fn end<T>(self, value: T) -> Result<T, Reason> {
+        if self.0.trim().is_empty() { Ok(value) } else { Err(UNKNOWN.into()) }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Part {
+    Year(i16),
+    Month(i8),
+    Small(i8),
+}
+
+fn order_of(a: i8, b: i8) -> Option<bool> {
+    ((a > 12) != (b > 12) && a.max(b) <= 31).then_some(a > 12)
+}
+
+/// Whether the day comes first, if this date is all numbers and shows that.
+pub(super) fn numeric_order(text: &str) -> Option<bool> {
+    if text.as_bytes().get(..4).is_some_and(|start| start.iter().all(u8::is_ascii_digit)) {
+        return None;
+    }
+    match Cursor(text).date_parts()? {
+        ([Part::Small(a), Part::Small(b), Part::Year(_)], _) => order_of(a, b),
+        _ => None,
+    }
+}
+
+/// A date with perhaps a time, and the offset from UTC if one is written.
+fn moment(text: &str, style: Style) -> Result<(DateTime, Option<Offset>), Reason> {
+    let mut cursor = Cursor(text);
+    // ISO 8601 writes a year before year 0 with a sign and six digits.
+    let date = match text.get(..13).filter(|_| text.starts_with(['-', '+'])) {
+        Some(date) if cursor.eat(date) => date.parse().map_err(|_| UNKNOWN)?,
+        _ => cursor.date(style.day_first)?,
+    };
+    cursor.skip("Tt,");
+    if cursor.0.is_empty() {
+        return Ok((date.into(), None));
+    }
+    let (time, offset) = (cursor.time()?, cursor.offset()?);
+    cursor.end((date.to_datetime(time), offset))
+}
+
+fn formatted<T>(text: &str, format: &str, convert: fn(&strtime::BrokenDownTime) -> Result<T, jiff::Error>) -> Result<T, Reason> {
+    let parsed = strtime::parse(format, text).and_then(|parts| convert(&parts));
+    parsed.map_err(|error| format!("does not match the format `{format}`: {}", crate::error::printable(&error.to_string())).into())
+}
+
+#[inline(always)]
+fn pair(tens: u8, ones: u8) -> Option<i8> {
+    (tens.is_ascii_digit() & ones.is_ascii_digit()).then(|| ((tens - b'0') * 10 + (ones - b'0')) as i8)
+}
+
+#[inline(always)]
+fn iso_date(bytes: &[u8]) -> Option<Date> {
+    let &[a, b, c, d, b'-', e, f, b'-', g, h] = bytes else { return None };
+    Date::new(i16::from(pair(a, b)?) * 100 + i16::from(pair(c, d)?), pair(e, f)?, pair(g, h)?).ok()
+}
+
+#[inline(always)]
+fn iso_time(bytes: &[u8]) -> Option<Time> {
+    let &[a, b, b':', c, d, b':', e, f, ref rest @ ..] = bytes else { return None };
+    let nanos = match rest {
+        [] => 0,
+        [b'.', digits @ ..] if digits.len() <= 9 && digits.iter().all(u8::is_ascii_digit) => {
+            digits.iter().fold(0, |sum, digit| sum * 10 + i32::from(digit - b'0')) * 10i32.pow(9 - digits.len() as u32)
+        }
+        _ => return None,
+    };
+    Time::new(pair(a, b)?, pair(c, d)?, pair(e, f)?, nanos).ok()
+}
+
+#[inline(always)]
+fn iso_moment(bytes: &[u8]) -> Option<DateTime> {
+    let (date, [b'T' | b' ', time @ ..]) = bytes.split_at_checked(10)? else { return None };
+    Some(iso_date(date)?.to_datetime(iso_time(time)?))
+}
+
+impl Parse for Date {
+    #[inline(always)]
+    fn quick(bytes: &[u8], span: Span, _: Style) -> Option<Self> {
+        iso_date(&bytes[span.range()])
+    }
+
+    fn parse(text: &str, spelling: Spelling<'_>) -> Result<Self, Reason> {
+        if let Some(format) = spelling.format {
+            return formatted(text, format, strtime::BrokenDownTime::to_date);
+        }
+        match moment(text, spelling.style)? {
+            (moment, None | Some(Offset::UTC)) if moment.time() == Time::MIN => Ok(moment.date()),
+            _ => Err("has a time of day; make the column a `DateTime` or a `Timestamp`".into()),
+        }
+    }
+}
+
+impl Parse for Time {
+    #[inline(always)]
+    fn quick(bytes: &[u8], span: Span, _: Style) -> Option<Self> {
+        iso_time(&bytes[span.range()])
+    }
+
+    fn parse(text: &str, spelling: Spelling<'_>) -> Result<Self, Reason> {
+        if let Some(format) = spelling.format {
+            return formatted(text, format, strtime::BrokenDownTime::to_time);
+        }
+        let mut cursor = Cursor(text);
+        let time = cursor.time()?;
+        cursor.end(time)
+    }
+}
+
+impl Parse for DateTime {
+    #[inline(always)]
+    fn quick(bytes: &[u8], span: Span, _: Style) -> Option<Self> {
+        iso_moment(&bytes[span.range()])
+    }
+
+    fn parse(text: &str, spelling: Spelling<'_>) -> Result<Self, Reason> {
+        if let Some(format) = spelling.format {
+            return formatted(text, format, strtime::BrokenDownTime::to_datetime);
+        }
+        match moment(text, spelling.style)? {
+            (moment, None) => Ok(moment),
+            _ => Err("has a time zone; make the column a `Timestamp`".into()),
+        }
+    }
+}
+
+impl Parse for Timestamp {
+    #[inline(always)]
+    fn quick(bytes: &[u8], span: Span, _: Style) -> Option<Self> {
+        Offset::UTC.to_timestamp(iso_moment(bytes[span.range()].strip_suffix(b"Z")?)?).ok()
+    }
+
+    fn parse(text: &str, spelling: Spelling<'_>) -> Result<Self, Reason> {
+        if let Some(format) = spelling.format {
+            return formatted(text, format, strtime::BrokenDownTime::to_timestamp);
+        }
+        match moment(text, spelling.style)? {
+            (moment, Some(offset)) => offset.to_timestamp(moment).map_err(|_| "does not fit `Timestamp`".into()),
+            _ => Err("has no `Z` or offset from UTC, so it is no one instant; make the column a `DateTime`".into()),
+        }
+    }
+}
+
+impl Parse for SignedDuration {
+    fn quick(_: &[u8], _: Span, _: Style) -> Option<Self> {
+        None
+    }
+
+    fn parse(text: &str, _: Spelling<'_>) -> Result<Self, Reason> {
+        text.parse().map_err(|_| "is not a duration such as PT1H30M, 1h 30m or 01:30:00".into())
+    }
+}

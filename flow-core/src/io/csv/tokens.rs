@@ -1,0 +1,192 @@
+//! Finds where fields and records end.
+//!
+//! A quote opens a field only as its first byte; anywhere else outside quotes it is text. In a
+//! block, the bytes inside quotes are the running XOR of the quote bits, once such stray quotes
+//! have been taken out.
+
+use super::masks::{Job, Lanes, Masks, with_best_lanes};
+use crate::io::{cell::Span, text::line_after};
+
+/// What carries from one block to the next, each as the lowest bit.
+#[derive(Clone, Copy)]
+struct Carry {
+    is_inside: u64,
+    after_field: u64,
+    after_closing: u64,
+    after_return: u64,
+}
+
+struct Block {
+    /// The separators and line ends that are outside quotes. The LF of a CRLF is not among them.
+    field_ends: u64,
+    record_ends: u64,
+    /// Bytes that follow a closing quote and should not.
+    misplaced: u64,
+}
+
+#[inline(always)]
+fn running_xor(bits: u64) -> u64 {
+    [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
+}
+
+impl Carry {
+    fn at_line_start(is_inside: bool) -> Self {
+        Self { is_inside: is_inside.into(), after_field: 1, after_closing: 0, after_return: 0 }
+    }
+
+    #[inline(always)]
+    fn step(&mut self, Masks { separators, mut quotes, feeds, returns }: Masks) -> Block {
+        let ends = separators | feeds | returns;
+        let (mut inside, mut misplaced) = (self.is_inside.wrapping_neg(), 0);
+        if quotes | self.after_closing != 0 {
+            let (before, field_starts) = (inside, ends << 1 | self.after_field);
+            loop {
+                inside = running_xor(quotes) ^ before;
+                let after_closing = (quotes & !inside) << 1 | self.after_closing;
+                let strays = quotes & inside & !field_starts & !after_closing;
+                if strays == 0 {
+                    misplaced = after_closing & !(ends | quotes);
+                    break;
+                }
+                // Only the first is certain, since it changes what the later quotes are.
+                quotes ^= strays & strays.wrapping_neg();
+            }
+            (self.is_inside, self.after_closing) = (inside >> 63, (quotes & !inside) >> 63);
+        }
+        let line_ends = returns | feeds & !(returns << 1 | self.after_return);
+        (self.after_field, self.after_return) = (ends >> 63, returns >> 63);
+        Block { field_ends: (separators | line_ends) & !inside, record_ends: line_ends & !inside, misplaced }
+    }
+}
+
+/// The last bytes of a text, padded to a block with bytes that mean nothing.
+#[inline(always)]
+fn padded(tail: &[u8]) -> [u8; 64] {
+    let mut block = [0; 64];
+    block[..tail.len()].copy_from_slice(tail);
+    block
+}
+
+/// The fields of some bytes that begin with a record. The vectors are scratch space.
+#[derive(Default)]
+pub struct Tokens {
+    /// The offset of each field's end. It is longer than needed.
+    pub field_ends: Vec<u32>,
+    /// For each whole record, how many fields there are up to its end.
+    pub record_ends: Vec<u32>,
+    /// The offsets of text that follows a closing quote.
+    pub misplaced: Vec<u32>,
+}
+
+struct Tokenize<'a>(&'a mut Tokens, &'a [u8], u8, bool);
+
+impl Job for Tokenize<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run(self, lanes: impl Lanes) {
+        let Self(Tokens { field_ends, record_ends, misplaced }, bytes, separator, starts_inside) = self;
+        let (mut carry, mut count) = (Carry::at_line_start(starts_inside), 0);
+        let (blocks, tail) = bytes.as_chunks::<64>();
+        let tail = padded(tail);
+        for (number, block) in blocks.iter().chain([&tail]).enumerate() {
+            let (block, base) = (carry.step(lanes.masks(block, separator)), number as u32 * 64);
+            if field_ends.len() < count + 64 {
+                field_ends.resize(count * 2 + 64, 0);
+            }
+            // Offsets are written in fours, wanted or not, which the branch predictor prefers.
+            let (mut bits, found) = (block.field_ends, block.field_ends.count_ones() as usize);
+            for (four, ends) in field_ends[count..count + 64].as_chunks_mut::<4>().0.iter_mut().enumerate() {
+                if four >= 3 && bits == 0 {
+                    break;
+                }
+                for end in ends {
+                    *end = base + bits.trailing_zeros();
+                    bits &= bits.wrapping_sub(1);
+                }
+            }
+            let mut bits = block.record_ends;
+            while bits != 0 {
+                record_ends.push(count as u32 + (block.field_ends & (bits ^ (bits - 1))).count_ones());
+                bits &= bits - 1;
+            }
+            let mut bits = block.misplaced;
+            while bits != 0 {
+                misplaced.push(base + bits.trailing_zeros());
+                bits &= bits - 1;
+            }
+            count += found;
+        }
+    }
+}
+
+impl Tokens {
+    pub fn read(&mut self, bytes: &[u8], separator: u8, starts_inside: bool) {
+        self.record_ends.clear();
+        self.misplaced.clear();
+        with_best_lanes(Tokenize(self, bytes, separator, starts_inside));
+    }
+
+    /// Each whole record, and the ends of its fields.
+    #[inline]
+    pub fn records<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = Record<'a>> {
+        let (mut start, mut first) = (0, 0);
+        self.record_ends.iter().map(move |&last| {
+            let ends = &self.field_ends[first..last as usize];
+            let end = ends[ends.len() - 1] as usize;
+            let record = Record { span: Span::new(start, end), next: line_after(bytes, end), first, ends };
+            (start, first) = (record.next, last as usize);
+            record
+        })
+    }
+}
+
+pub struct Record<'a> {
+    pub span: Span,
+    /// Where the next record starts.
+    pub next: usize,
+    /// The number of its first field among all.
+    pub first: usize,
+    pub ends: &'a [u32],
+}
+
+impl Record<'_> {
+    pub fn field(&self, at: usize) -> Span {
+        Span { start: if at == 0 { self.span.start } else { self.ends[at - 1] + 1 }, end: self.ends[at] }
+    }
+}
+
+struct Survey<'a>(&'a [u8], u8, bool);
+
+impl Job for Survey<'_> {
+    type Output = bool;
+
+    #[inline(always)]
+    fn run(self, lanes: impl Lanes) -> bool {
+        let Self(bytes, separator, starts_inside) = self;
+        let (mut carry, (blocks, tail)) = (Carry::at_line_start(starts_inside), bytes.as_chunks::<64>());
+        for block in blocks.iter().chain([&padded(tail)]) {
+            carry.step(lanes.masks(block, separator));
+        }
+        carry.is_inside == 1
+    }
+}
+
+/// Whether whole lines end inside a quoted field.
+pub fn ends_inside(lines: &[u8], separator: u8, starts_inside: bool) -> bool {
+    match memchr::memchr(b'"', lines) {
+        None => starts_inside,
+        Some(_) => with_best_lanes(Survey(lines, separator, starts_inside)),
+    }
+}
+
+/// Tokenizes no more than it takes to find one whole record.
+pub fn first_record<'a>(tokens: &'a mut Tokens, bytes: &'a [u8], separator: u8, starts_inside: bool) -> Option<Record<'a>> {
+    let mut len = 0;
+    tokens.record_ends.clear();
+    while tokens.record_ends.is_empty() && len < bytes.len() {
+        len = bytes.len().min(len * 4 + 1024);
+        tokens.read(&bytes[..len], separator, starts_inside);
+    }
+    tokens.records(bytes).next()
+}

@@ -1,0 +1,33 @@
+//! Batches as JSON objects.
+
+use crate::{
+    batch::Batch,
+    error::Result,
+    io::cell::{json_printer, printers, put_json_text},
+    row::Field,
+};
+
+/// Writes an object for each row, between `before` and `after`.
+pub fn encode_objects(fields: &[Field], batch: &Batch, [before, after]: [&[u8]; 2], out: &mut Vec<u8>) -> Result<()> {
+    let key = |(at, field): (usize, &Field)| {
+        let mut key = Vec::from_iter((at > 0).then_some(b','));
+        put_json_text(field.header, &mut key)?;
+        key.push(b':');
+        Ok(key)
+    };
+    let keys = fields.iter().enumerate().map(key).collect::<Result<Vec<_>>>()?;
+    let printers = printers(fields, batch, json_printer);
+    for row in 0..batch.rows() {
+        out.extend_from_slice(before);
+        out.push(b'{');
+        for (key, printer) in keys.iter().zip(&printers) {
+            out.extend_from_slice(key);
+            if !printer.print(row, out)? {
+                out.extend_from_slice(b"null");
+            }
+        }
+        out.push(b'}');
+        out.extend_from_slice(after);
+    }
+    Ok(())
+}

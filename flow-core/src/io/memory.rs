@@ -1,0 +1,111 @@
+//! Sources that are in memory already.
+
+use std::marker::PhantomData;
+
+use super::Wanted;
+use crate::{
+    batch::{BATCH_ROWS, Batch, Sink},
+    error::Result,
+    exchange::Stream,
+    row::{Field, Row},
+    run::{Run, Task},
+};
+
+pub trait InMemory: Send + Sync {
+    fn describe(&self) -> String;
+    fn stream<'r>(&'r self, run: &Run, wanted: Wanted<'r>) -> Result<Stream<'r>>;
+}
+
+/// A vector, an array or a slice of structs.
+pub struct Rows<R, S>(S, PhantomData<fn() -> R>);
+
+impl<R, S> Rows<R, S> {
+    pub fn new(rows: S) -> Self {
+        Self(rows, PhantomData)
+    }
+}
+
+impl<R: Row, S: AsRef<[R]> + Send + Sync> InMemory for Rows<R, S> {
+    fn describe(&self) -> String {
+        format!("{} rows in memory", self.0.as_ref().len())
+    }
+
+    fn stream<'r>(&'r self, run: &Run, wanted: Wanted<'r>) -> Result<Stream<'r>> {
+        let (rows, pairs, task_rows) = (self.0.as_ref(), wanted.among(&R::__fields())?, run.config.task_rows);
+        Ok(Stream::new(rows.len().div_ceil(task_rows), size_of_val(rows), move |task, index, sink| {
+            for rows in rows[index * task_rows..rows.len().min((index + 1) * task_rows)].chunks(BATCH_ROWS) {
+                let columns = pairs.iter().map(|&(field, id)| (id, R::__column(rows, field as usize)));
+                give(task, Batch::new(rows.len(), columns), sink)?;
+            }
+            Ok(())
+        }))
+    }
+}
+
+/// The batches of a table.
+pub struct Batches {
+    pub batches: std::sync::Arc<[Batch]>,
+    pub fields: Vec<Field>,
+}
+
+impl InMemory for Batches {
+    fn describe(&self) -> String {
+        format!("a table of {} rows", self.batches.iter().map(Batch::rows).sum::<usize>())
+    }
+
+    fn stream<'r>(&'r self, run: &Run, wanted: Wanted<'r>) -> Result<Stream<'r>> {
+        let pairs = wanted.among(&self.fields)?;
+        let tasks = RowTasks::new(run, self.batches.iter().map(Batch::rows));
+        let row_bytes = self.batches.first().map_or(0, |batch| batch.renumber(&pairs).bytes() / batch.rows());
+        Ok(Stream::new(tasks.count(), tasks.rows() * row_bytes, move |task, index, sink| {
+            tasks.pieces(index).try_for_each(|(batch, rows)| give(task, self.batches[batch].renumber(&pairs).slice(rows), sink))
+        }))
+    }
+}
+
+/// Passes on rows that a source has read.
+pub fn give(task: &Task<'_>, batch: Batch, sink: Sink<'_>) -> Result<()> {
+    task.check()?;
+    task.count_read(batch.rows());
+    if batch.rows() == 0 { Ok(()) } else { sink(batch) }
+}
+
+/// Cuts batches of any sizes into tasks by row count alone.
+pub struct RowTasks {
+    /// The first row of each batch, and then the total.
+    starts: Vec<usize>,
+    task_rows: usize,
+}
+
+impl RowTasks {
+    pub fn new(run: &Run, sizes: impl Iterator<Item = usize>) -> Self {
+        let mut starts = vec![0];
+        sizes.for_each(|rows| starts.push(starts[starts.len() - 1] + rows));
+        Self { starts, task_rows: run.config.task_rows }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.starts[self.starts.len() - 1]
+    }
+
+    pub fn count(&self) -> usize {
+        self.rows().div_ceil(self.task_rows)
+    }
+
+    #[cfg(feature = "arrow60")]
+    pub fn start_of(&self, batch: usize) -> usize {
+        self.starts[batch]
+    }
+
+    /// A task's rows, as the number of a batch and a range in it.
+    pub fn pieces(&self, task: usize) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+        let (mut next, end) = (task * self.task_rows, self.rows().min((task + 1) * self.task_rows));
+        std::iter::from_fn(move || {
+            (next < end).then(|| {
+                let batch = self.starts.partition_point(|&start| start <= next) - 1;
+                let stop = end.min(self.starts[batch + 1]).min(next + BATCH_ROWS);
+                (batch, std::mem::replace(&mut next, stop) - self.starts[batch]..stop - self.starts[batch])
+            })
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! The files that a source path stands for, and opening one as it was when the run began.
+
+use std::{
+    fs::{self, File, Metadata},
+    io,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::format::Format;
+use crate::error::{Error, ErrorKind, Result};
+
+pub fn is_standard(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct InputFile {
+    path: std::ffi::OsString,
+    /// The size and the time of the last change. A pipe has neither, and can be read only once.
+    stamp: Option<(u64, Option<SystemTime>)>,
+}
+
+fn stamp(metadata: &Metadata) -> Option<(u64, Option<SystemTime>)> {
+    metadata.is_file().then(|| (metadata.len(), metadata.modified().ok()))
+}
+
+impl InputFile {
+    pub fn at(path: &Path) -> Result<Self> {
+        let metadata = || fs::metadata(path).map_err(|error| Error::io("read", path, error));
+        Ok(Self { path: path.into(), stamp: if is_standard(path) { None } else { stamp(&metadata()?) } })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.path.as_ref()
+    }
+
+    pub fn size(&self) -> Option<u64> {
+        self.stamp.map(|(size, _)| size)
+    }
+
+    pub fn open(&self) -> Result<File> {
+        let file = File::open(self.path()).map_err(|error| self.failed(error))?;
+        self.check_unchanged(&file)?;
+        Ok(file)
+    }
+
+    pub fn reader(&self) -> Result<Box<dyn io::Read + Send>> {
+        Ok(if is_standard(self.path()) { Box::new(io::stdin()) } else { Box::new(self.open()?) })
+    }
+
+    fn check_unchanged(&self, file: &File) -> Result<()> {
+        if stamp(&file.metadata().map_err(|error| self.failed(error))?) == self.stamp {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Io, format_args!("{self} changed while it was being read; run the job again")))
+    }
+
+    /// Gives the result of a read, unless the file has changed, which may be why it failed.
+    pub fn checked<T>(&self, result: Result<T>) -> Result<T> {
+        if self.stamp.is_some() {
+            self.open()?;
+        }
+        result
+    }
+
+    pub fn failed(&self, cause: io::Error) -> Error {
+        Error::from(cause).within(format_args!("cannot read {self}"))
+    }
+}
+
+impl std::fmt::Display for InputFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if is_standard(self.path()) {
+            return f.write_str("standard input");
+        }
+        f.write_str(&crate::error::printable(&self.path().to_string_lossy()))
+    }
+}
+
+/// The files of a path, a folder or a glob, by name.
+pub fn expand(path: &Path) -> Result<Vec<InputFile>> {
+    let pattern = path.to_str().filter(|text| text.contains(['*', '?', '[']) && !path.exists());
+    let mut paths = Vec::new();
+    match pattern {
+        None => add(path.to_owned(), &mut paths)?,
+        Some(pattern) => {
+            let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+            let found = glob::glob_with(pattern, options).map_err(|error| Error::usage(format_args!("{pattern}: {error}")))?;
+            for path in found {
+                add(path.map_err(|error| Error::io("read", Path::new(pattern), error.into()))?, &mut paths)?;
+            }
+        }
+    }
+    if paths.is_empty() {
+        return Err(Error::new(ErrorKind::Io, format_args!("there are no files at {}", path.display())));
+    }
+    paths.sort();
+    paths.dedup();
+    paths.iter().map(|path| InputFile::at(path)).collect()
+}
+
+fn add(path: PathBuf, paths: &mut Vec<PathBuf>) -> Result<()> {
+    if is_standard(&path) || !path.is_dir() {
+        paths.push(path);
+        return Ok(());
+    }
+    let failed = |error| Error::io("read", &path, error);
+    for entry in fs::read_dir(&path).map_err(failed)? {
+        let entry = entry.map_err(failed)?;
+        // Hidden files, and markers such as Spark's `_SUCCESS`, are not data.
+        let is_data = match entry.file_name().as_encoded_bytes()[0] {
+            b'.' => false,
+            b'_' => Format::of(&entry.path()).is_some(),
+            _ => true,
+        };
+        if is_data {
+            add(entry.path(), paths)?;
+        }
+    }
+    Ok(())
+}

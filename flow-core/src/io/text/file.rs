@@ -1,0 +1,203 @@
+//! Cuts a text file into tasks.
+//!
+//! A task owns the lines that start in its range of bytes, and the records that start in those
+//! lines. So all that it needs from the task before is one bit: whether its first line is inside a
+//! quoted field. Each task works out the next one's bit as soon as it has read its bytes.
+
+use std::{
+    io::{self, Seek, SeekFrom},
+    sync::{Arc, Mutex, OnceLock},
+};
+
+use super::{Opening, Syntax, TextLayout, Window, count_lines, line_after, records::Records};
+use crate::{
+    batch::{Batch, Sink},
+    error::{Result, lock},
+    io::{Wanted, files::FileTasks},
+    run::{Run, Stage, Task, Topic},
+    value::{column_of, values},
+};
+
+pub struct TextFile<'a> {
+    opening: Opening<'a>,
+    layout: TextLayout,
+    syntax: Box<dyn Syntax + 'a>,
+    wanted: Wanted<'a>,
+    rejects: Option<Topic>,
+    piped: Mutex<Option<Window>>,
+    task_bytes: u64,
+    /// Empty if the file is one stream.
+    ends: Vec<End>,
+}
+
+/// What holds at the end of a task's lines.
+#[derive(Default)]
+struct End {
+    is_inside: OnceLock<Result<bool>>,
+    /// The number of the next line.
+    line: OnceLock<u64>,
+}
+
+/// A task's lines, at `skipped..skipped + len` in the window.
+struct Lines {
+    window: Window,
+    skipped: usize,
+    len: usize,
+}
+
+impl Lines {
+    fn bytes(&self) -> &[u8] {
+        &self.window.buffer[self.skipped..][..self.len]
+    }
+}
+
+thread_local! {
+    /// A new buffer for each task would cost a page fault for each 4 KiB.
+    static SPARE: std::cell::Cell<Vec<u8>> = const { std::cell::Cell::new(Vec::new()) };
+}
+
+impl<'a> TextFile<'a> {
+    pub fn new(
+        run: &Run,
+        opening: Opening<'a>,
+        layout: TextLayout,
+        syntax: Box<dyn Syntax + 'a>,
+        wanted: Wanted<'a>,
+        rejects: Option<Topic>,
+        piped: Option<Window>,
+    ) -> Self {
+        let (task_bytes, piped) = (run.config.task_bytes as u64, Mutex::new(piped));
+        let mut file = Self { opening, layout, syntax, wanted, rejects, piped, task_bytes, ends: Vec::new() };
+        if let Some(range) = file.record_bytes() {
+            file.ends.resize_with(range.end.saturating_sub(range.start).div_ceil(task_bytes) as usize, End::default);
+        }
+        file
+    }
+
+    fn record_bytes(&self) -> Option<std::ops::Range<u64>> {
+        Some((self.layout.seekable_after? + self.layout.skipped.0) as u64..self.opening.input.size()?)
+    }
+
+    fn lines(&self, index: usize) -> Result<Lines> {
+        let file = self.opening.input.open()?;
+        self.opening.input.checked(self.read_lines(file, index).map_err(|error| self.opening.input.failed(error)))
+    }
+
+    fn read_lines(&self, mut file: std::fs::File, index: usize) -> io::Result<Lines> {
+        const AHEAD: usize = 4 << 10;
+        // The byte before the range tells whether a line starts at its first byte.
+        let (behind, range) = (usize::from(index > 0), self.record_bytes().expect("the file has tasks"));
+        file.seek(SeekFrom::Start(range.start + index as u64 * self.task_bytes - behind as u64))?;
+        let mut buffer = SPARE.take();
+        buffer.clear();
+        let (mut window, end) = (Window::new(buffer, Box::new(file)), behind + self.task_bytes as usize);
+        let (bytes, _) = window.peek(end + AHEAD)?;
+        let next_line = |bytes: &[u8], from: usize| Some(line_after(bytes, from + memchr::memchr2(b'\n', b'\r', bytes.get(from..)?)?));
+        let skipped = if index == 0 { 0 } else { next_line(bytes, 0).unwrap_or(usize::MAX) };
+        if skipped >= end.min(bytes.len()) {
+            return Ok(Lines { window, skipped: 0, len: 0 });
+        }
+        let mut ahead = AHEAD;
+        let end = loop {
+            let (bytes, is_last) = window.peek(end + ahead)?;
+            match next_line(bytes, end - 1) {
+                Some(end) => break end,
+                // Reading the records will refuse a line that is too long.
+                None if is_last || ahead > self.opening.spec.max_record_bytes => break bytes.len(),
+                None => ahead *= 4,
+            }
+        };
+        Ok(Lines { window, skipped, len: end - skipped })
+    }
+
+    fn starts_inside(&self, index: usize) -> Result<bool> {
+        let known = (0..index).rfind(|&earlier| self.ends[earlier].is_inside.get().is_some()).unwrap_or(0);
+        let survey = |_, earlier: usize| self.ends[earlier].is_inside.get_or_init(|| self.survey(earlier, &self.lines(earlier)?)).clone();
+        (known..index).try_fold(false, survey)
+    }
+
+    /// Nearly every line starts outside quotes, so that is tried before the task before is known.
+    fn survey(&self, index: usize, lines: &Lines) -> Result<bool> {
+        let guess = self.syntax.ends_inside(lines.bytes(), false);
+        Ok(if self.starts_inside(index)? { self.syntax.ends_inside(lines.bytes(), true) } else { guess })
+    }
+
+    fn first_line(&self, index: usize) -> Result<u64> {
+        let known = (0..index).rfind(|&earlier| self.ends[earlier].line.get().is_some());
+        let mut line = known.and_then(|known| self.ends[known].line.get().copied()).unwrap_or(self.layout.skipped.1 + 1);
+        for earlier in known.map_or(0, |known| known + 1)..index {
+            line += count_lines(self.lines(earlier)?.bytes());
+            self.ends[earlier].line.get_or_init(|| line);
+        }
+        Ok(line)
+    }
+
+    fn records<'t>(&'t self, task: &'t Task<'t>, first_line: &'t dyn Fn() -> Result<u64>) -> Records<'t> {
+        let Self { opening, layout, syntax, wanted, rejects, .. } = self;
+        Records { opening, layout, syntax: &**syntax, wanted: *wanted, rejects: *rejects, task, first_line }
+    }
+
+    fn read_range(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
+        let mut own = None;
+        let end = &self.ends[index];
+        end.is_inside.get_or_init(|| self.survey(index, own.insert(self.lines(index)?))).clone()?;
+        let lines = own.map_or_else(|| self.lines(index), Ok)?;
+        let rest = if self.starts_inside(index)? { self.syntax.rest_of_record(lines.bytes()).unwrap_or(lines.len) } else { 0 };
+        let Lines { mut window, skipped, len } = lines;
+        window.consume(skipped);
+        let not_own = window.lines_before(0);
+        window.consume(rest);
+        let first_line = || Ok(self.first_line(index)? - not_own);
+        let read = self.records(task, &first_line).read(&mut window, Some(len - rest), sink);
+        if window.buffer.capacity() <= 16 << 20 {
+            SPARE.set(window.buffer);
+        }
+        read
+    }
+
+    fn read_stream(&self, task: &Task<'_>, sink: Sink<'_>) -> Result<()> {
+        let piped = lock(&self.piped).take();
+        let mut window = piped.map_or_else(|| self.opening.start().map(|(_, window)| window), Ok)?;
+        window.peek(self.layout.skipped.0).map_err(|error| self.opening.input.failed(error))?;
+        window.consume(self.layout.skipped.0);
+        self.records(task, &|| Ok(1)).read(&mut window, None, sink)
+    }
+}
+
+impl FileTasks for Arc<TextFile<'_>> {
+    fn count(&self) -> usize {
+        if self.record_bytes().is_some() { self.ends.len() } else { 1 }
+    }
+
+    fn bytes(&self) -> usize {
+        const COMPRESSION: u64 = 4;
+        let size = self.opening.input.size().unwrap_or(1 << 26) * if self.ends.is_empty() { COMPRESSION } else { 1 };
+        (size * 3 / 2 * self.wanted.used.len() as u64 / self.wanted.fields.len().max(1) as u64) as usize
+    }
+
+    fn read(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
+        let read = if self.ends.is_empty() { self.read_stream(task, sink) } else { self.read_range(task, index, sink) };
+        self.opening.input.checked(read)
+    }
+}
+
+/// Workers cannot wait for each other, so a stage of its own works out what holds at every border.
+pub fn survey_on_cluster(run: &Run, files: &[Arc<TextFile<'_>>]) -> Result<()> {
+    let borders: Vec<_> = files.iter().flat_map(|file| (0..file.ends.len().saturating_sub(1)).map(move |index| (file, index))).collect();
+    let mut outcome = run.stage(&Stage::new(0..borders.len(), &[]), &|task, _| {
+        let (file, index) = borders[task.index];
+        let lines = file.lines(index)?;
+        let [from_outside, from_inside] = [false, true].map(|start| u64::from(file.syntax.ends_inside(lines.bytes(), start)));
+        let summary = count_lines(lines.bytes()) << 2 | from_inside << 1 | from_outside;
+        task.note(Topic::Stage, Batch::new(1, [(0, column_of(vec![summary]))]))
+    })?;
+    let summaries = outcome.accept(run)?.load(run)?;
+    let mut state = (false, 0);
+    for (&(file, index), summary) in borders.iter().zip(summaries.find(0).map(values::<u64>).unwrap_or_default()) {
+        let (is_inside, line) = if index == 0 { (false, file.layout.skipped.1 + 1) } else { state };
+        state = (summary >> u32::from(is_inside) & 1 == 1, line + (summary >> 2));
+        file.ends[index].is_inside.get_or_init(|| Ok(state.0));
+        file.ends[index].line.get_or_init(|| state.1);
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! From a file's bytes to UTF-8: decompression, byte order marks and encodings.
+
+use std::io::{self, Cursor, Read};
+
+use encoding_rs::{Encoding, UTF_8};
+use serde::{Deserialize, Serialize};
+
+use super::Window;
+use crate::{
+    error::Result,
+    io::{FileSpec, cell::Style, format::Compression, paths::InputFile},
+};
+
+pub struct Opening<'a> {
+    pub spec: &'a FileSpec,
+    pub input: InputFile,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TextLayout {
+    /// The length of the byte order mark, if the text can be read from any offset of the file.
+    pub(super) seekable_after: Option<usize>,
+    /// Whether bad bytes have been turned into U+FFFD.
+    pub(super) is_transcoded: bool,
+    /// The bytes and the lines before the first record.
+    pub skipped: (usize, u64),
+    pub style: Style,
+}
+
+impl TextLayout {
+    /// For a format whose records cannot be found from the middle.
+    pub fn forbid_seeking(&mut self) {
+        self.seekable_after = None;
+    }
+}
+
+impl Opening<'_> {
+    /// The text from its start.
+    pub fn start(&self) -> Result<(TextLayout, Window)> {
+        let (labelled, reader) = (self.spec.encoding()?, self.input.reader()?);
+        self.decode(labelled, reader).map_err(|error| self.input.failed(error))
+    }
+
+    fn decode(&self, labelled: &'static Encoding, reader: Box<dyn Read + Send>) -> io::Result<(TextLayout, Window)> {
+        let compression = Compression::of(self.input.path());
+        let mut reader: Box<dyn Read + Send> = match compression {
+            Compression::None => reader,
+            Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(reader)),
+            Compression::Zstd => Box::new(zstd::Decoder::new(reader)?),
+        };
+        let mut head = Vec::new();
+        reader.by_ref().take(3).read_to_end(&mut head)?;
+        let (encoding, mark) = Encoding::for_bom(&head).unwrap_or((labelled, 0));
+        let mut reader: Box<dyn Read + Send> = Box::new(Cursor::new(head.split_off(mark)).chain(reader));
+        let is_transcoded = encoding != UTF_8;
+        if is_transcoded {
+            reader = Box::new(encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(reader));
+        }
+        let is_seekable = compression == Compression::None && !is_transcoded && self.input.size().is_some();
+        let layout = TextLayout { seekable_after: is_seekable.then_some(mark), is_transcoded, skipped: (0, 0), style: Style::PLAIN };
+        Ok((layout, Window::new(Vec::new(), reader)))
+    }
+}

@@ -1,0 +1,198 @@
+//! Reads the records of one task: splits a stretch that fits in cache, parses it column by column,
+//! and deals with the bad ones.
+
+use super::{Opening, TextLayout, Window};
+use crate::{
+    batch::{BATCH_ROWS, Batch, Sink, rows_where},
+    error::{Error, ErrorKind, Result},
+    io::{
+        Wanted,
+        cell::{Cells, Quoting, Span, parse_cells},
+        memory::give,
+        rejects::rejected_rows,
+    },
+    run::{Task, Topic},
+};
+
+const STRETCH_BYTES: usize = 128 << 10;
+
+/// A text format, bound to one file's columns.
+pub trait Syntax: Send + Sync {
+    fn quoting(&self) -> Quoting;
+    fn splitter(&self) -> Box<dyn Splitter + '_>;
+
+    /// Whether whole lines that start inside a record, or outside, end inside one.
+    fn ends_inside(&self, _lines: &[u8], _starts_inside: bool) -> bool {
+        false
+    }
+
+    /// The length of what is left of a record that began before these lines, if it ends in them.
+    fn rest_of_record(&self, _lines: &[u8]) -> Option<usize> {
+        Some(0)
+    }
+
+    /// Whether a record that did not parse holds nothing at all, and can be passed over.
+    fn is_blank(&self, _record: &str) -> bool {
+        false
+    }
+}
+
+pub trait Splitter {
+    /// Adds the whole records at the start of `bytes`, as far as they start before `stop`.
+    fn split(&mut self, bytes: &[u8], stop: usize, stretch: &mut Stretch);
+
+    /// What is wrong if the text ends with `rest` unused, and at what offset.
+    fn ending(&self, _rest: &[u8]) -> Option<(usize, &'static str)> {
+        None
+    }
+}
+
+/// Whole records, as offsets in their bytes.
+#[derive(Default)]
+pub struct Stretch {
+    pub used: usize,
+    /// Those of the right shape, and each used column's cell in them.
+    pub records: Vec<Span>,
+    pub cells: Vec<Vec<Span>>,
+    /// The others, with the reason.
+    pub faults: Vec<(Span, String)>,
+    /// A fault after `used` that no later record can be read past.
+    pub fatal: Option<String>,
+}
+
+impl Stretch {
+    pub fn reset(&mut self, columns: usize) {
+        self.cells.resize_with(columns, Vec::new);
+        self.cells.iter_mut().chain([&mut self.records]).for_each(Vec::clear);
+        self.faults.clear();
+        (self.used, self.fatal) = (0, None);
+    }
+
+    /// Keeps the records that end by `offset`.
+    fn end_at(&mut self, offset: usize, reason: String) {
+        let kept = self.records.partition_point(|record| record.end as usize <= offset);
+        self.cells.iter_mut().chain([&mut self.records]).for_each(|spans| spans.truncate(kept));
+        self.faults.retain(|(record, _)| record.end as usize <= offset);
+        (self.used, self.fatal) = (offset, Some(reason));
+    }
+}
+
+pub(super) struct Records<'a> {
+    pub opening: &'a Opening<'a>,
+    pub layout: &'a TextLayout,
+    pub syntax: &'a dyn Syntax,
+    pub wanted: Wanted<'a>,
+    pub rejects: Option<Topic>,
+    pub task: &'a Task<'a>,
+    /// The number of the window's first line. It is costly, so it is only asked for a bad record.
+    pub first_line: &'a dyn Fn() -> Result<u64>,
+}
+
+impl Records<'_> {
+    /// Reads the records that start in the next `stop` bytes, which the window holds, or else all.
+    pub fn read(&self, window: &mut Window, mut stop: Option<usize>, sink: Sink<'_>) -> Result<()> {
+        let longest = self.opening.spec.max_record_bytes + 1;
+        let (mut splitter, mut stretch, mut wanted) = (self.syntax.splitter(), Stretch::default(), 0);
+        while stop != Some(0) {
+            self.task.check()?;
+            let is_retry = wanted > 0;
+            wanted = longest.min(if is_retry { wanted.max(STRETCH_BYTES / 8) * 4 } else { stop.unwrap_or(usize::MAX).min(STRETCH_BYTES) });
+            let (bytes, is_last) = match stop {
+                Some(stop) if wanted <= stop => window.held(wanted),
+                _ => window.peek(wanted).map_err(|error| self.opening.input.failed(error))?,
+            };
+            stretch.reset(self.wanted.used.len());
+            splitter.split(bytes, stop.unwrap_or(usize::MAX), &mut stretch);
+            if stretch.used == 0 && stretch.fatal.is_none() {
+                let (kind, (offset, reason)) = match splitter.ending(bytes) {
+                    None if is_last => return Ok(()),
+                    Some((offset, reason)) if is_last => (ErrorKind::Data, (offset, reason.to_owned())),
+                    _ if wanted == longest => (ErrorKind::Limit, (0, too_long(longest - 1))),
+                    _ => continue,
+                };
+                return Err(self.failure(window, offset, kind, &format!(": {reason}")));
+            }
+            let faults = self.parse(bytes, &mut stretch, sink)?;
+            self.report(window, faults)?;
+            if let Some(reason) = &stretch.fatal {
+                return Err(self.failure(window, stretch.used, ErrorKind::Data, &format!(": {reason}")));
+            }
+            window.consume(stretch.used);
+            (stop, wanted) = (stop.map(|stop| stop.saturating_sub(stretch.used)), 0);
+        }
+        Ok(())
+    }
+
+    /// Gives the good rows to `sink`, and returns the bad ones. Without a rejects file, the rows
+    /// end at the first bad one.
+    fn parse(&self, bytes: &[u8], stretch: &mut Stretch, sink: Sink<'_>) -> Result<Vec<Fault>> {
+        let text = self.text(bytes, stretch);
+        let fault = |record: Span, place: String| Fault { offset: record.start as usize, place, record: record.of(text).to_owned() };
+        let misshapen = stretch.faults.iter().filter(|(record, _)| !self.syntax.is_blank(record.of(text)));
+        let mut faults: Vec<_> = misshapen.map(|(record, reason)| fault(*record, format!(": {reason}"))).collect();
+        for start in (0..stretch.records.len()).step_by(BATCH_ROWS) {
+            let rows = start..stretch.records.len().min(start + BATCH_ROWS);
+            let (records, mut is_bad) = (&stretch.records[rows.clone()], Vec::new());
+            let columns = self.wanted.used_fields().zip(&stretch.cells).map(|((field, id), spans)| {
+                let cells = Cells { text, spans: &spans[rows.clone()], quoting: self.syntax.quoting(), style: self.layout.style };
+                let (column, bad) = parse_cells(field, cells);
+                for (row, reason) in bad {
+                    is_bad.resize(records.len(), false);
+                    if !std::mem::replace(&mut is_bad[row], true) && !self.syntax.is_blank(records[row].of(text)) {
+                        faults.push(fault(records[row], format!(", column `{}`: {reason}", field.header)));
+                    }
+                }
+                (id, column)
+            });
+            let batch = Batch::new(records.len(), columns);
+            let end = faults.iter().map(|fault| fault.offset).min().filter(|_| self.rejects.is_none()).unwrap_or(usize::MAX);
+            let is_good = |row: usize| is_bad.get(row) != Some(&true) && (records[row].start as usize) < end;
+            let is_clean = is_bad.is_empty() && end == usize::MAX;
+            give(self.task, if is_clean { batch } else { batch.gather(&rows_where(records.len(), is_good)) }, sink)?;
+            if records[records.len() - 1].end as usize >= end {
+                break;
+            }
+        }
+        faults.sort_by_key(|fault| fault.offset);
+        Ok(faults)
+    }
+
+    /// The stretch as text, cut short before any bad bytes.
+    fn text<'b>(&self, bytes: &'b [u8], stretch: &mut Stretch) -> &'b str {
+        let bytes = &bytes[..stretch.used];
+        let text = simdutf8::basic::from_utf8(bytes).unwrap_or_else(|_| bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
+        let replaced = if self.layout.is_transcoded { text.find(char::REPLACEMENT_CHARACTER) } else { None };
+        if let Some(offset) = replaced {
+            stretch.end_at(offset, "these bytes are not text in the file's encoding; name the right one with `encoding(label)`".into());
+        } else if text.len() < bytes.len() {
+            let reason = "these bytes are not UTF-8; name the file's encoding, as in `encoding(\"windows-1252\")`";
+            stretch.end_at(text.len(), reason.into());
+        }
+        text
+    }
+
+    fn report(&self, window: &mut Window, faults: Vec<Fault>) -> Result<()> {
+        let Some(first) = faults.first() else { return Ok(()) };
+        let Some(topic) = self.rejects else { return Err(self.failure(window, first.offset, ErrorKind::Data, &first.place)) };
+        let first_line = (self.first_line)()?;
+        let rows = faults.iter().map(|fault| (first_line + window.lines_before(fault.offset), &fault.place[2..], &*fault.record));
+        self.task.count_read(faults.len());
+        self.task.note(topic, rejected_rows(&self.opening.input.to_string(), rows))
+    }
+
+    fn failure(&self, window: &mut Window, offset: usize, kind: ErrorKind, place: &str) -> Error {
+        let line = |first_line| first_line + window.lines_before(offset);
+        (self.first_line)().map(line).map_or_else(|error| error, |line| Error::new(kind, format_args!("{}, line {line}{place}", self.opening.input)))
+    }
+}
+
+struct Fault {
+    offset: usize,
+    /// What follows the line number in a message: `: reason` or `, column: reason`.
+    place: String,
+    record: String,
+}
+
+pub(super) fn too_long(limit: usize) -> String {
+    format!("the record is longer than {limit} bytes; look for an unclosed quote, or raise `max_record_bytes`")
+}

@@ -1,0 +1,104 @@
+//! Writes a stream to one file or to a folder of parts. Text is encoded by the tasks, in parallel.
+
+use std::{ffi::OsString, path::PathBuf, sync::Mutex};
+
+use super::{
+    FileSpec, Staged,
+    encode::{Encoder, FileWriter},
+    format::Format,
+    output::{PARTS, check_path},
+};
+use crate::{
+    batch::Batch,
+    error::{Error, Result, lock},
+    exchange::Stream,
+    row::Field,
+    run::{Run, Topic},
+    value::{column_of, values},
+};
+
+fn is_folder(spec: &FileSpec) -> bool {
+    spec.path.as_os_str().as_encoded_bytes().last().is_some_and(|&byte| std::path::is_separator(byte.into()))
+}
+
+/// Fails, before any row runs, for a destination that is sure to.
+pub fn check_destination(spec: &FileSpec, is_on_cluster: bool) -> Result<()> {
+    if is_on_cluster && !is_folder(spec) {
+        return Err(Error::usage(format_args!("workers write part files, so the output must be a folder: end `{spec}` with `/`")));
+    }
+    spec.format_of(&spec.path).check(&spec.path)?;
+    check_path(&spec.path, is_folder(spec), spec.no_replace)
+}
+
+/// Gives the number of rows.
+pub fn write(run: &Run, rows: Stream<'_>, fields: &[Field], spec: &FileSpec) -> Result<(u64, Option<Staged>)> {
+    let format = spec.format_of(&spec.path);
+    let encoder = Encoder::new(spec, format, fields)?;
+    if is_folder(spec) {
+        return write_parts(run, rows.steadied(run)?, &encoder, spec, format);
+    }
+    if super::paths::is_standard(&spec.path) {
+        run.progress.end();
+    }
+    let (mut file, mut count) = (encoder.open(&spec.path, spec.no_replace, run.threads)?, 0);
+    let produce = |task: &crate::run::Task<'_>, give: &mut dyn FnMut(_, usize) -> Result<()>| {
+        rows.read(task, &mut |batch| {
+            let (rows, piece) = (batch.rows() as u64, encoder.encode(batch)?);
+            let bytes = piece.bytes();
+            give((rows, piece), bytes)
+        })
+    };
+    run.in_order(rows.tasks, &produce, &mut |(rows, piece)| {
+        count += rows;
+        file.push(piece)
+    })?;
+    Ok((count, file.finish()?))
+}
+
+pub(super) fn write_batches(spec: &FileSpec, fields: &[Field], batches: &mut dyn Iterator<Item = Result<Batch>>) -> Result<Option<Staged>> {
+    let encoder = Encoder::new(spec, spec.format_of(&spec.path), fields)?;
+    let mut file = encoder.open(&spec.path, spec.no_replace, 1)?;
+    for batch in batches {
+        file.push(encoder.encode(batch?)?)?;
+    }
+    file.finish()
+}
+
+/// Each task that has rows writes a file under its own number, so a repeated task replaces its
+/// own work. The files are renumbered, with no gaps, when all are done.
+fn write_parts(run: &Run, rows: Stream<'_>, encoder: &Encoder<'_>, spec: &FileSpec, format: Format) -> Result<(u64, Option<Staged>)> {
+    let staged = Mutex::new(None);
+    let working = PathBuf::from(run.decide(|| {
+        let (folder, working) = Staged::folder(&spec.path, spec.no_replace)?;
+        *lock(&staged) = Some(folder);
+        Ok(OsString::from(working))
+    })?);
+    let of_task = |task: u64| working.join(task.to_string());
+    let commit = |file: FileWriter<'_>| file.finish()?.map_or(Ok(()), Staged::commit);
+    let mut outcome = run.stage(&rows.stage(), &|task, _| {
+        let (mut file, mut count) = (None, 0);
+        rows.read(task, &mut |batch| {
+            count += batch.rows() as u64;
+            let file = match &mut file {
+                Some(file) => file,
+                none => none.insert(encoder.open(&of_task(task.index as u64), false, 1)?),
+            };
+            file.push(encoder.encode(batch)?)
+        })?;
+        let Some(file) = file else { return Ok(()) };
+        commit(file)?;
+        task.note(Topic::Stage, Batch::new(1, [(0, column_of(vec![task.index as u64])), (1, column_of(vec![count]))]))
+    })?;
+    let written = outcome.accept(run)?.load(run)?;
+    let [mut tasks, counts] = [0, 1].map(|id| written.find(id).map(values::<u64>).unwrap_or_default());
+    if tasks.is_empty() {
+        commit(encoder.open(&of_task(0), false, 1)?)?;
+        tasks = &[0];
+    }
+    let width = tasks.len().to_string().len().max(5);
+    for (number, &task) in tasks.iter().enumerate() {
+        let part = working.join(PARTS).join(format!("part-{number:0width$}.{}", format.extension()));
+        std::fs::rename(of_task(task), part).map_err(|error| Error::io("write", &spec.path, error))?;
+    }
+    Ok((counts.iter().sum(), lock(&staged).take()))
+}

@@ -1,0 +1,107 @@
+//! A pipeline as a command-line tool.
+
+mod options;
+
+use std::{
+    io::{self, Write},
+    path::Path,
+    process::ExitCode,
+    sync::Arc,
+};
+
+use clap::{Args, Command, FromArgMatches};
+use options::Options;
+
+use crate::{
+    error::{Error, Result},
+    exec::Program,
+    io::{FileSpec, Preview, check_destination, write},
+    pipeline::{Accumulated, Pipeline, print},
+    row::{Field, Row},
+    run::Cluster,
+};
+
+/// A whole `main`: parses the user's arguments and the run options, and runs the pipeline.
+///
+/// It prints the table unless `--output` is given, and prints accumulated values on standard error.
+/// A failure prints one message and gives exit code 1. On Spark every worker calls `build` again,
+/// so the pipeline must depend on nothing but the arguments and files that all hosts share.
+///
+/// ```no_run
+/// use flow_core::{clap, prelude::*};
+///
+/// /// Counts the words of a text.
+/// #[derive(clap::Args)]
+/// struct Args {
+///     input: std::path::PathBuf,
+/// }
+///
+/// fn main() -> std::process::ExitCode {
+///     flow_core::job(|args: Args| pipeline! {
+///         move;
+///         from lines(args.input) as { line: String };
+///         explode word = line.split_whitespace();
+///         group by word { count() };
+///     })
+/// }
+/// ```
+pub fn job<'a, Own: Args, R: Row, A: Accumulated>(build: impl FnOnce(Own) -> Pipeline<'a, R, A>) -> ExitCode {
+    let matches = Options::augment_args(Own::augment_args(Command::new("job"))).get_matches();
+    let parsed = Own::from_arg_matches(&matches).and_then(|own| Ok((own, Options::from_arg_matches(&matches)?)));
+    let (own, options) = parsed.unwrap_or_else(|error| error.exit());
+    let mut pipeline = build(own);
+    pipeline.program.config = Some(options.config(pipeline.program.config.take().unwrap_or_default()));
+    exit_code(match options.explain {
+        true => write!(io::stdout(), "{}", pipeline.explain()).map_err(Error::from),
+        false => run(&pipeline.program, &options, &A::__accumulated_fields()),
+    })
+}
+
+fn exit_code(result: Result<()>) -> ExitCode {
+    match result {
+        // A worker stops when its stage is done, and a reader of the output may have seen enough.
+        Err(error) if !error.is_stop() && !error.is_broken_pipe() => {
+            let _ = writeln!(io::stderr(), "error: {error}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn run(program: &Program<'_>, options: &Options, accumulated: &[Field]) -> Result<()> {
+    let path = options.output.as_deref().or(options.format.map(|_| Path::new("-")));
+    let output = path.map(|path| FileSpec::new(path, options.format.map(Into::into)));
+    let cluster = options.spark.as_ref().map(|master| cluster(program, master, options)).transpose()?;
+    if !cluster.as_ref().is_some_and(|cluster| cluster.is_worker()) {
+        output.iter().try_for_each(|output| check_destination(output, cluster.is_some()))?;
+    }
+    let mut preview = None;
+    let finished = program.run(cluster, &mut |run, rows, fields| match &output {
+        Some(output) => write(run, rows, fields, output),
+        None => {
+            preview = Some(Preview::of(run, &rows, fields)?);
+            Ok((0, None))
+        }
+    })?;
+    preview.iter().try_for_each(print)?;
+
+    let mut notes = Preview::of_batches(&[finished.accumulated], accumulated).as_lines();
+    let rows = |count| format!("{count} row{}", if count == 1 { "" } else { "s" });
+    if let Some(output) = output.filter(|output| !options.quiet && output.path != Path::new("-")) {
+        notes += &format!("wrote {} to {}\n", rows(finished.value), crate::error::printable(&output.to_string()));
+    }
+    if finished.rows_rejected > 0 && !options.quiet {
+        notes += &format!("rejected {}\n", rows(finished.rows_rejected));
+    }
+    Ok(write!(io::stderr(), "{notes}")?)
+}
+
+#[cfg(unix)]
+fn cluster(program: &Program<'_>, master: &str, options: &Options) -> Result<Arc<dyn Cluster>> {
+    crate::spark::cluster(program, master, &options.spark_conf, options.quiet)
+}
+
+#[cfg(not(unix))]
+fn cluster(_: &Program<'_>, _: &str, _: &Options) -> Result<Arc<dyn Cluster>> {
+    Err(Error::usage("`--spark` ships this very binary to the cluster, so it needs a build for Linux"))
+}

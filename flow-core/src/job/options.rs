@@ -1,0 +1,102 @@
+//! The flags that every job gets.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use crate::{config::Config, io::Format};
+
+// The ids keep these apart from the user's own arguments. A doc comment here would replace theirs.
+#[derive(Args)]
+#[command(next_help_heading = "Run options")]
+#[group(id = "flow")]
+pub struct Options {
+    /// Write the rows to a file, to a folder of parts if it ends in `/`, or to `-` (standard output)
+    #[arg(id = "flow-output", long = "output", value_name = "PATH")]
+    pub output: Option<PathBuf>,
+    /// The output's format [default: by its extension, or else csv]
+    #[arg(id = "flow-format", long = "format", value_name = "FORMAT")]
+    pub format: Option<OutputFormat>,
+    /// The most threads to use [default: one for each core]
+    #[arg(id = "flow-threads", long = "threads", value_name = "N")]
+    threads: Option<usize>,
+    /// The memory budget, such as 512MB or 2GiB [default: half of the machine's; 1GiB for each Spark task]
+    #[arg(id = "flow-memory", long = "memory", value_name = "SIZE", value_parser = size)]
+    memory: Option<usize>,
+    /// The folder for spill files [default: the system's temporary folder]
+    #[arg(id = "flow-spill-dir", long = "spill-dir", value_name = "FOLDER")]
+    spill_dir: Option<PathBuf>,
+    /// The most rounds of a recursion [default: 1000]
+    #[arg(id = "flow-max-rounds", long = "max-rounds", value_name = "N")]
+    max_rounds: Option<usize>,
+    /// Print the plan, and do not run it
+    #[arg(id = "flow-explain", long = "explain")]
+    pub explain: bool,
+    /// Show no progress and no summary
+    #[arg(id = "flow-quiet", long = "quiet")]
+    pub quiet: bool,
+    /// Run on Apache Spark, at a master such as spark://host:7077 or yarn
+    #[arg(id = "flow-spark", long = "spark", value_name = "MASTER")]
+    pub spark: Option<String>,
+    /// Pass a setting on to Spark; can be given many times
+    #[arg(id = "flow-spark-conf", long = "spark-conf", value_name = "KEY=VALUE", value_parser = setting, requires = "flow-spark")]
+    pub spark_conf: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum OutputFormat {
+    Csv,
+    Tsv,
+    #[value(aliases = ["json-lines", "json_lines", "ndjson"])]
+    Jsonl,
+    Json,
+    Lines,
+    Parquet,
+    #[value(alias = "arrow")]
+    Ipc,
+}
+
+impl From<OutputFormat> for Format {
+    fn from(format: OutputFormat) -> Self {
+        match format {
+            OutputFormat::Csv => Self::Csv,
+            OutputFormat::Tsv => Self::Tsv,
+            OutputFormat::Jsonl => Self::JsonLines,
+            OutputFormat::Json => Self::Json,
+            OutputFormat::Lines => Self::Lines,
+            OutputFormat::Parquet => Self::Parquet,
+            OutputFormat::Ipc => Self::Ipc,
+        }
+    }
+}
+
+impl Options {
+    /// The flags override what the pipeline itself sets.
+    pub fn config(&self, own: Config) -> Config {
+        // The driver and the workers must agree, whatever machines they are on.
+        let on_spark = self.spark.as_ref().map(|_| 1 << 30);
+        Config {
+            threads: self.threads.map_or(own.threads, |threads| (threads > 0).then_some(threads)),
+            memory_limit: self.memory.or(own.memory_limit).or(on_spark),
+            spill_dir: self.spill_dir.clone().or(own.spill_dir),
+            max_rounds: self.max_rounds.unwrap_or(own.max_rounds),
+            progress: !self.quiet && self.spark.is_none(),
+            ..own
+        }
+    }
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
+    const USAGE: &str = "expected a size such as 512MB or 2GiB";
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = unit.to_ascii_lowercase();
+    let unit = unit.strip_suffix('b').unwrap_or(&unit);
+    let (unit, base) = unit.strip_suffix('i').map_or((unit, 1000f64), |unit| (unit, 1024.0));
+    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == unit).ok_or(USAGE)?;
+    let bytes = number.trim().parse::<f64>().map_err(|_| USAGE)? * base.powi(power as i32);
+    if bytes >= 1.0 { Ok(bytes as usize) } else { Err(USAGE) }
+}
+
+fn setting(text: &str) -> Result<String, &'static str> {
+    text.contains('=').then(|| text.to_owned()).ok_or("expected KEY=VALUE, as in spark.executor.cores=4")
+}

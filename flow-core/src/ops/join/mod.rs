@@ -1,0 +1,191 @@
+//! Joins. If the right side fits in memory it is indexed, and the left side streams past it.
+//! Otherwise both are partitioned.
+
+mod index;
+mod partitioned;
+
+use std::sync::{Arc, OnceLock};
+
+use index::Index;
+
+use super::rows::{Picked, RowKernel};
+use crate::{
+    batch::{Batch, ColumnId, NO_ROW, Sink, rows_where},
+    error::{Error, Result},
+    exchange::{Stream, exchange, partition_count},
+    keys::KeyColumn,
+    run::{Part, Reservation, Run},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Right,
+    Full,
+    Semi,
+    Anti,
+}
+
+pub struct Join<'a> {
+    pub kind: JoinKind,
+    pub left_keys: Vec<KeyColumn>,
+    pub right_keys: Vec<KeyColumn>,
+    /// The rest of the condition, and the columns that it reads.
+    pub residual: Option<(RowKernel<'a>, &'a [ColumnId])>,
+    /// Output columns that are a key from whichever side is present: left, right and output.
+    pub merged_keys: &'a [[ColumnId; 3]],
+}
+
+/// A join with what the plan knows of its columns.
+#[derive(Clone)]
+pub struct Joiner<'r> {
+    pub run: &'r Run,
+    pub join: &'r Join<'r>,
+    pub keep: &'r [ColumnId],
+    /// Batches with each side's columns and no rows.
+    pub blanks: (Batch, Batch),
+}
+
+/// The right side, ready for any number of left sides.
+pub enum Prepared {
+    Whole {
+        rows: Part,
+        /// On a cluster, each worker builds its own.
+        index: OnceLock<Result<Index>>,
+        _reservation: Option<Reservation>,
+    },
+    Partitioned {
+        parts: Vec<Part>,
+        tasks: usize,
+    },
+}
+
+impl JoinKind {
+    fn keeps_unmatched_right(self) -> bool {
+        matches!(self, Self::Right | Self::Full)
+    }
+}
+
+impl<'r> Joiner<'r> {
+    /// `left_bytes` is a guess at the other side's size.
+    pub fn prepare(&self, mut right: Stream<'_>, left_bytes: usize) -> Result<Prepared> {
+        let run = self.run;
+        let fits = |bytes: usize| bytes <= if run.is_local() { run.memory.limit / 2 } else { run.memory.limit / 8 };
+        // Only one partition can tell that no left row at all matches a right row.
+        if !self.join.kind.keeps_unmatched_right() {
+            let rows = right.into_part(run)?;
+            let (count, bytes) = (rows.rows(), rows.bytes() + rows.rows() * Index::BYTES_PER_ROW);
+            let reservation = run.memory.reserve(bytes).filter(|_| run.is_local());
+            if count < NO_ROW as usize / 2 && fits(bytes) && (reservation.is_some() || !run.is_local()) {
+                if !run.is_local() {
+                    return Ok(Prepared::Whole { rows, index: OnceLock::new(), _reservation: None });
+                }
+                let index = OnceLock::from(Ok(self.index(rows)?));
+                return Ok(Prepared::Whole { rows: Part::default(), index, _reservation: reservation });
+            }
+            right = Stream::of_part(run, rows);
+        }
+        let partitions = partition_count(run, right.bytes.max(left_bytes) * 3 / 2);
+        let mut outcome = exchange(run, &right, &self.join.right_keys, partitions, 0)?;
+        outcome.accept(run)?;
+        let mut parts = outcome.into_shared_parts();
+        parts.resize_with(partitions, Part::default);
+        Ok(Prepared::Partitioned { parts, tasks: right.tasks })
+    }
+
+    fn index(&self, rows: Part) -> Result<Index> {
+        Index::build(self.run, rows.blocks(self.run)?.into_iter().collect(), &self.blanks.1, &self.join.right_keys, true)
+    }
+
+    pub fn join(self, mut left: Stream<'r>, right: Arc<Prepared>) -> Result<Stream<'r>> {
+        match &*right {
+            Prepared::Partitioned { parts, tasks } => return self.join_partitions(left, parts, *tasks),
+            Prepared::Whole { rows, .. } => left.needs.extend(rows.needs(None)),
+        }
+        Ok(left.flat_map(move |task, batch, sink| {
+            let Prepared::Whole { rows, index, .. } = &*right else { unreachable!("matched above") };
+            let index = index.get_or_init(|| self.index(rows.clone())).as_ref().map_err(Error::clone)?;
+            self.probe(index, &batch, &mut |output| task.check().and_then(|()| sink(output)), &|| task.check())
+        }))
+    }
+
+    fn probe(&self, index: &Index, left: &Batch, sink: Sink<'_>, check: &dyn Fn() -> Result<()>) -> Result<()> {
+        let Join { kind, left_keys, residual, .. } = self.join;
+        let kept = left.project(self.keep);
+        let mut emit = |own: &[u32], other: &[u32]| match own {
+            [] => Ok(()),
+            _ => sink(kept.select(own).beside(index.gather(self.keep, other))),
+        };
+        let is_filter = matches!(kind, JoinKind::Semi | JoinKind::Anti);
+        let mut matched = vec![false; if is_filter { left.rows() } else { 0 }];
+        // The left rows before `next` have been given. Those from `end` on come after a failure.
+        let (mut next, mut end) = (0, None);
+        let probed = index.probe(left_keys, left, is_filter && residual.is_none(), &mut |own, other| {
+            check()?;
+            let pairs = |reads: &[ColumnId]| left.project(reads).gather(own).beside(index.gather(reads, other));
+            let passed = self.filter(pairs, own, other, &mut |own, other| {
+                match kind {
+                    JoinKind::Left => {
+                        let (own, other) = with_unmatched(own, other, &mut next);
+                        return emit(&own, &other);
+                    }
+                    JoinKind::Semi | JoinKind::Anti => own.iter().for_each(|&row| matched[row as usize] = true),
+                    _ => return emit(own, other),
+                }
+                Ok(())
+            })?;
+            passed.map_err(|(pair, error)| {
+                end = Some(own[pair]);
+                error
+            })
+        });
+        let Some(end) = end.or(probed.is_ok().then_some(left.rows() as u32)) else { return probed };
+        let rest = match kind {
+            JoinKind::Left => (next..end).collect(),
+            JoinKind::Semi | JoinKind::Anti => rows_where(end as usize, |row| matched[row] == (*kind == JoinKind::Semi)),
+            _ => Vec::new(),
+        };
+        emit(&rest, &vec![NO_ROW; rest.len()]).and(probed)
+    }
+
+    /// Passes on the pairs that meet the rest of the condition. If that fails for a pair, the inner
+    /// result says which.
+    fn filter(
+        &self,
+        pairs: impl FnOnce(&[ColumnId]) -> Batch,
+        a: &[u32],
+        b: &[u32],
+        passed: index::Matches<'_>,
+    ) -> Result<Result<(), (usize, Error)>> {
+        let Some((kernel, reads)) = self.join.residual else { return passed(a, b).map(Ok) };
+        let (pairs, mut rows) = (pairs(reads), Vec::new());
+        let tested = kernel(&pairs, &mut |picked, _| {
+            match picked {
+                Picked::Rows(picked) => rows.extend_from_slice(picked),
+                Picked::First(count) => rows.extend(0..count as u32),
+            }
+            Ok(())
+        });
+        let of = |side: &[u32]| rows.iter().map(|&pair| side[pair as usize]).collect::<Vec<_>>();
+        passed(&of(a), &of(b))?;
+        let fails = |&pair: &usize| kernel(&pairs.slice(pair..pair + 1), &mut |_, _| Ok(())).is_err();
+        Ok(tested.map_err(|error| ((0..a.len()).find(fails).unwrap_or(0), error)))
+    }
+}
+
+/// Puts a pair with [`NO_ROW`] in place for each left row from `next` on that the pairs pass over.
+fn with_unmatched(left: &[u32], right: &[u32], next: &mut u32) -> (Vec<u32>, Vec<u32>) {
+    let (mut own, mut other) = (Vec::with_capacity(left.len() * 5 / 4), Vec::with_capacity(left.len() * 5 / 4));
+    for (&row, &found) in left.iter().zip(right) {
+        while *next < row {
+            own.push(*next);
+            other.push(NO_ROW);
+            *next += 1;
+        }
+        own.push(row);
+        other.push(found);
+        *next = row + 1;
+    }
+    (own, other)
+}

@@ -1,0 +1,179 @@
+//! `recurse`, in all its forms. A round costs what its own rows cost, as long as the keys seen so
+//! far fit in memory.
+
+use std::sync::{
+    Mutex,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use super::{keyed::Keyed, seen::Seen};
+use crate::{
+    batch::POSITION,
+    config::Config,
+    error::{Error, ErrorKind, Result, lock},
+    exchange::{Handout, Runs, Sorted, Stream, exchange, partition_count, split},
+    guard::Site,
+    keys::rank_order,
+    run::{Part, Reservation, Run, Stage, TASK_SHIFT, Task},
+};
+
+pub struct Recursion<'a> {
+    pub run: &'a Run,
+    /// Whose limits apply.
+    pub config: &'a Config,
+    pub site: &'static Site,
+}
+
+pub type Body<'a, 'r> = &'a dyn Fn(Stream<'r>) -> Result<Stream<'r>>;
+
+impl<'r> Recursion<'r> {
+    /// Keeps every row.
+    pub fn all(&self, start: Stream<'r>, body: Body<'_, 'r>) -> Result<Stream<'r>> {
+        let (run, mut result) = (self.run, Part::default());
+        let first = start.into_part(run)?;
+        self.repeat(first, &mut |rows, room| {
+            result.append(rows.clone());
+            // One round alone may have far too many rows, so they are counted as they come.
+            let given = AtomicUsize::new(0);
+            let next = body(Stream::of_part(run, rows))?;
+            let counted = next.flat_map(|_, batch, sink| match given.fetch_add(batch.rows(), Relaxed) + batch.rows() > room {
+                true => Err(self.too_many_rows()),
+                false => sink(batch),
+            });
+            counted.into_part(run)
+        })?;
+        Ok(Stream::of_part(run, result))
+    }
+
+    /// Keeps each key's first row, or with an order, its best.
+    pub fn by_key(&self, start: Stream<'r>, by: &Keyed, body: Body<'_, 'r>) -> Result<Stream<'r>> {
+        let (run, mut result) = (self.run, Part::default());
+        let mut sieve = Sieve::new(run, by, partition_count(run, start.bytes));
+        let first = sieve.sift(start)?;
+        self.repeat(first, &mut |rows, _| {
+            if by.order.is_empty() {
+                result.append(rows.clone());
+            }
+            sieve.sift(body(Stream::of_part(run, rows))?)
+        })?;
+        if by.order.is_empty() { Ok(Stream::of_part(run, result)) } else { sieve.into_best() }
+    }
+
+    /// Calls `round` with the last round's rows and how many more rows are allowed, until it gives none.
+    fn repeat(&self, mut rows: Part, round: &mut dyn FnMut(Part, usize) -> Result<Part>) -> Result<()> {
+        let (mut rounds, mut room) = (0, self.config.max_recursive_rows);
+        while !rows.is_empty() {
+            if rounds > self.config.max_rounds {
+                return Err(self.past_limit(self.config.max_rounds, "rounds", "`max_rounds` (--max-rounds)"));
+            }
+            rows = round(rows, room)?;
+            room = room.checked_sub(rows.rows()).ok_or_else(|| self.too_many_rows())?;
+            rounds += 1;
+        }
+        Ok(())
+    }
+
+    fn too_many_rows(&self) -> Error {
+        self.past_limit(self.config.max_recursive_rows, "rows", "`max_recursive_rows`")
+    }
+
+    fn past_limit(&self, limit: usize, unit: &str, setting: &str) -> Error {
+        let message = format_args!(
+            "it has not ended after {limit} {unit}, so the data may hold a cycle; \
+             use `recurse distinct` or `recurse by` on columns that repeat, or raise {setting}"
+        );
+        self.site.place(Error::new(ErrorKind::Limit, message), &[])
+    }
+}
+
+/// Lets through the rows that are new, or better than before.
+struct Sieve<'a> {
+    run: &'a Run,
+    by: &'a Keyed,
+    /// Each partition's keys, while there is room to keep them in a table.
+    resident: Vec<Mutex<Option<(Seen<'a>, Reservation)>>>,
+    /// The keys of the other partitions, exported.
+    stored: Vec<Part>,
+    /// Positions go on counting from round to round.
+    base: u64,
+}
+
+impl<'a> Sieve<'a> {
+    fn new(run: &'a Run, by: &'a Keyed, partitions: usize) -> Self {
+        let resident = (0..partitions).map(|_| Mutex::default()).collect();
+        Self { run, by, resident, stored: vec![Part::default(); partitions], base: 0 }
+    }
+
+    fn sift(&mut self, rows: Stream<'_>) -> Result<Part> {
+        let run = self.run;
+        let mut outcome = exchange(run, &rows, &self.by.keys, self.stored.len(), self.base)?;
+        self.base += (rows.tasks as u64) << TASK_SHIFT;
+        drop(rows);
+        outcome.accept(run)?;
+        let (touched, parts): (Vec<_>, Vec<_>) = outcome.into_shared_parts().into_iter().enumerate().filter(|(_, part)| !part.is_empty()).unzip();
+        let stored: Vec<_> = touched.iter().map(|&partition| std::mem::take(&mut self.stored[partition])).collect();
+        let parts = Handout::new(parts).also_reading(&stored);
+        let stored = Handout::new(stored);
+        let mut sorted = Sorted::produce(run, &parts.stage(), &[rank_order()], &|task, runs| {
+            self.sift_partition(task, touched[task.index], stored.take(task.index), parts.take(task.index), runs)
+        })?;
+        for (partition, exported) in touched.into_iter().zip(sorted.take_asides()) {
+            self.stored[partition] = exported;
+        }
+        sorted.merge(run)?.map(|batch| batch.without(POSITION)).into_part(run)
+    }
+
+    fn sift_partition(&self, task: &Task<'_>, partition: usize, stored: Part, rows: Part, runs: &mut Runs<'_, '_>) -> Result<()> {
+        let (run, mut resident) = (self.run, lock(&self.resident[partition]));
+        let (mut seen, mut reservation) = resident.take().unwrap_or_else(|| (Seen::new(run, self.by), run.memory.nothing()));
+        if run.is_local() && stored.is_empty() && reservation.resize(seen.bytes() + 3 * rows.bytes()) {
+            self.end_round(task, &mut seen, rows, runs)?;
+            reservation.resize(seen.bytes());
+            *resident = Some((seen, reservation));
+            return Ok(());
+        }
+        drop(reservation);
+        let stored = if seen.count() > 0 { run.keep_batch(seen.export())? } else { stored };
+        self.sift_stored(task, stored, rows, 0, runs)
+    }
+
+    fn sift_stored(&self, task: &Task<'_>, stored: Part, rows: Part, depth: usize, runs: &mut Runs<'_, '_>) -> Result<()> {
+        if stored.bytes() + rows.bytes() > self.run.memory.share && depth < 6 && !rows.is_empty() {
+            let keys = &self.by.keys;
+            let mut parts = split(task, stored, keys, depth)?.into_iter().zip(split(task, rows, keys, depth)?);
+            return parts.try_for_each(|(stored, rows)| self.sift_stored(task, stored, rows, depth + 1, runs));
+        }
+        if rows.is_empty() {
+            return stored.read(task, &mut |batch| runs.set_aside(batch));
+        }
+        let mut seen = Seen::new(self.run, self.by);
+        stored.read(task, &mut |batch| {
+            seen.absorb(&batch, true);
+            Ok(())
+        })?;
+        self.end_round(task, &mut seen, rows, runs)?;
+        runs.set_aside(seen.export())
+    }
+
+    fn end_round(&self, task: &Task<'_>, seen: &mut Seen<'_>, rows: Part, runs: &mut Runs<'_, '_>) -> Result<()> {
+        rows.read(task, &mut |batch| {
+            seen.absorb(&batch, false);
+            Ok(())
+        })?;
+        runs.push_sorted(seen.end_round())?;
+        runs.close()
+    }
+
+    /// Each key's best row, keys as first seen.
+    fn into_best<'r>(self) -> Result<Stream<'r>> {
+        let stored = Handout::new(self.stored);
+        let stage = Stage { is_small: false, ..stored.stage() };
+        let sorted = Sorted::produce(self.run, &stage, &[rank_order()], &|task, runs| {
+            if let Some((seen, _)) = lock(&self.resident[task.index]).take() {
+                runs.push_sorted(seen.export())?;
+            }
+            stored.take(task.index).read(task, &mut |batch| runs.push(batch))
+        })?;
+        sorted.merge(self.run)
+    }
+}

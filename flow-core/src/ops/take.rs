@@ -1,0 +1,70 @@
+//! `take` and `skip`. Both run tasks a few at a time, until they have counted enough rows.
+
+use crate::{
+    error::{Error, Result},
+    exchange::Stream,
+    run::{Outcome, Part, Run, Stage},
+};
+
+pub fn take<'r>(run: &Run, input: Stream<'_>, count: usize) -> Result<Stream<'r>> {
+    let mut outcome = leading_tasks(run, &input, count, count)?;
+    let rows: usize = outcome.done.iter().map(|done| done.rows()).sum();
+    if input.accumulates {
+        outcome.accept(run)?;
+    }
+    outcome.absorb(run);
+    let failure = outcome.failure.take().filter(|_| rows < count);
+    Ok(Stream::of_part(run, outcome.into_part().slice(0..count)).then_failing(failure))
+}
+
+pub fn skip<'r>(run: &Run, input: Stream<'r>, count: usize) -> Result<Stream<'r>> {
+    let mut outcome = leading_tasks(run, &input, count, usize::MAX)?;
+    if input.accumulates {
+        outcome.accept(run)?;
+    }
+    outcome.absorb(run);
+    let (ran, mut unskipped) = (outcome.done.len(), count);
+    let remainder = |part: Part| {
+        let skipped = unskipped.min(part.rows());
+        unskipped -= skipped;
+        part.slice(skipped..usize::MAX)
+    };
+    // The tasks that ran stay tasks, so the cuts do not depend on how many did.
+    let parts = outcome.done.into_iter().map(|done| done.into_part()).map(remainder).collect();
+    let mut output = Stream::of_parts(parts, |task, part, sink| part.read(task, sink));
+    output.is_steady = input.is_steady;
+    Ok(if outcome.failure.is_some() { output.then_failing(outcome.failure) } else { output.chain(input.after(ran)) })
+}
+
+/// Runs the first tasks, up to the one that fails or brings the rows to `count`, keeping at most
+/// `most` rows of each. If the rows pass an `accumulate`, it runs them all to their ends.
+fn leading_tasks(run: &Run, input: &Stream<'_>, count: usize, most: usize) -> Result<Outcome> {
+    let mut all = Outcome { done: Vec::new(), failure: None };
+    let (mut rows, mut wave) = (0, if input.accumulates { input.tasks } else { run.threads });
+    while all.done.len() < input.tasks && all.failure.is_none() && (rows < count || input.accumulates) {
+        let tasks = all.done.len()..input.tasks.min(all.done.len() + wave);
+        let pause_rows = if input.accumulates { usize::MAX } else { count - rows };
+        let outcome = run.stage(&Stage { tasks, pause_rows, ..input.stage() }, &|task, out| {
+            let mut room = most;
+            let read = input.read(task, &mut |batch| {
+                let kept = room.min(batch.rows());
+                room -= kept;
+                out.push(0, batch.slice(0..kept))?;
+                if room == 0 && !input.accumulates { Err(Error::stop()) } else { Ok(()) }
+            });
+            read.or_else(|error| if room == 0 && error.is_stop() { Ok(()) } else { Err(error) })
+        })?;
+        let last = all.done.len() + outcome.done.len();
+        for done in outcome.done {
+            rows += done.rows();
+            all.done.push(done);
+            // What `take` does not need must leave no trace. `skip` needs it all, sooner or later.
+            if rows >= most && !input.accumulates {
+                break;
+            }
+        }
+        all.failure = outcome.failure.filter(|_| all.done.len() == last);
+        wave *= 4;
+    }
+    Ok(all)
+}

@@ -1,0 +1,46 @@
+//! Whether a run gives a value alone or a pair.
+
+use crate::{batch::Batch, row::Row};
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for () {}
+    impl<A: super::Row> Sealed for A {}
+}
+
+/// What a pipeline accumulates: `()`, or a struct with a field for each `accumulate` entry.
+pub trait Accumulated: sealed::Sealed {
+    /// `T` for `()`, and `(T, Self)` for a struct.
+    type With<T>;
+
+    #[doc(hidden)]
+    fn __pair<T>(value: T, row: &Batch) -> Self::With<T>;
+    #[doc(hidden)]
+    fn __accumulated_fields() -> Vec<crate::row::Field>;
+}
+
+impl Accumulated for () {
+    type With<T> = T;
+
+    fn __pair<T>(value: T, _: &Batch) -> T {
+        value
+    }
+
+    fn __accumulated_fields() -> Vec<crate::row::Field> {
+        Vec::new()
+    }
+}
+
+impl<A: Row> Accumulated for A {
+    type With<T> = (T, A);
+
+    fn __pair<T>(value: T, row: &Batch) -> (T, A) {
+        let mut rows = Vec::new();
+        A::__append(row, &mut rows);
+        (value, rows.pop().expect("there is one row of totals"))
+    }
+
+    fn __accumulated_fields() -> Vec<crate::row::Field> {
+        A::__fields()
+    }
+}

@@ -1,0 +1,152 @@
+//! What `pipeline!` gives, and the ways to run it.
+
+mod accumulated;
+mod report;
+mod source;
+mod table;
+
+use std::{fmt, io::Write, marker::PhantomData, sync::Mutex};
+
+pub use accumulated::Accumulated;
+pub use report::Report;
+pub use source::{AnyRow, IntoSource};
+pub use table::Table;
+
+use crate::{
+    batch::Batch,
+    config::Config,
+    error::{Error, Result, lock},
+    exchange::Stream,
+    exec::{Consumer, Program, explain},
+    io::{self, Destination, Preview},
+    row::Row,
+    run::Run,
+};
+
+/// A job that has not run yet. `R` is its row type, `A` is what it accumulates, and `'a` is how
+/// long the variables that it borrows live.
+///
+/// With an `accumulate`, each method that runs gives a pair: its usual value, and an `A`.
+///
+/// ```
+/// use flow_core::prelude::*;
+///
+/// #[derive(Row)]
+/// struct Square { n: i64, square: i64 }
+///
+/// fn squares(up_to: i64) -> Pipeline<'static, Square> {
+///     pipeline! {
+///         move;
+///         from { last = up_to };
+///         explode n = 1..=last;
+///         derive { square = n * n };
+///         into Square;
+///     }
+/// }
+///
+/// assert_eq!(squares(3).collect()?[2].square, 9);
+/// # Ok::<(), flow_core::Error>(())
+/// ```
+#[must_use = "a pipeline does nothing until it is run, by `collect`, `write` or another of its methods"]
+pub struct Pipeline<'a, R, A = ()> {
+    pub(crate) program: Program<'a>,
+    types: PhantomData<fn() -> (R, A)>,
+}
+
+impl<'a, R, A> Pipeline<'a, R, A> {
+    pub(crate) fn of(program: Program<'a>) -> Self {
+        Self { program, types: PhantomData }
+    }
+
+    /// Replaces the settings. A pipeline that is another's source keeps only its recursion limits.
+    pub fn with(mut self, config: Config) -> Self {
+        self.program.config = Some(config);
+        self
+    }
+
+    /// The plan as text, with the columns that each source reads. It opens no file. The wording is
+    /// for people, and may change.
+    pub fn explain(&self) -> String {
+        self.program.planned(|planned| Ok(explain(planned))).unwrap_or_else(|error| format!("{error}\n"))
+    }
+}
+
+impl<R: Row, A: Accumulated> Pipeline<'_, R, A> {
+    /// Runs, and gives the rows.
+    pub fn collect(self) -> Result<A::With<Vec<R>>> {
+        self.run(&mut |run, rows, _| Ok((gather(run, &rows, &|batch, rows| R::__append(&batch, rows))?, None)))
+    }
+
+    /// Runs, and keeps the result as columns in memory.
+    pub fn table(self) -> Result<A::With<Table<R>>> {
+        self.run(&mut |run, rows, _| Ok((Table::new(batches(run, &rows)?), None)))
+    }
+
+    /// Runs, and prints a table: the first and last rows of a long one, and the count.
+    pub fn show(self) -> Result<A::With<()>> {
+        let finished = self.program.run(None, &mut |run, rows, fields| Ok((Preview::of(run, &rows, fields)?, None)))?;
+        print(&finished.value)?;
+        Ok(A::__pair((), &finished.accumulated))
+    }
+
+    /// Runs, and writes the rows to a path or a format value. The path holds its old content until
+    /// the whole run has succeeded.
+    pub fn write(self, destination: impl Destination) -> Result<A::With<Report>> {
+        let spec = destination.__into_spec();
+        io::check_destination(&spec, false)?;
+        let finished = self.program.run(None, &mut |run, rows, fields| io::write(run, rows, fields, &spec))?;
+        Ok(A::__pair(Report::of(&finished), &finished.accumulated))
+    }
+
+    /// Runs, and calls `f` on this thread with each row in order. The run waits for a slow `f`.
+    pub fn for_each(self, mut f: impl FnMut(R)) -> Result<A::With<()>> {
+        self.run(&mut |run, rows, _| {
+            let mut converted = Vec::new();
+            each_batch(run, &rows, &mut |batch| {
+                R::__append(&batch, &mut converted);
+                converted.drain(..).for_each(&mut f);
+                Ok(())
+            })?;
+            Ok(((), None))
+        })
+    }
+
+    fn run<T>(self, consume: Consumer<'_, T>) -> Result<A::With<T>> {
+        let finished = self.program.run(None, consume)?;
+        Ok(A::__pair(finished.value, &finished.accumulated))
+    }
+}
+
+impl<R, A> fmt::Debug for Pipeline<'_, R, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.explain())
+    }
+}
+
+pub(crate) fn print(preview: &Preview) -> Result<()> {
+    writeln!(std::io::stdout(), "{preview}").map_err(|error| Error::from(error).within("cannot write standard output"))
+}
+
+fn each_batch(run: &Run, rows: &Stream<'_>, consume: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+    run.in_order(rows.tasks, &|task, give| rows.read(task, &mut |batch| give(batch.clone(), batch.bytes())), consume)
+}
+
+fn batches(run: &Run, rows: &Stream<'_>) -> Result<Vec<Batch>> {
+    gather(run, rows, &|batch, all| all.push(batch))
+}
+
+/// What `add` makes of each batch, in order and outside the memory budget.
+fn gather<T: Send>(run: &Run, rows: &Stream<'_>, add: &(dyn Fn(Batch, &mut Vec<T>) + Sync)) -> Result<Vec<T>> {
+    let tasks: Vec<_> = (0..rows.tasks).map(|_| Mutex::new(Vec::new())).collect();
+    let mut outcome = run.stage(&rows.stage(), &|task, _| {
+        let own = &mut *lock(&tasks[task.index]);
+        rows.read(task, &mut |batch| {
+            add(batch, own);
+            Ok(())
+        })
+    })?;
+    outcome.accept(run)?;
+    let mut all = Vec::with_capacity(tasks.iter().map(|own| lock(own).len()).sum());
+    tasks.into_iter().for_each(|own| all.append(&mut lock(&own)));
+    Ok(all)
+}

@@ -1,0 +1,39 @@
+//! The counts of a run that wrote a file.
+
+use crate::exec::Finished;
+
+/// What [`Pipeline::write`](crate::Pipeline::write) did.
+#[derive(Clone, Debug)]
+pub struct Report {
+    read: u64,
+    written: u64,
+    rejected: u64,
+    spilled: u64,
+}
+
+impl Report {
+    pub(super) fn of(finished: &Finished<u64>) -> Self {
+        let (read, written) = (finished.rows_read, finished.value);
+        Self { read, written, rejected: finished.rows_rejected, spilled: finished.bytes_spilled }
+    }
+
+    /// The rows taken from all sources, rejected ones included.
+    pub fn rows_read(&self) -> u64 {
+        self.read
+    }
+
+    /// The rows in the output.
+    pub fn rows_written(&self) -> u64 {
+        self.written
+    }
+
+    /// The bad rows that went to a `rejects` file.
+    pub fn rows_rejected(&self) -> u64 {
+        self.rejected
+    }
+
+    /// The bytes written to spill files; 0 if the run fitted in its memory limit.
+    pub fn bytes_spilled(&self) -> u64 {
+        self.spilled
+    }
+}

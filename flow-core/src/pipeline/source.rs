@@ -1,0 +1,76 @@
+//! What can follow `from`.
+
+use super::{Pipeline, Table};
+use crate::{
+    exec::Source,
+    io::{Batches, Destination, Rows},
+    row::Row,
+};
+
+/// The row type of a source whose columns are only known when it is opened.
+pub struct AnyRow;
+
+#[diagnostic::on_unimplemented(
+    message = "a pipeline cannot read from a value of type `{Self}`",
+    label = "not a source",
+    note = "a source is a path, a format such as `csv(path)`, a `Vec` or slice of a `Row` type, a `&Table` or a pipeline"
+)]
+pub trait IntoSource<'a, Kind> {
+    type Row;
+
+    fn into_source(self) -> Source<'a>;
+}
+
+/// Keeps the implementation for all paths and formats apart from the others.
+pub struct OnDisk;
+
+#[diagnostic::do_not_recommend]
+impl<'a, D: Destination> IntoSource<'a, OnDisk> for D {
+    type Row = AnyRow;
+
+    fn into_source(self) -> Source<'a> {
+        Source::Files(self.__into_spec())
+    }
+}
+
+macro_rules! rows {
+    ($([$($generics:tt)*] $type:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<'a, R: Row, $($generics)*> IntoSource<'a, ()> for $type {
+            type Row = R;
+
+            fn into_source(self) -> Source<'a> {
+                Source::Memory(Box::new(Rows::<R, _>::new(self)))
+            }
+        }
+    )*};
+}
+
+rows!([] Vec<R>, [] &'a Vec<R>, [] &'a [R], [const N: usize] [R; N], [const N: usize] &'a [R; N]);
+
+#[diagnostic::do_not_recommend]
+impl<'a, R: Row> IntoSource<'a, ()> for Table<R> {
+    type Row = R;
+
+    fn into_source(self) -> Source<'a> {
+        Source::Memory(Box::new(Batches { batches: self.batches, fields: R::__fields() }))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, R: Row> IntoSource<'a, ()> for &Table<R> {
+    type Row = R;
+
+    fn into_source(self) -> Source<'a> {
+        self.clone().into_source()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, 'inner: 'a, R: Row> IntoSource<'a, ()> for Pipeline<'inner, R> {
+    type Row = R;
+
+    fn into_source(self) -> Source<'a> {
+        Source::Pipeline(Box::new(self.program))
+    }
+}

@@ -1,0 +1,220 @@
+//! Rows kept between stages: in memory, in a spill file, or on a cluster.
+
+use std::{ops::Range, sync::Arc};
+
+use super::{Need, Remote, Reservation, Run, Task, spill::Extent};
+use crate::{
+    batch::{BATCH_ROWS, Batch, Sink},
+    error::Result,
+};
+
+#[derive(Clone)]
+pub struct Block {
+    pub rows: usize,
+    /// The memory that the rows take once loaded.
+    pub bytes: usize,
+    /// Which of the stored rows is the first.
+    start: usize,
+    store: Store,
+}
+
+#[derive(Clone)]
+pub(super) enum Store {
+    Memory(Batch, #[expect(dead_code, reason = "held until the last slice is dropped")] Arc<Reservation>),
+    Disk(Extent),
+    Remote(Remote),
+}
+
+impl Block {
+    pub(super) fn new(rows: usize, bytes: usize, store: Store) -> Self {
+        Self { rows, bytes, start: 0, store }
+    }
+
+    pub fn remote(rows: usize, bytes: usize, remote: Remote) -> Self {
+        Self::new(rows, bytes, Store::Remote(remote))
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        matches!(self.store, Store::Memory(..))
+    }
+
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let bytes = (self.bytes as u128 * rows.len() as u128 / self.rows as u128) as usize;
+        Self { rows: rows.len(), bytes, start: self.start + rows.start, store: self.store.clone() }
+    }
+
+    fn range(&self) -> Range<usize> {
+        self.start..self.start + self.rows
+    }
+
+    /// The rows of a block that is on this machine.
+    pub fn load(self, run: &Run) -> Result<Batch> {
+        let range = self.range();
+        let batch = match self.store {
+            Store::Memory(batch, _) => batch,
+            Store::Disk(extent) => run.registry.decode(&mut &run.spill.read(&extent)?[..])?,
+            Store::Remote(_) => unreachable!("a remote block is fetched before it is loaded"),
+        };
+        Ok(if range.len() == batch.rows() { batch } else { batch.slice(range) })
+    }
+}
+
+/// Blocks in order. Cloning one shares its rows.
+#[derive(Clone, Default)]
+pub struct Part(Vec<Block>);
+
+impl FromIterator<Block> for Part {
+    fn from_iter<I: IntoIterator<Item = Block>>(blocks: I) -> Self {
+        Self(blocks.into_iter().collect())
+    }
+}
+
+impl Part {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn rows(&self) -> usize {
+        self.0.iter().map(|block| block.rows).sum()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(|block| block.bytes).sum()
+    }
+
+    pub fn push(&mut self, block: Block) {
+        self.0.push(block);
+    }
+
+    pub fn append(&mut self, mut later: Part) {
+        self.0.append(&mut later.0);
+    }
+
+    pub fn then(mut self, later: Part) -> Self {
+        self.append(later);
+        self
+    }
+
+    /// Just these rows, as far as there are any.
+    pub fn slice(self, rows: Range<usize>) -> Self {
+        let mut start = 0;
+        let overlap = |block: Block| {
+            let (from, to) = (rows.start.saturating_sub(start), rows.end.saturating_sub(start).min(block.rows));
+            start += block.rows;
+            (from < to).then(|| block.slice(from..to))
+        };
+        self.0.into_iter().filter_map(overlap).collect()
+    }
+
+    /// Parts of `rows` rows each, the last perhaps shorter.
+    pub fn cut(self, rows: usize) -> Vec<Part> {
+        let (mut parts, mut room) = (Vec::<Part>::new(), 0);
+        for block in self.0 {
+            let mut start = 0;
+            while start < block.rows {
+                if room == 0 {
+                    parts.push(Part::default());
+                    room = rows;
+                }
+                let taken = room.min(block.rows - start);
+                parts.last_mut().expect("just pushed").push(block.slice(start..start + taken));
+                (start, room) = (start + taken, room - taken);
+            }
+        }
+        parts
+    }
+
+    /// Whole blocks in turn, as many at a time as first reach `bytes`.
+    pub fn stretches(self, run: &Run, bytes: usize) -> Result<Vec<Part>> {
+        let (mut parts, mut filled) = (Vec::<Part>::new(), usize::MAX);
+        for block in self.blocks(run)? {
+            if filled >= bytes {
+                parts.push(Part::default());
+                filled = 0;
+            }
+            // A row with no columns still costs something to work on.
+            filled += block.bytes + block.rows;
+            parts.last_mut().expect("just pushed").push(block);
+        }
+        Ok(parts)
+    }
+
+    /// What a cluster must send to `task`, or to every task, for it to read this part.
+    pub fn needs(&self, task: Option<usize>) -> impl Iterator<Item = Need> {
+        self.0.iter().filter_map(move |block| match &block.store {
+            Store::Remote(remote) => Some(Need { task, from: remote.clone(), rows: block.range() }),
+            _ => None,
+        })
+    }
+
+    /// The blocks, with any on a cluster replaced by what was sent here.
+    pub fn blocks(self, run: &Run) -> Result<Vec<Block>> {
+        let Some(cluster) = &run.cluster else { return Ok(self.0) };
+        let mut blocks = Vec::new();
+        for block in self.0 {
+            match &block.store {
+                Store::Remote(remote) => blocks.extend(cluster.fetch(run, remote, block.range())?),
+                _ => blocks.push(block),
+            }
+        }
+        Ok(blocks)
+    }
+
+    /// Loads one block at a time, and lets go of it.
+    pub fn batches(self, run: &Run) -> Result<impl Iterator<Item = Result<Batch>> + use<'_>> {
+        Ok(self.blocks(run)?.into_iter().map(|block| block.load(run)))
+    }
+
+    pub fn load(self, run: &Run) -> Result<Batch> {
+        Ok(Batch::concat(&self.batches(run)?.collect::<Result<Vec<_>>>()?))
+    }
+
+    /// Gives the rows in batches of a good size.
+    pub fn read(self, task: &Task<'_>, sink: Sink<'_>) -> Result<()> {
+        let mut small = Gathering::default();
+        for batch in self.batches(task.run)? {
+            for batch in batch?.chunks(BATCH_ROWS) {
+                task.check()?;
+                small.push(batch, sink)?;
+            }
+        }
+        small.flush(sink)
+    }
+}
+
+/// Joins small batches that follow each other.
+#[derive(Default)]
+pub(super) struct Gathering {
+    batches: Vec<Batch>,
+    rows: usize,
+    bytes: usize,
+}
+
+impl Gathering {
+    const FEW_ROWS: usize = 256;
+    const FEW_BYTES: usize = 64 << 10;
+
+    pub fn push(&mut self, batch: Batch, sink: Sink<'_>) -> Result<()> {
+        let is_small = batch.rows() < Self::FEW_ROWS;
+        if !is_small || self.batches.last().is_some_and(|last| !last.has_same_columns(&batch)) {
+            self.flush(sink)?;
+        }
+        if !is_small {
+            return sink(batch);
+        }
+        self.rows += batch.rows();
+        self.bytes += batch.bytes();
+        self.batches.push(batch);
+        if self.rows >= BATCH_ROWS / 2 || self.bytes >= Self::FEW_BYTES { self.flush(sink) } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self, sink: Sink<'_>) -> Result<()> {
+        let batch = match self.batches.len() {
+            0 => return Ok(()),
+            1 => self.batches.remove(0),
+            _ => Batch::concat(&std::mem::take(&mut self.batches)),
+        };
+        (self.rows, self.bytes) = (0, 0);
+        sink(batch)
+    }
+}

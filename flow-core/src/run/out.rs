@@ -1,0 +1,84 @@
+//! Where a task puts its rows. They stay in memory while the budget lasts, and then go to disk.
+
+use std::sync::Arc;
+
+use super::{
+    Block, Run,
+    block::{Gathering, Store},
+    spill::Writer,
+};
+use crate::{
+    batch::{BATCH_ROWS, Batch},
+    error::Result,
+};
+
+/// What a block costs beyond its values, for each column.
+const COLUMN_OVERHEAD: usize = 160;
+/// About the largest block on disk, since one is read whole.
+const DISK_BYTES: usize = 512 << 10;
+
+pub struct Out<'r> {
+    blocks: Blocks<'r>,
+    /// Small batches for part `last`, waiting for more.
+    small: Gathering,
+    last: usize,
+}
+
+struct Blocks<'r> {
+    run: &'r Run,
+    list: Vec<(usize, Block)>,
+    writer: Option<Writer<'r>>,
+}
+
+impl<'r> Out<'r> {
+    pub fn new(run: &'r Run) -> Self {
+        Self { blocks: Blocks { run, list: Vec::new(), writer: None }, small: Gathering::default(), last: 0 }
+    }
+
+    /// Appends rows to a part.
+    pub fn push(&mut self, part: usize, batch: Batch) -> Result<()> {
+        if part != self.last {
+            self.flush()?;
+            self.last = part;
+        }
+        if batch.rows() == 0 { Ok(()) } else { self.small.push(batch, &mut |batch| self.blocks.store(part, batch)) }
+    }
+
+    /// Appends rows that are stored already.
+    pub fn push_block(&mut self, part: usize, block: Block) -> Result<()> {
+        self.flush()?;
+        self.blocks.list.push((part, block));
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.small.flush(&mut |batch| self.blocks.store(self.last, batch))
+    }
+
+    /// Each block, with the number of its part.
+    pub fn finish(mut self) -> Result<Vec<(usize, Block)>> {
+        self.flush()?;
+        self.blocks.writer.map_or(Ok(()), Writer::finish)?;
+        Ok(self.blocks.list)
+    }
+}
+
+impl Blocks<'_> {
+    fn store(&mut self, part: usize, batch: Batch) -> Result<()> {
+        let (rows, bytes) = (batch.rows(), batch.bytes());
+        if let Some(reservation) = self.run.memory.reserve(bytes + (batch.columns().len() + 1) * COLUMN_OVERHEAD) {
+            self.list.push((part, Block::new(rows, bytes, Store::Memory(batch, Arc::new(reservation)))));
+            return Ok(());
+        }
+        let writer = match &mut self.writer {
+            Some(writer) => writer,
+            none => none.insert(self.run.spill.writer()?),
+        };
+        for piece in batch.chunks(rows.div_ceil(bytes / DISK_BYTES + 1).min(4 * BATCH_ROWS)) {
+            let extent = writer.append(|bytes| self.run.registry.encode(&piece, bytes))?;
+            let bytes = if piece.rows() == rows { bytes } else { piece.bytes() };
+            self.list.push((part, Block::new(piece.rows(), bytes, Store::Disk(extent))));
+        }
+        Ok(())
+    }
+}

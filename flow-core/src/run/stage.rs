@@ -1,0 +1,154 @@
+//! Runs the tasks of a stage, and gives their outputs in task order.
+
+use std::{
+    ops::Range,
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use super::{Block, Need, Notes, Out, Part, Run, Task, Topic};
+use crate::{
+    error::{Error, Result, lock},
+    guard::catch,
+};
+
+pub type Work<'a> = &'a (dyn Fn(&Task<'_>, &mut Out<'_>) -> Result<()> + Sync);
+
+pub struct Stage<'a> {
+    pub tasks: Range<usize>,
+    pub needs: &'a [Need],
+    /// Whether all tasks add to the same parts, as in an exchange, or each has parts of its own.
+    pub shares_parts: bool,
+    /// Once its tasks have put out this many rows, a local stage starts no more.
+    pub pause_rows: usize,
+    /// Too little work to wake other threads for.
+    pub is_small: bool,
+    /// Whether the tasks read anything but their needs.
+    pub reads_source: bool,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(tasks: Range<usize>, needs: &'a [Need]) -> Self {
+        Self { tasks, needs, shares_parts: false, pause_rows: usize::MAX, is_small: false, reads_source: true }
+    }
+
+    pub fn sharing_parts(self) -> Self {
+        Self { shares_parts: true, ..self }
+    }
+}
+
+/// What a task put out, up to its end or its failure.
+#[derive(Default)]
+pub struct Done {
+    pub blocks: Vec<(usize, Block)>,
+    pub notes: Notes,
+}
+
+impl Done {
+    pub fn rows(&self) -> usize {
+        self.blocks.iter().map(|(_, block)| block.rows).sum()
+    }
+
+    pub fn into_part(self) -> Part {
+        self.blocks.into_iter().map(|(_, block)| block).collect()
+    }
+}
+
+/// The tasks that ran, in order. If there is a failure, it is that of the last one.
+pub struct Outcome {
+    pub done: Vec<Done>,
+    pub failure: Option<Error>,
+}
+
+impl Outcome {
+    /// Picks the failure to report: that of the lowest task, or among ranked ones, the lowest rank.
+    pub fn of(mut results: Vec<(Done, Option<Error>)>) -> Self {
+        let failures = results.iter().enumerate().filter_map(|(task, (_, failure))| Some((task, failure.as_ref()?)));
+        let first = failures.min_by_key(|(task, error)| (error.is_stop(), error.rank(), *task)).map(|(task, _)| task);
+        let failure = first.and_then(|task| {
+            results.truncate(task + 1);
+            results[task].1.take()
+        });
+        Self { done: results.into_iter().map(|(done, _)| done).collect(), failure }
+    }
+
+    /// Counts the tasks' notes in the run, and gives those meant for the caller.
+    pub fn absorb(&mut self, run: &Run) -> Part {
+        let mut notes = Notes::default();
+        self.done.iter_mut().for_each(|done| notes.append(std::mem::take(&mut done.notes)));
+        let own = notes.take(Topic::Stage);
+        run.absorb(notes);
+        own
+    }
+
+    /// Like `absorb`, for a stage that has to succeed.
+    pub fn accept(&mut self, run: &Run) -> Result<Part> {
+        self.failure.take().map_or_else(|| Ok(self.absorb(run)), |error| Err(error.reranked(|_| None)))
+    }
+
+    /// The parts of a stage that shares them, up to the last one that has rows.
+    pub fn into_shared_parts(self) -> Vec<Part> {
+        parts_of(self.done.into_iter().flat_map(|done| done.blocks))
+    }
+
+    /// All the rows, task after task.
+    pub fn into_part(self) -> Part {
+        self.done.into_iter().flat_map(|done| done.blocks).map(|(_, block)| block).collect()
+    }
+}
+
+pub fn parts_of(blocks: impl IntoIterator<Item = (usize, Block)>) -> Vec<Part> {
+    let mut parts = Vec::new();
+    for (part, block) in blocks {
+        parts.resize_with(parts.len().max(part + 1), Part::default);
+        parts[part].push(block);
+    }
+    parts
+}
+
+impl Run {
+    /// A task's failure is in the outcome. An `Err` means that the stage could not be run.
+    pub fn stage(&self, stage: &Stage<'_>, work: Work<'_>) -> Result<Outcome> {
+        if let (Some(cluster), false) = (&self.cluster, stage.tasks.is_empty()) {
+            return cluster.stage(self, stage, work);
+        }
+        let (next, rows) = (AtomicUsize::new(stage.tasks.start), AtomicUsize::new(0));
+        let (unwanted, results) = (AtomicUsize::new(stage.tasks.end), Mutex::new(Vec::new()));
+        self.progress.begin(&stage.tasks);
+        self.on_threads(if stage.is_small { 1 } else { stage.tasks.len() }, &|| {
+            while rows.load(Relaxed) < stage.pause_rows {
+                let index = next.fetch_add(1, Relaxed);
+                if index >= unwanted.load(Relaxed) {
+                    break;
+                }
+                let (done, failure) = self.attempt(Task::new(self, index, &unwanted), work);
+                // A ranked failure stops nothing, as another partition may fail at a lower rank.
+                if failure.as_ref().is_some_and(|error| error.rank().is_none()) {
+                    unwanted.fetch_min(index + 1, Relaxed);
+                }
+                rows.fetch_add(done.rows(), Relaxed);
+                lock(&results).push((index, (done, failure)));
+                self.progress.advance();
+            }
+        })?;
+        let mut results = std::mem::take(&mut *lock(&results));
+        results.sort_unstable_by_key(|(index, _)| *index);
+        Ok(Outcome::of(results.into_iter().map(|(_, result)| result).collect()))
+    }
+
+    /// Runs one task on this thread.
+    pub fn attempt(&self, task: Task<'_>, work: Work<'_>) -> (Done, Option<Error>) {
+        let mut out = Out::new(self);
+        let failure = catch(|| work(&task, &mut out)).err();
+        match catch(|| out.finish()) {
+            Ok(blocks) => (Done { blocks, notes: task.into_notes() }, failure),
+            Err(error) => (Done::default(), Some(error)),
+        }
+    }
+
+    pub fn bytes_spilled(&self) -> u64 {
+        self.spill.written()
+    }
+}

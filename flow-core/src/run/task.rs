@@ -1,0 +1,92 @@
+//! One task of a stage, and what it notes on the side.
+
+use std::{
+    cell::RefCell,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Block, Part, Run};
+use crate::{
+    batch::Batch,
+    error::{Error, Result},
+};
+
+/// A row's position is its task's number above this many bits, and its number in the task below.
+pub const TASK_SHIFT: u32 = 36;
+
+pub struct Task<'r> {
+    pub run: &'r Run,
+    pub index: usize,
+    /// The tasks from this number on are no longer wanted.
+    unwanted: &'r AtomicUsize,
+    notes: RefCell<Notes>,
+}
+
+impl<'r> Task<'r> {
+    pub fn new(run: &'r Run, index: usize, unwanted: &'r AtomicUsize) -> Self {
+        Self { run, index, unwanted, notes: RefCell::default() }
+    }
+
+    /// A task outside any stage.
+    pub fn alone(run: &'r Run) -> Self {
+        static NONE: AtomicUsize = AtomicUsize::new(usize::MAX);
+        Self::new(run, 0, &NONE)
+    }
+
+    /// Stops the task if an earlier one has failed.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        if self.index < self.unwanted.load(Relaxed) { Ok(()) } else { Err(Error::stop()) }
+    }
+
+    pub fn first_position(&self) -> u64 {
+        (self.index as u64) << TASK_SHIFT
+    }
+
+    pub fn count_read(&self, rows: usize) {
+        self.notes.borrow_mut().rows_read += rows as u64;
+    }
+
+    pub fn note(&self, topic: Topic, batch: Batch) -> Result<()> {
+        let blocks = self.run.keep_batch(batch)?.blocks(self.run)?;
+        self.notes.borrow_mut().blocks.extend(blocks.into_iter().map(|block| (topic, block)));
+        Ok(())
+    }
+
+    pub fn into_notes(self) -> Notes {
+        self.notes.into_inner()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Topic {
+    /// For the code that started the stage.
+    Stage,
+    /// Partials of the `accumulate` with this number.
+    Accumulate(usize),
+    /// Bad rows for the rejects file with this number.
+    Rejects(usize),
+}
+
+/// Notes belong to one attempt at a task, so a task that is retried or dropped counts nothing twice.
+#[derive(Default)]
+pub struct Notes {
+    pub rows_read: u64,
+    /// By workers on a cluster.
+    pub bytes_spilled: u64,
+    pub blocks: Vec<(Topic, Block)>,
+}
+
+impl Notes {
+    pub fn append(&mut self, mut later: Notes) {
+        self.rows_read += later.rows_read;
+        self.bytes_spilled += later.bytes_spilled;
+        self.blocks.append(&mut later.blocks);
+    }
+
+    pub fn take(&mut self, topic: Topic) -> Part {
+        self.blocks.extract_if(.., |(own, _)| *own == topic).map(|(_, block)| block).collect()
+    }
+}

@@ -1,0 +1,86 @@
+//! Frames: compressed batches behind a header that the scheduler routes by. They live for one run.
+
+use std::io::{self, Read, Seek, Write};
+
+use super::failure;
+use crate::{
+    batch::Batch,
+    error::Result,
+    run::{Part, Run},
+};
+
+/// The part of a worker's last frame, which holds its report. Without it the output is not whole.
+pub const CLOSING: u64 = u64::MAX;
+/// Where each task has parts of its own, their numbers have the task's above this many bits.
+pub const TASK_SHIFT: u32 = 24;
+const FRAME_BYTES: usize = 2 << 20;
+
+/// Six little-endian `u64`s.
+#[derive(Clone, Copy, Default)]
+pub struct Header {
+    pub stage: u64,
+    pub part: u64,
+    /// In a task's own part, the frame's first row. In a shared part, the slice's first task and
+    /// then the frame's number.
+    pub place: u64,
+    /// In the closing frame, 1 if a task failed and the later ones did not run.
+    pub rows: u64,
+    /// The memory that the rows take once loaded.
+    pub bytes: u64,
+    pub len: u64,
+}
+
+pub const HEADER_BYTES: u64 = 48;
+
+impl Header {
+    pub fn write(self, payload: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        let words = [self.stage, self.part, self.place, self.rows, self.bytes, payload.len() as u64];
+        out.write_all(words.map(u64::to_le_bytes).as_flattened())?;
+        out.write_all(payload)
+    }
+}
+
+/// Each frame's header and the offset of its payload, from here to the end.
+pub fn index(input: &mut (impl Read + Seek)) -> io::Result<Vec<(Header, u64)>> {
+    let (mut offset, end) = (input.stream_position()?, input.seek(io::SeekFrom::End(0))?);
+    let mut frames = Vec::new();
+    while offset < end {
+        let mut words = [[0; 8]; 6];
+        input.seek(io::SeekFrom::Start(offset))?;
+        input.read_exact(words.as_flattened_mut())?;
+        let [stage, part, place, rows, bytes, len] = words.map(u64::from_le_bytes);
+        frames.push((Header { stage, part, place, rows, bytes, len }, offset + HEADER_BYTES));
+        offset = len.saturating_add(offset + HEADER_BYTES);
+    }
+    if offset == end { Ok(frames) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+}
+
+/// Calls `frame` with the row count, the memory and the payload of each frame of `rows`.
+pub fn pack(run: &Run, rows: Part, frame: &mut dyn FnMut(u64, u64, &[u8]) -> Result<()>) -> Result<()> {
+    let (mut encoded, mut count, mut bytes) = (Vec::new(), 0, 0);
+    let mut compressor = zstd::bulk::Compressor::new(1)?;
+    compressor.include_checksum(true)?;
+    let mut batches = rows.batches(run)?.peekable();
+    while let Some(batch) = batches.next().transpose()? {
+        let pieces = batch.bytes() / FRAME_BYTES + 1;
+        let mut pieces = batch.chunks(batch.rows().div_ceil(pieces)).peekable();
+        while let Some(piece) = pieces.next() {
+            (count, bytes) = (count + piece.rows() as u64, bytes + piece.bytes() as u64);
+            run.registry.encode(&piece, &mut encoded)?;
+            if encoded.len() >= FRAME_BYTES / 2 || pieces.peek().is_none() && batches.peek().is_none() {
+                frame(std::mem::take(&mut count), std::mem::take(&mut bytes), &compressor.compress(&encoded)?)?;
+                encoded.clear();
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn unpack(run: &Run, payload: &[u8], batch: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+    let encoded = zstd::decode_all(payload).map_err(|error| failure(format_args!("a block was damaged on its way: {error}")))?;
+    let mut rest = &encoded[..];
+    while !rest.is_empty() {
+        batch(run.registry.decode(&mut rest)?)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! From an expression's result to a column's value.
+
+use std::{
+    fmt::{Display, Write},
+    marker::PhantomData,
+};
+
+use super::{Fits, Marker};
+use crate::value::{Always, Col, Either, Never, Nullability, Store, Stored, Value, View, Wrap};
+
+/// Owns one row's value of a computed column, for later expressions to see.
+pub struct Slot<P, N>(Option<P>, PhantomData<N>);
+
+impl<P, N> Default for Slot<P, N> {
+    #[inline]
+    fn default() -> Self {
+        Self(None, PhantomData)
+    }
+}
+
+#[inline(always)]
+pub fn hold<S: Store<Present = P, Null = N>, P: Stored, N>(slot: &mut Slot<P, N>, value: S) -> Held<'_, P, N> {
+    Held(value.hold(&mut slot.0), PhantomData)
+}
+
+/// Like `hold`, for a value that stays where it is.
+#[inline(always)]
+pub fn lend<'s, S: Store<Present = P, Null = N> + ?Sized, P: Stored, N>(slot: &'s mut Slot<P, N>, value: &'s S) -> Held<'s, P, N> {
+    Held(value.lend(&mut slot.0), PhantomData)
+}
+
+/// A value of type `P`, which is null only if `N` allows that.
+pub struct Held<'s, P: Stored, N>(Option<View<'s, P>>, PhantomData<N>);
+
+impl<'s, P: Stored, N: Nullability> Held<'s, P, N> {
+    #[inline(always)]
+    pub fn null() -> Self {
+        Self(None, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn or<M: Nullability>(self, _: Marker<M>) -> Held<'s, P, Either<N, M>> {
+        Held(self.0, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn maybe(self) -> Held<'s, P, Always> {
+        Held(self.0, PhantomData)
+    }
+
+    /// Gives its type to `column`.
+    #[inline(always)]
+    pub fn define(self, _: Col<Wrap<N, P>>) -> View<'s, Wrap<N, P>> {
+        <Wrap<N, P>>::__join(self.0)
+    }
+}
+
+/// Checks a value against the type that its column was declared with.
+#[inline(always)]
+pub fn fit<'s, T: Value, P: Stored, N: Nullability>(held: Held<'s, P, N>, _: Col<T>) -> Held<'s, P, T::Null>
+where
+    Wrap<N, P>: Fits<T>,
+{
+    Held(held.0, PhantomData)
+}
+
+#[diagnostic::on_unimplemented(message = "this `emit!` gives `{Self}` where an earlier one gives `{Earlier}`")]
+pub trait Agrees<Earlier: Stored>: Stored {
+    fn same(view: Option<View<'_, Self>>) -> Option<View<'_, Earlier>>;
+}
+
+impl<T: Stored> Agrees<T> for T {
+    #[inline(always)]
+    fn same(view: Option<View<'_, T>>) -> Option<View<'_, T>> {
+        view
+    }
+}
+
+/// One `emit!`'s value of a column. Whether that is nullable is only known after the last `emit!`.
+#[inline(always)]
+pub fn emitted<'s, P: Agrees<Q>, Q: Stored, N>(held: Held<'s, P, N>, _: Col<Option<Q>>, _: Marker<N>) -> Option<View<'s, Q>> {
+    P::same(held.0)
+}
+
+pub fn settle<P: Stored, N: Nullability>(_: Col<Option<P>>, _: Marker<N>, _: Col<Wrap<N, P>>) {}
+
+/// Lets a declared type guide inference, as it would in a `let`, without insisting on it. The
+/// method is looked up on `&&Hint`, so the first of these three traits that fits is chosen.
+pub struct Hint<First, Second, Actual>(PhantomData<(First, Second, Actual)>);
+
+pub fn hint<T: Value, S>(_: Col<T>, _: &S) -> Hint<T, T::Present, S> {
+    Hint(PhantomData)
+}
+
+/// After a `?`, the value is more likely not to be an `Option` itself.
+pub fn hint_present<T: Value, S>(_: Col<T>, _: &S) -> Hint<T::Present, T, S> {
+    Hint(PhantomData)
+}
+
+pub trait AsFirst {
+    fn __infer(&self) {}
+}
+pub trait AsSecond {
+    fn __infer(&self) {}
+}
+pub trait AsItIs {
+    fn __infer(&self) {}
+}
+
+impl<A, B> AsFirst for &&Hint<A, B, A> {}
+impl<A, B> AsSecond for &Hint<A, B, B> {}
+impl<A, B, S> AsItIs for Hint<A, B, S> {}
+
+/// The text of `string_agg`'s argument. The method is looked up as for [`Hint`].
+pub struct Shown<'a, T>(pub &'a T);
+
+pub trait ShowSome {
+    fn __display<'s>(&self, slot: &'s mut Slot<String, Always>) -> Held<'s, String, Always>;
+}
+
+impl<T: Display> ShowSome for Shown<'_, Option<T>> {
+    fn __display<'s>(&self, slot: &'s mut Slot<String, Always>) -> Held<'s, String, Always> {
+        self.0.as_ref().map_or(Held::null(), |value| display(value, slot))
+    }
+}
+
+pub trait ShowAny<T> {
+    fn __display<'s>(&self, slot: &'s mut Slot<String, Never>) -> Held<'s, String, Never>
+    where
+        T: Display;
+}
+
+impl<T> ShowAny<T> for &Shown<'_, T> {
+    fn __display<'s>(&self, slot: &'s mut Slot<String, Never>) -> Held<'s, String, Never>
+    where
+        T: Display,
+    {
+        display(self.0, slot)
+    }
+}
+
+fn display<'s, N>(value: &dyn Display, slot: &'s mut Slot<String, N>) -> Held<'s, String, N> {
+    let text = slot.0.get_or_insert_default();
+    text.clear();
+    write!(text, "{value}").expect("a `Display` implementation failed");
+    Held(Some(text.as_str()), PhantomData)
+}

@@ -1,0 +1,47 @@
+//! All that generated code names. It is no part of the public API: `flow-macros` is locked to this
+//! crate's version.
+
+mod columns;
+mod held;
+mod kernel;
+mod operators;
+mod question;
+mod states;
+mod views;
+mod witness;
+
+pub use std::{
+    hash::Hash,
+    marker::PhantomData,
+    option::Option::{self, None, Some},
+    result::Result::{Err, Ok},
+    vec::Vec,
+};
+
+pub use columns::*;
+pub use held::*;
+pub use kernel::*;
+pub use operators::*;
+pub use question::*;
+pub use states::*;
+pub use views::*;
+pub use witness::*;
+
+pub use crate::{
+    __never_null as never_null,
+    aggregate::{Direction, Entry, Keep, Unordered, aggregators, builtin},
+    batch::{Batch, Column},
+    error::Result,
+    exec::{Chain, Head, Op, Plan, Step},
+    guard::{Site, guard, raise},
+    ops::{
+        group::Grouping,
+        join::{Join, JoinKind},
+        keyed::Keyed,
+        scan::Scan,
+        window::{Counter, Shift, Window},
+    },
+    pipeline::{AnyRow, IntoSource},
+    row::{Field, FieldType, HasField, Row},
+    value::{Always, Col, Key, Kind, Never, Plain, Store, Stored, Value, Whole, custom_kind, hash_of},
+};

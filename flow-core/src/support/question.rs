@@ -1,0 +1,102 @@
+//! `?` and conditions, whose meanings depend on types.
+
+use std::{fmt::Display, marker::PhantomData};
+
+use crate::{
+    error::{Error, Result},
+    value::{Always, Either, Never, Nullability},
+};
+
+/// Learns from a `?` whether it can make its column null.
+pub struct Marker<N>(PhantomData<N>);
+
+impl<N> Clone for Marker<N> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<N> Copy for Marker<N> {}
+
+#[inline(always)]
+pub fn marker<N>() -> Marker<N> {
+    Marker(PhantomData)
+}
+
+pub fn either<A: Nullability, B: Nullability>(_: Marker<A>, _: Marker<B>) -> Marker<Either<A, B>> {
+    marker()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`?` needs an `Option` or a `Result`, and this is `{Self}`",
+    label = "never null; remove the `?`"
+)]
+pub trait Question {
+    type Output;
+    type Null;
+
+    fn ask(self, marker: Marker<Self::Null>) -> Result<Option<Self::Output>>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> Question for Option<T> {
+    type Output = T;
+    type Null = Always;
+
+    #[inline(always)]
+    fn ask(self, _: Marker<Always>) -> Result<Option<T>> {
+        Ok(self)
+    }
+}
+
+impl<T, E: Display> Question for Result<T, E> {
+    type Output = T;
+    type Null = Never;
+
+    #[inline(always)]
+    fn ask(self, _: Marker<Never>) -> Result<Option<T>> {
+        self.map(Some).map_err(Error::unplaced)
+    }
+}
+
+/// The operand of a `?` where nothing can become null.
+#[diagnostic::on_unimplemented(
+    message = "here `?` needs a `Result`, and this is `{Self}`",
+    label = "there is no column to make null",
+    note = "for an `Option`, use `if let`, `let … else` or `unwrap_or`"
+)]
+pub trait Fallible {
+    type Output;
+
+    fn or_fail(self) -> Result<Self::Output>;
+}
+
+impl<T, E: Display> Fallible for Result<T, E> {
+    type Output = T;
+
+    #[inline(always)]
+    fn or_fail(self) -> Result<T> {
+        self.map_err(Error::unplaced)
+    }
+}
+
+#[diagnostic::on_unimplemented(message = "a condition must be a `bool`, and this is `{Self}`", label = "not a condition")]
+pub trait Condition {
+    fn holds(self) -> bool;
+}
+
+#[diagnostic::do_not_recommend]
+impl Condition for bool {
+    #[inline(always)]
+    fn holds(self) -> bool {
+        self
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Condition for Option<bool> {
+    #[inline(always)]
+    fn holds(self) -> bool {
+        self == Some(true)
+    }
+}

@@ -1,0 +1,105 @@
+//! Checks for code of your own that a pipeline relies on.
+
+use serde_json::Value as Json;
+
+use crate::{Aggregator, Value, codec, error::Result};
+
+/// Up to this many values are cut in every possible way.
+const EXHAUSTIVE: usize = 10;
+
+/// Checks that an aggregator gives one result however its input is cut into runs.
+///
+/// It tries `init` merged on either side, every way of cutting up to 10 values (for more: each
+/// single cut, and runs of every length), merges from the left and from the right, and each
+/// state sent through serde as it is when it spills. Floats may differ by a part in 10⁹, as
+/// their last bits depend on the cuts. To fail in every one of these ways counts as one result.
+///
+/// # Panics
+///
+/// If a law is broken, with a message that says which, and for what cuts.
+///
+/// ```
+/// use flow_core::{Result, prelude::*, testing::check_aggregator};
+///
+/// struct Product;
+///
+/// impl Aggregator<i64> for Product {
+///     type State = i64;
+///     type Output = i64;
+///
+///     fn init(&self) -> i64 { 1 }
+///     fn update(&self, product: &mut i64, n: i64) -> Result<()> { self.merge(product, n) }
+///     fn merge(&self, product: &mut i64, later: i64) -> Result<()> { Ok(*product *= later) }
+///     fn finish(&self, product: i64) -> Result<i64> { Ok(product) }
+/// }
+///
+/// check_aggregator(&Product, &[2, 3, 7]);
+/// ```
+#[track_caller]
+pub fn check_aggregator<In: Value, A: Aggregator<In>>(aggregator: &A, values: &[In]) {
+    let state = |values: &[In]| -> Result<A::State> {
+        let mut state = aggregator.init();
+        values.iter().try_for_each(|value| aggregator.update(&mut state, value.as_view()))?;
+        Ok(state)
+    };
+    let merged = |earlier: Result<A::State>, later: Result<A::State>| {
+        let mut state = earlier?;
+        aggregator.merge(&mut state, later?).map(|()| state)
+    };
+    let spilled = |state: Result<A::State>| codec::decode::<A::State>(&mut &codec::to_bytes(&state?)?[..]);
+    let result = |state: Result<A::State>| state.and_then(|state| aggregator.finish(state)).map(|output| shape(&output));
+
+    let expected = result(state(values));
+    let mut trials = vec![
+        ("merging `init` before a state changes it".to_owned(), result(merged(state(&[]), state(values)))),
+        ("merging `init` after a state changes it".to_owned(), result(merged(state(values), state(&[])))),
+        ("a state does not survive serialization".to_owned(), result(spilled(state(values)))),
+    ];
+    for cuts in cuttings(values.len()) {
+        let bounds: Vec<_> = [0].into_iter().chain(cuts.iter().copied()).chain([values.len()]).collect();
+        let runs = || bounds.windows(2).map(|run| state(&values[run[0]..run[1]]));
+        let ways = [
+            ("merged from the left", runs().reduce(merged)),
+            ("merged from the right", runs().rev().reduce(|later, earlier| merged(earlier, later))),
+            ("serialized and then merged", runs().map(spilled).reduce(|earlier, later| merged(spilled(earlier), later))),
+        ];
+        for (way, state) in ways {
+            let law = format!("the result changes when the values are cut at {cuts:?} and {way}");
+            trials.push((law, result(state.expect("there is at least one run"))));
+        }
+    }
+    let shown = |result: &Result<Json>| result.as_ref().map_or_else(|error| format!("the error \"{error}\""), Json::to_string);
+    for (law, actual) in trials {
+        let is_same = match (&expected, &actual) {
+            (Ok(expected), Ok(actual)) => is_close(expected, actual),
+            (expected, actual) => expected.is_err() && actual.is_err(),
+        };
+        assert!(is_same, "{law}: expected {}, got {}", shown(&expected), shown(&actual));
+    }
+}
+
+fn cuttings(len: usize) -> Vec<Vec<usize>> {
+    if len <= EXHAUSTIVE {
+        let choices = 0..1usize << len.saturating_sub(1);
+        return choices.map(|choice| (1..len).filter(|cut| choice >> (cut - 1) & 1 == 1).collect()).collect();
+    }
+    (1..len).flat_map(|cut| [vec![cut], (cut..len).step_by(cut).collect()]).collect()
+}
+
+/// An output in a form that can be compared, as `Value` asks for neither `PartialEq` nor `Debug`.
+fn shape(output: &impl Value) -> Json {
+    serde_json::to_value(output).unwrap_or_else(|_| codec::to_bytes(output).unwrap_or_default().into())
+}
+
+fn is_close(a: &Json, b: &Json) -> bool {
+    match (a, b) {
+        (Json::Number(x), Json::Number(y)) if x.is_f64() && y.is_f64() => {
+            x.as_f64().zip(y.as_f64()).is_some_and(|(x, y)| (x - y).abs() <= 1e-9 * x.abs().max(y.abs()))
+        }
+        (Json::Array(a), Json::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_close(a, b)),
+        (Json::Object(a), Json::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| is_close(a, b)))
+        }
+        _ => a == b,
+    }
+}

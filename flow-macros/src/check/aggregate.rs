@@ -1,0 +1,140 @@
+//! `group by`, `aggregate`, `accumulate` and `window`. Each is three steps: compute the keys and
+//! the arguments, aggregate, and compute the entries from the results.
+
+use proc_macro2::Ident;
+use syn::{Expr, Path, visit_mut::VisitMut};
+
+use super::{Checker, Flow, calls::Extractor, schema::Schema};
+use crate::{
+    plan::{Compute, Form, Op, Origin, Output, Var, Window},
+    syntax::{AggregateEntry, Entry, Keyed},
+    tokens::{as_ident, as_qualified, name_of},
+};
+
+/// An entry whose aggregates have been replaced by stand-in columns.
+struct Extracted {
+    name: Option<Ident>,
+    entry: AggregateEntry,
+    written: Expr,
+    stand_ins: Vec<(String, Var)>,
+}
+
+/// `sum(x)` is `x_sum`, and `count()` is `count`.
+fn implied_name(expr: &Expr) -> Option<Ident> {
+    let Expr::Call(call) = expr else { return None };
+    let function = as_ident(&call.func)?;
+    match call.args.iter().collect::<Vec<_>>()[..] {
+        [] => Some(function.clone()),
+        [column] => {
+            let column = as_ident(column).or(as_qualified(column).map(|(_, name)| name))?;
+            Some(Ident::new(&format!("{}_{}", name_of(column), name_of(function)), function.span()))
+        }
+        _ => None,
+    }
+}
+
+impl Checker<'_> {
+    /// Adds the entries' calls to `found`, and what those need to `flow`.
+    fn extract(&mut self, flow: &mut Flow, incoming: &Schema, entries: Vec<AggregateEntry>, found: &mut Window) -> Vec<Extracted> {
+        let extract = |mut entry: AggregateEntry| {
+            let (written, name) = (entry.expr.clone(), entry.name.clone().or_else(|| implied_name(&entry.expr)));
+            if name.is_none() {
+                let cure = if as_ident(&written).is_some() { "make it a key, or use an aggregate such as `first(…)`" } else { "write `name = …`" };
+                self.diagnostics.add(&written, format_args!("only `count()` and `f(column)` can go without a name; {cure}"));
+            }
+            let mask = entry.condition.as_ref().map(|condition| {
+                let (code, var) = (self.code(incoming, condition), self.var(Origin::Inferred));
+                self.compute(flow, Compute { var, code, form: Form::Condition, guard: None })
+            });
+            let order = self.order(flow, incoming, &entry.order, mask);
+            let declared = entry.ty.clone().filter(|_| matches!(written, Expr::Call(_)));
+            let mut extractor = Extractor { checker: self, flow, incoming, found, mask, order, declared, stand_ins: Vec::new(), aggregates: 0 };
+            extractor.visit_expr_mut(&mut entry.expr);
+            let Extractor { stand_ins, aggregates, .. } = extractor;
+            if let Some(modifier) = entry.condition.as_ref().or(entry.order.first().map(|item| &item.expr)).filter(|_| aggregates == 0) {
+                self.diagnostics.add(modifier, "`where` and `order` apply to aggregates, and this entry has none");
+            }
+            Extracted { name, entry, written, stand_ins }
+        };
+        entries.into_iter().map(extract).collect()
+    }
+
+    /// Computes each entry from `visible`, which then has it too. Gives the entries' columns.
+    fn finish_entries(&mut self, flow: &mut Flow, mut visible: Schema, entries: Vec<Extracted>) -> Vec<(String, Var)> {
+        let mut columns = Vec::new();
+        for Extracted { name, entry, written, stand_ins } in entries {
+            let Some(name) = name else { continue };
+            let (own_count, site) = (visible.columns.len(), self.plan.sites.len());
+            stand_ins.into_iter().for_each(|(name, var)| visible.define(name, var));
+            let var = self.value(flow, &visible, &entry.expr, entry.ty.as_ref(), None);
+            self.plan.sites[site].code = crate::tokens::source_of(&written);
+            visible.columns.truncate(own_count);
+            visible.define(name_of(&name), var);
+            columns.push((name_of(&name), var));
+        }
+        columns
+    }
+
+    /// What the entries see once the rows are gone.
+    fn after_rows(incoming: &Schema, keys: Vec<(String, Var)>) -> Schema {
+        let mut visible = incoming.replaced(keys, &"has many values here; make it a key, or use it in an aggregate such as `first(…)`".into());
+        visible.is_open = incoming.is_open;
+        visible
+    }
+
+    pub(super) fn group(&mut self, flow: &mut Flow, keys: &[Entry], entries: Vec<AggregateEntry>, label: Option<String>) {
+        if keys.is_empty() && self.recursions > 0 {
+            let message = "`aggregate` gives a row even for no rows, so this recursion would never end; use `group by`, or aggregate after the `recurse`";
+            self.diagnostics.add(&self.stage, message);
+        }
+        let ((uses, _), incoming, mut found) = (self.keys(flow, keys), flow.schema.clone(), Window::default());
+        let entries = self.extract(flow, &incoming, entries, &mut found);
+        let is_new = |&(at, key): &(usize, &Entry)| keys[..at].iter().all(|earlier| earlier.name != key.name);
+        self.check_unique(keys.iter().enumerate().filter(is_new).map(|(_, key)| &key.name).chain(entries.iter().flat_map(|entry| &entry.name)));
+        let key_columns: Vec<_> = keys.iter().zip(&uses).map(|(key, used)| (name_of(&key.name), used.var)).collect();
+        // A misspelt name may be spelt right further on.
+        let is_poison = |var: Var| matches!(self.plan.vars[var].origin, Origin::Poison);
+        let is_doubtful = |entry: &Extracted| entry.name.is_none() || entry.entry.name.is_none() && entry.stand_ins.iter().any(|(_, var)| is_poison(*var));
+        let is_open = uses.iter().any(|key| is_poison(key.var)) || entries.iter().any(is_doubtful);
+        flow.label = label;
+        flow.push(Op::Group { keys: uses, calls: found.whole, carried: None });
+        let visible = if is_open { Schema::open() } else { Self::after_rows(&incoming, key_columns.clone()) };
+        let columns = self.finish_entries(flow, visible, entries);
+        flow.schema = if is_open { Schema::open() } else { incoming.replaced([], &self.removal()) };
+        key_columns.into_iter().chain(columns).for_each(|(name, var)| flow.schema.define(name, var));
+    }
+
+    pub(super) fn accumulate(&mut self, flow: &mut Flow, entries: Vec<AggregateEntry>, into: Option<Path>) -> Op {
+        let (incoming, mut found, mut finish) = (flow.schema.clone(), Window::default(), Flow::default());
+        let entries = self.extract(flow, &incoming, entries, &mut found);
+        let mut all = self.plan.accumulated.take().unwrap_or(Output { into: None, columns: Vec::new() });
+        let earlier: Vec<_> = all.columns.iter().map(|(name, _)| Ident::new_raw(name, self.plan.anchor)).collect();
+        self.check_unique(earlier.iter().chain(entries.iter().flat_map(|entry| &entry.name)));
+        let mut columns = self.finish_entries(&mut finish, Self::after_rows(&incoming, Vec::new()), entries);
+        if self.accumulates > 0 && (into.is_some() || all.into.is_some()) {
+            self.diagnostics.add(&self.stage, "`accumulate … into Type` needs to be the pipeline's only `accumulate`");
+        } else if let Some(row) = into {
+            columns = self.as_row(&Schema::of(columns), &row);
+            all.into = Some(row);
+        }
+        for (name, var) in columns {
+            self.mention(var);
+            all.columns.retain(|(own, _)| *own != name);
+            all.columns.push((name, var));
+        }
+        self.plan.accumulated = Some(all);
+        self.accumulates += 1;
+        Op::Accumulate { number: self.accumulates - 1, calls: found.whole, finish: finish.steps }
+    }
+
+    pub(super) fn window(&mut self, flow: &mut Flow, head: &Keyed, entries: Vec<AggregateEntry>, label: Option<String>) {
+        let (keyed, visible) = self.keyed(flow, head);
+        let mut window = Window { keyed, ..Window::default() };
+        let entries = self.extract(flow, &visible, entries, &mut window);
+        self.check_unique(entries.iter().flat_map(|entry| &entry.name));
+        flow.schema.is_open |= entries.iter().any(|entry| entry.name.is_none());
+        flow.label = label;
+        flow.push(Op::Window(window));
+        self.finish_entries(flow, visible, entries).into_iter().for_each(|(name, var)| flow.schema.define(name, var));
+    }
+}

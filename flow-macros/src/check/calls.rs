@@ -1,0 +1,214 @@
+//! The calls in an aggregate entry: built-ins, `combine`, `.of(…)`, and a window's own functions.
+
+use proc_macro2::Ident;
+use syn::{
+    Expr, ExprCall, Pat, Type,
+    visit_mut::{self, VisitMut},
+};
+
+use super::{Checker, Flow, schema::Schema};
+use crate::{
+    diagnostic::{listed, suggestion},
+    plan::{Call, Code, Combine, Compute, Form, Function, Order, Origin, Parameter, Shift, Use, Var, Window},
+    tokens::{as_ident, bindings, ends_of, for_each_known_argument, is_lower_case, name_of, path_expr, source_of, unwrapped},
+};
+
+/// Each built-in's name and arguments, of which those that are columns come first.
+const BUILTINS: [(&str, &str, usize, Option<Parameter>); 25] = [
+    ("count", "x", 1, None),
+    ("count_unique", "x", 1, None),
+    ("sum", "x", 1, None),
+    ("average", "x", 1, None),
+    ("exact_sum", "x", 1, None),
+    ("exact_average", "x", 1, None),
+    ("min", "x", 1, None),
+    ("max", "x", 1, None),
+    ("min_by", "x, key", 2, None),
+    ("max_by", "x, key", 2, None),
+    ("first", "x", 1, None),
+    ("last", "x", 1, None),
+    ("collect", "x", 1, None),
+    ("collect_unique", "x", 1, None),
+    ("string_agg", "x, separator", 1, Some(Parameter::Separator)),
+    ("any", "condition", 1, None),
+    ("all", "condition", 1, None),
+    ("top_k", "x, k", 1, Some(Parameter::Count)),
+    ("median", "x", 1, None),
+    ("quantile", "x, q", 1, Some(Parameter::Fraction)),
+    ("variance", "x", 1, None),
+    ("stddev", "x", 1, None),
+    ("corr", "x, y", 2, None),
+    ("stats", "x", 1, None),
+    ("combine", "init, |acc| step, |a, b| merged", 3, None),
+];
+const OF_WINDOW: [&str; 6] = ["running", "row_number", "rank", "dense_rank", "lag", "lead"];
+
+/// Replaces each call in one entry by a stand-in column.
+pub struct Extractor<'a, 'c> {
+    pub(super) checker: &'a mut Checker<'c>,
+    pub(super) flow: &'a mut Flow,
+    pub incoming: &'a Schema,
+    pub found: &'a mut Window,
+    pub mask: Option<Var>,
+    pub order: Vec<Order>,
+    /// The entry's type, if the entry is one call.
+    pub declared: Option<Type>,
+    pub stand_ins: Vec<(String, Var)>,
+    pub aggregates: usize,
+}
+
+fn as_builtin(expr: &Expr) -> Option<(&Ident, &ExprCall)> {
+    let Expr::Call(call) = expr else { return None };
+    Some((as_ident(&call.func).filter(|name| is_lower_case(&name_of(name)))?, call))
+}
+
+fn is_call(expr: &Expr) -> bool {
+    as_builtin(expr).is_some() || matches!(expr, Expr::MethodCall(call) if call.method == "of")
+}
+
+impl VisitMut for Extractor<'_, '_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if !is_call(expr) {
+            return visit_mut::visit_expr_mut(self, expr);
+        }
+        let var = match as_builtin(expr) {
+            Some((name, call)) if OF_WINDOW.contains(&&*name_of(name)) => self.of_window(name, call),
+            _ => self.aggregate(expr).map(|call| (call.var, self.found.whole.push(call)).0),
+        };
+        let var = var.unwrap_or_else(|| self.checker.poison());
+        let name = format!("__flow_call_{var}");
+        self.checker.mention(var);
+        self.checker.labels.insert(name.clone(), source_of(expr));
+        *expr = path_expr(Ident::new(&name, ends_of(expr).0));
+        self.stand_ins.push((name, var));
+    }
+
+    fn visit_macro_mut(&mut self, mac: &mut syn::Macro) {
+        for_each_known_argument(mac, |argument| self.visit_expr_mut(argument));
+    }
+}
+
+impl Extractor<'_, '_> {
+    fn refuse<T>(&mut self, at: impl quote::ToTokens, message: impl std::fmt::Display) -> Option<T> {
+        self.checker.diagnostics.add(at, message);
+        None
+    }
+
+    fn operand(&mut self, expr: &Expr) -> Use {
+        self.checker.operand(self.flow, self.incoming, expr, self.mask)
+    }
+
+    fn constant(&mut self, expr: &Expr) -> Code {
+        self.checker.constant(self.incoming, expr, Vec::new())
+    }
+
+    fn aggregate(&mut self, expr: &Expr) -> Option<Call> {
+        self.aggregates += 1;
+        let mut names = Vec::new();
+        let (function, args) = match (expr, as_builtin(expr)) {
+            (_, Some((name, call))) => self.builtin(name, call, &mut names)?,
+            (Expr::MethodCall(call), _) => (Function::Custom(Box::new(self.constant(&call.receiver))), call.args.iter().map(|arg| self.operand(arg)).collect()),
+            _ => return self.refuse(expr, "expected an aggregate, as in `running(sum(x))`"),
+        };
+        if args.iter().any(|arg: &Use| matches!(self.checker.plan.vars[arg.var].origin, Origin::Poison)) {
+            return None;
+        }
+        let (site, stage) = (self.checker.site(expr, names), &self.checker.stage);
+        let can_be_empty = self.mask.is_some() || stage == "aggregate" || stage == "accumulate";
+        let var = self.checker.var(Origin::Inferred);
+        Some(Call { var, function, args, mask: self.mask, order: self.order.clone(), can_be_empty, site })
+    }
+
+    /// `names` gets the columns whose values a failure can show.
+    fn builtin(&mut self, function: &Ident, call: &ExprCall, names: &mut Vec<String>) -> Option<(Function, Vec<Use>)> {
+        let (name, args): (_, Vec<_>) = (name_of(function), call.args.iter().collect());
+        let Some(&(_, usage, columns, parameter)) = BUILTINS.iter().find(|(own, ..)| *own == name) else {
+            return self.refuse(function, self.no_aggregate(&name));
+        };
+        if name == "count" && args.is_empty() {
+            return Some((Function::Builtin(Ident::new("count_rows", function.span()), None), Vec::new()));
+        }
+        if args.len() != columns + usize::from(parameter.is_some()) {
+            return self.refuse(call, format_args!("wrong number of arguments; write `{name}({usage})`"));
+        }
+        if name == "combine" {
+            return self.combine(&args, names);
+        }
+        let mut uses: Vec<_> = args[..columns].iter().filter(|_| name != "string_agg" || as_ident(args[0]).is_some()).map(|arg| self.operand(arg)).collect();
+        if name == "string_agg" && uses.iter().all(|used| !matches!(self.checker.plan.vars[used.var].origin, Origin::Poison)) {
+            let (code, var) = (self.checker.code(self.incoming, args[0]), self.checker.var(Origin::Inferred));
+            self.checker.compute(self.flow, Compute { var, code, form: Form::Text, guard: self.mask });
+            uses = vec![Use { var, span: ends_of(args[0]).0 }];
+        }
+        let parameter = parameter.map(|parameter| (parameter, Box::new(self.constant(args[columns]))));
+        Some((Function::Builtin(function.clone(), parameter), uses))
+    }
+
+    fn no_aggregate(&self, name: &str) -> String {
+        let ours = match name {
+            "avg" | "mean" => "average",
+            "std" | "stdev" => "stddev",
+            "var" => "variance",
+            "count_distinct" | "n_unique" | "nunique" => "count_unique",
+            "array_agg" | "collect_list" | "list" => "collect",
+            "collect_set" => "collect_unique",
+            "arg_min" => "min_by",
+            "arg_max" => "max_by",
+            name => name,
+        };
+        let known = || BUILTINS.iter().map(|(name, ..)| *name).chain(OF_WINDOW.into_iter().filter(|_| self.checker.stage == "window"));
+        match suggestion(ours, known()) {
+            nearest if nearest.is_empty() => {
+                format!("no aggregate `{name}`; to call a function of your own, write `({name})(…)` or its path\nthe aggregates are {}", listed(known()))
+            }
+            nearest => format!("no aggregate `{name}`{nearest}"),
+        }
+    }
+
+    fn combine(&mut self, args: &[&Expr], names: &mut Vec<String>) -> Option<(Function, Vec<Use>)> {
+        let mut closure = |expr: &Expr, count: usize, usage: &str| match unwrapped(expr) {
+            Expr::Closure(closure) if closure.inputs.len() == count => {
+                let patterns: Vec<Pat> = closure.inputs.iter().cloned().collect();
+                Some((patterns.iter().flat_map(bindings).map(|name| name_of(&name)).collect::<Vec<_>>(), patterns, (*closure.body).clone()))
+            }
+            _ => self.refuse(expr, format_args!("expected a closure here, as in `{usage}`")),
+        };
+        let (step, merge) = (closure(args[1], 1, "|acc| acc + x"), closure(args[2], 2, "|a, b| a + b"));
+        let ((step_locals, step_patterns, step), (merge_locals, merge_patterns, merge)) = step.zip(merge)?;
+        let ascribed = step_patterns.iter().chain(&merge_patterns).find_map(|pattern| if let Pat::Type(typed) = pattern { Some((*typed.ty).clone()) } else { None });
+        let (init, step) = (self.constant(args[0]), self.checker.code_among(self.incoming, &step, step_locals));
+        let merge = self.checker.constant(self.incoming, &merge, merge_locals);
+        names.clone_from(&self.checker.plan.sites[step.site].names);
+        let uses = step.scope.vars().into_iter().map(|var| Use { var, span: ends_of(args[1]).0 }).collect();
+        let combine = Combine { ty: ascribed.or(self.declared.clone()), init, step: (step_patterns, step), merge: (merge_patterns, merge) };
+        Some((Function::Combine(Box::new(combine)), uses))
+    }
+
+    fn of_window(&mut self, function: &Ident, call: &ExprCall) -> Option<Var> {
+        let (name, args): (_, Vec<_>) = (name_of(function), call.args.iter().collect());
+        if self.checker.stage != "window" {
+            return self.refuse(function, format_args!("`{name}` can only be used in a `window`"));
+        }
+        let counter = match (&*name, &args[..]) {
+            ("row_number", []) => "RowNumber",
+            ("rank", []) => "Rank",
+            ("dense_rank", []) => "DenseRank",
+            ("running", [inner]) if as_builtin(inner).is_some_and(|(name, _)| OF_WINDOW.contains(&&*name_of(name))) => {
+                return self.refuse(inner, "expected an aggregate, as in `running(sum(x))`");
+            }
+            ("running", [inner]) if is_call(inner) => return self.aggregate(inner).map(|call| (call.var, self.found.running.push(call)).0),
+            ("lag" | "lead", [of, rows @ ..]) if rows.len() < 2 => {
+                let (of, rows) = (self.checker.operand(self.flow, self.incoming, of, None).var, rows.first().map(|rows| self.constant(rows)));
+                let var = self.checker.var(Origin::Nullable(of));
+                self.found.shifts.push(Shift { var, of, rows, ahead: name == "lead" });
+                return Some(var);
+            }
+            ("running", _) => return self.refuse(call, "`running` takes one aggregate, as in `running(sum(x))`"),
+            ("lag" | "lead", _) => return self.refuse(call, format_args!("wrong number of arguments; write `{name}(x)` or `{name}(x, n)`")),
+            _ => return self.refuse(call, format_args!("`{name}()` takes no arguments; it follows the window's `order`")),
+        };
+        let var = self.checker.var(Origin::Declared(syn::parse_quote!(::core::primitive::i64)));
+        self.found.counters.push((var, counter));
+        Some(var)
+    }
+}

@@ -1,0 +1,116 @@
+//! `union` and `recurse`, which put rows from two places in the same columns.
+
+use proc_macro2::Ident;
+
+use super::{Checker, Flow, schema::Schema};
+use crate::{
+    diagnostic::listed,
+    plan::{Chain, Head, Op, Origin, Recurse, TypeCheck, Var},
+    syntax::{Keyed, Stage},
+};
+
+type Columns = [(String, Var)];
+
+impl Checker<'_> {
+    /// For each of `own`, the variable of the other side's column of that name. `sides` names them.
+    fn paired(&mut self, own: &Columns, other: &Columns, is_open: bool, sides: [&str; 2], at: &Ident) -> Vec<Option<Var>> {
+        let only_in = |a: &'_ Columns, b: &Columns| -> Vec<String> {
+            a.iter().map(|(name, _)| name.clone()).filter(|name| b.iter().all(|(other, _)| other != name)).collect()
+        };
+        let differences = [only_in(own, other), only_in(other, own)].into_iter().zip(sides).filter(|(names, _)| !names.is_empty());
+        let differences: Vec<_> = differences.map(|(names, side)| format!("only {side}: {}", listed(names.iter().map(String::as_str)))).collect();
+        if !differences.is_empty() && !is_open {
+            let message = format_args!("`{}` needs the same columns on both sides; a `select` can make them so\n{}", self.stage, differences.join("\n"));
+            self.diagnostics.add(at, message);
+        }
+        own.iter().map(|(name, _)| other.iter().find(|(other, _)| other == name).map(|(_, var)| *var)).collect()
+    }
+
+    pub(super) fn union(&mut self, flow: &mut Flow, name: &Ident) -> Op {
+        let own = self.flattened(&flow.schema);
+        let Some((number, other)) = self.find_let(name) else { return Op::Renumber(Vec::new()) };
+        let is_open = flow.schema.is_open || other.schema.is_open;
+        let paired = self.paired(&own, &other.columns, is_open, ["here", &format!("in `{name}`")], name);
+        let (mut columns, mut own_pairs, mut other_pairs) = (Vec::new(), Vec::new(), Vec::new());
+        for ((column, own), other) in own.into_iter().zip(paired) {
+            let other = other.unwrap_or(own);
+            let message = format!("column `{column}` is `{{Self}}` here, but `{{Other}}` in `{name}`");
+            self.require(TypeCheck { own, other, must_fit: false, message, label: format!("`{column}` differs"), span: name.span() });
+            let var = self.var(Origin::Widened(own, other));
+            own_pairs.push((own, var));
+            other_pairs.push((other, var));
+            columns.push((column, var));
+        }
+        flow.push(Op::Renumber(own_pairs));
+        flow.schema = flow.schema.with_vars(columns);
+        Op::Union(Chain { head: Head::Let(number, other_pairs), steps: Vec::new() })
+    }
+
+    pub(super) fn recurse(&mut self, flow: &mut Flow, keyed: Option<Keyed>, stages: Vec<Stage>) -> Op {
+        let (word, start) = (self.stage.clone(), self.flattened(&flow.schema));
+        let inputs: Vec<_> = start.iter().map(|(name, var)| (name.clone(), self.var(Origin::Like(*var)))).collect();
+        flow.push(Op::Renumber(start.iter().zip(&inputs).map(|((_, from), (_, to))| (*from, *to)).collect()));
+
+        let (mut body, outside) = (Flow { schema: flow.schema.with_vars(inputs.clone()), ..Flow::default() }, self.lets.len());
+        self.recursions += 1;
+        stages.into_iter().for_each(|stage| self.stage(&mut body, stage));
+        self.recursions -= 1;
+        self.lets.truncate(outside);
+        self.stage = word.clone();
+        let ends = self.round_columns(&body.schema, &inputs);
+        let is_open = body.schema.is_open || flow.schema.is_open;
+        let ends = self.paired(&inputs, &ends, is_open, ["in the starting rows", "after the body"], &word);
+        let ends: Vec<_> = ends.into_iter().zip(&inputs).map(|(end, (_, input))| end.unwrap_or(*input)).collect();
+        ends.iter().for_each(|&end| self.mention(end));
+
+        let mut results = Vec::new();
+        for (((name, first), (_, input)), &end) in start.iter().zip(&inputs).zip(&ends) {
+            // A body that reads the column has to be ready for whatever it gives.
+            let must_fit = self.plan.vars[*input].is_mentioned;
+            self.plan.vars[*input].origin = self.input_type(*first, end, &start, &inputs);
+            self.plan.vars[*input].is_mentioned = false;
+            let message = format!("column `{name}` starts as `{{Other}}`, but the body of the `recurse` gives `{{Self}}`");
+            let label = format!("give `{name}` one type, as with `{name}: Type = …` in the starting rows");
+            self.require(TypeCheck { own: end, other: *input, must_fit, message, label, span: word.span() });
+            results.push((name.clone(), self.retyped(*input, Origin::Widened(*input, end))));
+        }
+        body.label = None;
+        body.push(Op::Renumber(ends.into_iter().zip(inputs.iter().map(|(_, input)| *input)).collect()));
+        flow.schema = flow.schema.with_vars(results);
+
+        let mut key = Flow { schema: flow.schema.clone(), ..Flow::default() };
+        let by = keyed.map(|keyed| {
+            let (mut by, _) = self.keyed(&mut key, &keyed);
+            if keyed.keys.is_empty() {
+                by.keys = self.all_as_keys(&key.schema);
+            }
+            by
+        });
+        let site = self.site(&word, Vec::new());
+        self.plan.sites[site].code.clear();
+        Op::Recurse(Recurse { by, key: key.steps, body: body.steps, site })
+    }
+
+    /// Joined columns that are left over would only add a clash to the mistake of leaving them.
+    fn round_columns(&mut self, schema: &Schema, inputs: &Columns) -> Vec<(String, Var)> {
+        let is_extra = |column: &super::schema::Column| !column.is_merged && inputs.iter().all(|(name, _)| *name != column.name);
+        if !schema.columns.iter().any(is_extra) {
+            return self.flattened(schema);
+        }
+        schema.columns.iter().filter(|column| !column.is_merged).map(|column| (column.name.clone(), column.var)).collect()
+    }
+
+    /// The type of the body's input. rustc checks the body before it knows what the body computes,
+    /// so only a column that the body passes on unchanged can widen it.
+    fn input_type(&self, first: Var, end: Var, start: &Columns, inputs: &Columns) -> Origin {
+        if let Some(at) = inputs.iter().position(|(_, input)| *input == end) {
+            return Origin::Widened(first, start[at].1);
+        }
+        match self.plan.vars[end].origin {
+            Origin::Nullable(_) => Origin::Nullable(first),
+            Origin::OfLet(known) => Origin::Widened(first, known),
+            Origin::Like(earlier) => self.input_type(first, earlier, start, inputs),
+            _ => Origin::Like(first),
+        }
+    }
+}

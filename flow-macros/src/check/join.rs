@@ -1,0 +1,108 @@
+//! `join`: splits the condition into hash keys and the rest, and works out the columns after it.
+
+use syn::{BinOp, Expr};
+
+use super::{
+    Checker, Flow,
+    schema::{Column, Schema},
+};
+use crate::{
+    diagnostic::Diagnostics,
+    plan::{Action, Chain, Join, Op, Origin, TypeCheck, Use, Var},
+    syntax::{self, JoinKind},
+    tokens::{conjuncts, ends_of, name_of, source_of},
+};
+
+impl Checker<'_> {
+    pub(super) fn join(&mut self, flow: &mut Flow, join: syntax::Join) -> Op {
+        let (alias, kind, first_right) = (name_of(&join.alias), join.kind, self.plan.vars.len());
+        let (head, right_schema) = self.read_let(&join.right);
+        let own_vars = first_right..self.plan.vars.len();
+        let mut both = flow.schema.clone();
+        if both.has_alias(&alias) {
+            self.diagnostics.add(&join.alias, format_args!("`{alias}` names an earlier join already; choose another name"));
+            both.is_open = true;
+        }
+        both.is_open |= right_schema.is_open;
+        // While the condition is read, a bare name prefers any column that was there before.
+        let left_count = both.columns.len();
+        let is_shadowed = |column: &Column| flow.schema.columns.iter().any(|left| left.name == column.name && !left.is_merged);
+        let joined = |column: &Column| Column { alias: Some(alias.clone()), is_merged: is_shadowed(column), ..column.clone() };
+        both.columns.extend(right_schema.columns.iter().map(joined));
+
+        let (mut pairs, mut residual) = (Vec::new(), Vec::new());
+        for part in join.condition.iter().flat_map(conjuncts) {
+            match self.as_key(&both, part, &own_vars) {
+                Some(sides) => pairs.push((part, sides)),
+                None => residual.push(part),
+            }
+        }
+        let mut right = Flow::default();
+        let right_keys: Vec<_> = pairs.iter().map(|(_, [_, expr])| self.join_key(&mut right, &both, expr)).collect();
+        let right_vars = first_right..self.plan.vars.len();
+        let left_keys: Vec<_> = pairs.iter().map(|(_, [expr, _])| self.join_key(flow, &both, expr)).collect();
+        let keys: Vec<_> = left_keys.into_iter().zip(right_keys).map(<[Use; 2]>::from).collect();
+        for ((part, sides), [own, other]) in pairs.iter().zip(&keys) {
+            let [left, right] = sides.map(|side| source_of(side).replace('{', "{{").replace('}', "}}"));
+            let message = format!("cannot join on `{left}`, which is `{{Self}}`, and `{right}`, which is `{{Other}}`");
+            let label = "the two sides of a key need the same type".to_owned();
+            self.require(TypeCheck { own: own.var, other: other.var, must_fit: false, message, label, span: ends_of(part).0 });
+        }
+        let residual = residual.into_iter().map(|part| Action::Filter(self.code(&both, part))).collect();
+
+        let mut merged = Vec::new();
+        if !matches!(kind, JoinKind::Semi | JoinKind::Anti) {
+            merged = self.joined_columns(&mut both, left_count, kind, &keys);
+            flow.schema = both;
+        }
+        let (right, reads, sides) = (Chain { head, steps: right.steps }, Vec::new(), Default::default());
+        Op::Join(Box::new(Join { kind, right, keys, residual, merged, right_vars, reads, sides }))
+    }
+
+    fn join_key(&mut self, side: &mut Flow, both: &Schema, expr: &Expr) -> Use {
+        Use { var: self.value(side, both, expr, None, None), span: ends_of(expr).1 }
+    }
+
+    /// The left and the right operand, if this is an equality between the two sides.
+    fn as_key<'e>(&mut self, both: &Schema, part: &'e Expr, right: &std::ops::Range<Var>) -> Option<[&'e Expr; 2]> {
+        let Expr::Binary(syn::ExprBinary { left: a, op: BinOp::Eq(_), right: b, .. }) = part else { return None };
+        // This is only a look: mistakes are reported when the code is read for good.
+        let reported = std::mem::replace(self.diagnostics, Diagnostics::default());
+        let sides = [a, b].map(|operand| {
+            let vars = self.code(both, operand).scope.vars();
+            vars.iter().map(|var| right.contains(var)).map(Some).reduce(|a, b| a.filter(|_| a == b)).flatten()
+        });
+        *self.diagnostics = reported;
+        match sides {
+            [Some(false), Some(true)] => Some([a, b]),
+            [Some(true), Some(false)] => Some([b, a]),
+            _ => None,
+        }
+    }
+
+    /// Makes a side that may be missing nullable, and one column of each `x == e.x`. Gives the
+    /// keys that the runtime has to take from whichever side is present.
+    fn joined_columns(&mut self, both: &mut Schema, left_count: usize, kind: JoinKind, keys: &[[Use; 2]]) -> Vec<[Var; 3]> {
+        let (left, right) = both.columns.split_at_mut(left_count);
+        let is_key = |left: &Column, right: &Column| {
+            left.name == right.name && !left.is_merged && keys.iter().any(|[a, b]| a.var == left.var && b.var == right.var)
+        };
+        let partners: Vec<_> = left.iter().map(|own| right.iter().find(|other| is_key(own, other)).map(|other| other.var)).collect();
+        for column in right {
+            column.is_merged = partners.contains(&Some(column.var));
+            if matches!(kind, JoinKind::Left | JoinKind::Full) {
+                column.var = self.retyped(column.var, Origin::Nullable(column.var));
+            }
+        }
+        let mut merged = Vec::new();
+        for (column, partner) in left.iter_mut().zip(partners).filter(|_| matches!(kind, JoinKind::Right | JoinKind::Full)) {
+            let own = column.var;
+            column.var = match partner {
+                Some(other) => self.var(if kind == JoinKind::Right { Origin::Like(other) } else { Origin::Widened(own, other) }),
+                None => self.retyped(own, Origin::Nullable(own)),
+            };
+            merged.extend(partner.map(|other| [own, other, column.var]));
+        }
+        merged
+    }
+}

@@ -1,0 +1,369 @@
+//! Finds the columns that the user's code mentions, minding the locals that hide them.
+//!
+//! It also rewrites what only the language knows: `e.x`, `outer!`, `emit!`, and a body's own
+//! `break` and `continue`. Names that are no columns are left for rustc.
+
+use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{
+    BinOp, Expr, Macro, Pat, Stmt, Token, parse_quote,
+    parse::ParseStream,
+    visit_mut::{self, VisitMut},
+};
+
+use super::{
+    Checker,
+    schema::{Lookup, Schema},
+};
+use crate::{
+    plan::{Scope, Var},
+    syntax::{self, Entry, MISSING},
+    tokens::{Arguments, as_ident, as_qualified, bindings, captures, is_lower_case, macro_name, name_of, path_expr},
+};
+
+/// With more columns than this, only the likeliest are offered to rustc for its suggestions.
+const MOST_OFFERED: usize = 50;
+
+pub struct Resolver<'a, 'c> {
+    checker: &'a mut Checker<'c>,
+    schema: &'a Schema,
+    locals: Vec<String>,
+    reads: Vec<(Ident, Var)>,
+    /// What an error calls each distinct read.
+    names: Vec<String>,
+    /// Names that are neither columns nor locals, and those of called functions.
+    free: Vec<String>,
+    called: Vec<String>,
+    closures: usize,
+    loops: usize,
+    /// In a body: each `emit!`, with the locals that it sees.
+    pub emits: Option<Vec<Emit>>,
+}
+
+pub struct Emit {
+    pub word: syn::Path,
+    pub entries: Vec<Entry>,
+    pub locals: Vec<String>,
+}
+
+pub fn poison() -> Expr {
+    parse_quote!(__flow_poison)
+}
+
+impl<'a, 'c> Resolver<'a, 'c> {
+    pub fn new(checker: &'a mut Checker<'c>, schema: &'a Schema, locals: Vec<String>) -> Self {
+        let (reads, names, free, called) = Default::default();
+        Self { checker, schema, locals, reads, names, free, called, closures: 0, loops: 0, emits: None }
+    }
+
+    /// Gives the scope, and the names of its distinct columns.
+    pub fn finish(self) -> (Scope, Vec<String>) {
+        let is_read = |name: &str| self.reads.iter().any(|(local, _)| name_of(local) == name);
+        let is_offered = |name: &&str| {
+            !self.free.is_empty() && is_lower_case(name) && !is_read(name) && !self.called.iter().chain(&self.locals).any(|own| own == name)
+        };
+        let mut others: Vec<_> = self.schema.columns.iter().map(|column| &*column.name).filter(is_offered).collect();
+        if others.len() > MOST_OFFERED {
+            others.sort_by_cached_key(|name| self.free.iter().map(|free| strsim::levenshtein(free, name)).min());
+            others.truncate(MOST_OFFERED);
+        }
+        let others = others.into_iter().map(|name| Ident::new_raw(name, self.checker.plan.anchor)).collect();
+        (Scope { reads: self.reads, others }, self.names)
+    }
+
+    fn refuse(&mut self, at: impl ToTokens, message: impl std::fmt::Display) -> Expr {
+        self.checker.diagnostics.add(at, message);
+        poison()
+    }
+
+    fn read(&mut self, local: Ident, var: Var, label: String) {
+        self.checker.mention(var);
+        if !self.reads.iter().any(|(_, own)| *own == var) {
+            self.names.push(self.checker.labels.get(&label).cloned().unwrap_or(label));
+        }
+        self.reads.push((local, var));
+    }
+
+    /// A bare name. `is_certain` says that it is used as a variable.
+    fn name(&mut self, ident: &Ident, is_certain: bool) {
+        let name = name_of(ident);
+        if self.locals.contains(&name) || name == "self" {
+            return;
+        }
+        let var = match self.schema.find(None, &name) {
+            Lookup::Found(at) => self.schema.columns[at].var,
+            Lookup::Refused(message) if is_certain => {
+                let hint = if message.starts_with("column") { format!("\nfor a variable outside the pipeline, write `outer!({ident})`") } else { String::new() };
+                self.refuse(ident, message + &hint);
+                self.checker.poison()
+            }
+            _ if is_certain && self.schema.has_alias(&name) => {
+                self.refuse(ident, format_args!("`{name}` is a joined row, not a value; name one of its columns, as in `{name}.x`"));
+                self.checker.poison()
+            }
+            _ if !is_lower_case(&name) => return,
+            _ if is_certain && self.schema.is_open => self.checker.poison(),
+            _ => return self.free.push(name),
+        };
+        self.read(ident.clone(), var, name);
+    }
+
+    /// The local that stands for `alias.name`, if that is a column or a mistake about one.
+    fn qualified(&mut self, alias: &Ident, name: &Ident) -> Option<Ident> {
+        let (own, field) = (name_of(alias), name_of(name));
+        let is_alias = self.schema.has_alias(&own);
+        if self.locals.contains(&own) || !is_alias && matches!(self.schema.find(None, &own), Lookup::Found(_)) {
+            return None;
+        }
+        let (label, at) = (format!("{own}.{field}"), quote!(#alias.#name));
+        let found = match self.schema.find(Some(&own), &field) {
+            Lookup::Found(at) => Ok(self.schema.columns[at].var),
+            Lookup::Refused(message) => Err(Some(message)),
+            Lookup::Unknown if !is_alias => return None,
+            Lookup::Unknown if self.schema.is_open => Err(None),
+            Lookup::Unknown if name == MISSING => Err(Some(format!("expected a column after `{own}.`"))),
+            Lookup::Unknown => Err(Some(self.schema.no_column(&label))),
+        };
+        let var = found.unwrap_or_else(|message| {
+            message.map(|message| self.refuse(at, message));
+            self.checker.poison()
+        });
+        let local = Ident::new(&format!("__flow_{own}_{var}"), alias.span().located_at(name.span()));
+        self.read(local.clone(), var, label);
+        Some(local)
+    }
+
+    fn outer(&mut self, name: TokenStream) -> Expr {
+        let Ok(name) = syn::parse2::<Ident>(name.clone()) else { return self.refuse(name, "`outer!` takes the name of a variable") };
+        let local = Ident::new(&format!("__flow_outer_{}", self.checker.plan.outers.len()), name.span());
+        self.checker.plan.outers.push((name, local.clone()));
+        parse_quote!((*#local))
+    }
+
+    fn emit(&mut self, mac: &Macro) -> Expr {
+        let entries = match mac.parse_body_with(syntax::entries) {
+            _ if self.emits.is_none() => return self.refuse(&mac.path, "`emit!` can only be used in the body of a `scan`"),
+            _ if self.closures > 0 => return self.refuse(&mac.path, "`emit!` cannot be used inside a closure; use a `for` loop"),
+            Ok(entries) => entries,
+            Err(error) => {
+                self.checker.diagnostics.push(error);
+                Vec::new()
+            }
+        };
+        let emits = self.emits.get_or_insert_default();
+        let number = emits.len();
+        emits.push(Emit { word: mac.path.clone(), entries, locals: self.locals.clone() });
+        parse_quote!(emit!(#number))
+    }
+
+    /// Gives what replaces the macro, if it is one of the language's own.
+    fn macro_call(&mut self, mac: &mut Macro) -> Option<Expr> {
+        let name = macro_name(mac);
+        let test = |input: ParseStream<'_>| {
+            let (value, _): (Expr, Token![,]) = (input.parse()?, input.parse()?);
+            let pattern = Pat::parse_multi_with_leading_vert(input)?;
+            let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
+            input.parse::<Option<Token![,]>>().map(|_| (value, pattern, guard))
+        };
+        if name == "outer" {
+            return Some(self.outer(mac.tokens.clone()));
+        } else if name == "emit" {
+            return Some(self.emit(mac));
+        } else if let Some((mut value, pattern, mut guard)) = (name == "matches").then(|| mac.parse_body_with(test).ok()).flatten() {
+            self.visit_expr_mut(&mut value);
+            self.scoped([&pattern], |this| guard.iter_mut().for_each(|guard| this.visit_expr_mut(guard)));
+            let guard = guard.iter();
+            mac.tokens = quote!(#value, #pattern #(if #guard)*);
+        } else if let Some(mut arguments) = Arguments::of(mac) {
+            let named = arguments.exprs.iter().filter_map(|expr| if let Expr::Assign(named) = expr { as_ident(&named.left) } else { None });
+            let named: Vec<_> = named.map(name_of).collect();
+            for (at, value) in arguments.values().enumerate() {
+                match value {
+                    Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) if name != "vec" && (name != "format" || at == 0) => {
+                        self.format_string(text, &named, name == "format");
+                    }
+                    value => self.visit_expr_mut(value),
+                }
+            }
+            arguments.store(mac);
+        } else {
+            mac.tokens = self.raw_tokens(mac.tokens.clone());
+        }
+        None
+    }
+
+    fn format_string(&mut self, text: &syn::LitStr, named: &[String], is_certain: bool) {
+        for name in captures(&text.value()).iter().filter(|name| !named.contains(name)) {
+            if !matches!(&**name, "_" | "self" | "Self" | "super" | "crate") && name.is_ascii() || matches!(self.schema.find(None, name), Lookup::Found(_)) {
+                self.name(&Ident::new_raw(name, text.span()), is_certain);
+            }
+        }
+    }
+
+    /// In a macro of unknown syntax, whatever looks like a column is one.
+    fn raw_tokens(&mut self, tokens: TokenStream) -> TokenStream {
+        let (tokens, mut out, mut at): (Vec<_>, _, _) = (tokens.into_iter().collect(), TokenStream::new(), 0);
+        while at < tokens.len() {
+            let (taken, replacement) = match &tokens[at..] {
+                [TokenTree::Ident(word), TokenTree::Punct(bang), TokenTree::Group(name), ..] if word == "outer" && bang.as_char() == '!' => {
+                    (3, self.outer(name.stream()).into_token_stream())
+                }
+                [TokenTree::Ident(alias), TokenTree::Punct(dot), TokenTree::Ident(name), ..]
+                    if dot.as_char() == '.' && self.schema.has_alias(&name_of(alias)) && !self.locals.contains(&name_of(alias)) =>
+                {
+                    (3, self.qualified(alias, name).into_token_stream())
+                }
+                [TokenTree::Group(group), ..] => {
+                    let mut inner = Group::new(group.delimiter(), self.raw_tokens(group.stream()));
+                    inner.set_span(group.span());
+                    (1, inner.into_token_stream())
+                }
+                [token, ..] => {
+                    if let TokenTree::Ident(name) = token {
+                        self.name(name, false);
+                        self.called.push(name_of(name));
+                    } else if let Ok(text) = syn::parse2(token.to_token_stream()) {
+                        self.format_string(&text, &[], false);
+                    }
+                    (1, token.to_token_stream())
+                }
+                [] => unreachable!("the loop has ended"),
+            };
+            out.extend(replacement);
+            at += taken;
+        }
+        out
+    }
+
+    fn scoped<'p>(&mut self, patterns: impl IntoIterator<Item = &'p Pat>, visit: impl FnOnce(&mut Self)) {
+        let outside = self.locals.len();
+        patterns.into_iter().for_each(|pattern| self.bind(pattern));
+        visit(self);
+        self.locals.truncate(outside);
+    }
+
+    fn bind(&mut self, pattern: &Pat) {
+        self.locals.extend(bindings(pattern).iter().map(name_of));
+    }
+
+    fn looping(&mut self, body: &mut syn::Block) {
+        self.loops += 1;
+        self.visit_block_mut(body);
+        self.loops -= 1;
+    }
+
+    /// A `break` or `continue` that is in no loop of the user's own.
+    fn jump(&mut self, word: &str, span: Span) -> Expr {
+        if self.emits.is_none() {
+            return self.refuse(Ident::new(word, span), format_args!("outside a loop, `{word}` can only be used in the body of a `scan` or a `fold`"));
+        }
+        let goes_on = word == "continue";
+        parse_quote!(break '__flow_body #goes_on)
+    }
+
+    fn check_assignable(&mut self, target: &mut Expr) {
+        let Some(name) = as_ident(target).map(name_of).filter(|name| !self.locals.contains(name)) else { return };
+        if matches!(self.schema.find(None, &name), Lookup::Found(_)) {
+            let cure = if self.emits.is_some() { "keep a value that changes in a state, declared by `with`" } else { "to compare it, write `==`" };
+            *target = self.refuse(&target, format_args!("column `{name}` cannot be assigned; {cure}"));
+        }
+    }
+
+    fn replacement(&mut self, expr: &mut Expr) -> Option<Expr> {
+        if let Some(local) = as_qualified(expr).and_then(|(alias, name)| self.qualified(alias, name)) {
+            return Some(path_expr(local));
+        }
+        let is_own_jump = self.loops == 0 && self.closures == 0;
+        match expr {
+            Expr::Path(_) => as_ident(expr).into_iter().for_each(|name| self.name(name, true)),
+            Expr::Macro(call) => return self.macro_call(&mut call.mac),
+            Expr::Break(jump) if is_own_jump && jump.label.is_none() && jump.expr.is_none() => return Some(self.jump("break", jump.break_token.span)),
+            Expr::Continue(jump) if is_own_jump && jump.label.is_none() => return Some(self.jump("continue", jump.continue_token.span)),
+            Expr::Return(jump) if self.closures == 0 => {
+                return Some(self.refuse(jump.return_token, "a stage cannot `return`; to fail the run, use `?` on an `Err`"));
+            }
+            Expr::Call(call) if as_ident(&call.func).is_some() => {
+                self.called.extend(as_ident(&call.func).map(name_of));
+                call.args.iter_mut().for_each(|arg| self.visit_expr_mut(arg));
+            }
+            Expr::Closure(closure) => {
+                self.closures += 1;
+                self.scoped(&closure.inputs, |this| this.visit_expr_mut(&mut closure.body));
+                self.closures -= 1;
+            }
+            Expr::Let(test) => {
+                self.visit_expr_mut(&mut test.expr);
+                self.bind(&test.pat);
+            }
+            Expr::If(choice) => {
+                self.scoped([], |this| {
+                    this.visit_expr_mut(&mut choice.cond);
+                    this.visit_block_mut(&mut choice.then_branch);
+                });
+                choice.else_branch.iter_mut().for_each(|(_, other)| self.visit_expr_mut(other));
+            }
+            Expr::While(repeat) => self.scoped([], |this| {
+                this.visit_expr_mut(&mut repeat.cond);
+                this.looping(&mut repeat.body);
+            }),
+            Expr::ForLoop(repeat) => {
+                self.visit_expr_mut(&mut repeat.expr);
+                self.scoped([&*repeat.pat], |this| this.looping(&mut repeat.body));
+            }
+            Expr::Loop(repeat) => self.looping(&mut repeat.body),
+            _ => {
+                match expr {
+                    Expr::Assign(assign) => self.check_assignable(&mut assign.left),
+                    Expr::Binary(binary) if is_assigning(binary.op) => self.check_assignable(&mut binary.left),
+                    _ => {}
+                }
+                visit_mut::visit_expr_mut(self, expr);
+            }
+        }
+        None
+    }
+}
+
+fn is_assigning(op: BinOp) -> bool {
+    use BinOp::*;
+    matches!(op, AddAssign(_) | SubAssign(_) | MulAssign(_) | DivAssign(_) | RemAssign(_) | BitOrAssign(_) | BitAndAssign(_))
+}
+
+impl VisitMut for Resolver<'_, '_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Some(replacement) = self.replacement(expr) {
+            *expr = replacement;
+        }
+    }
+
+    fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        self.scoped([], |this| visit_mut::visit_block_mut(this, block));
+    }
+
+    fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
+        match statement {
+            Stmt::Item(_) => {}
+            Stmt::Macro(call) => {
+                if let Some(replacement) = self.macro_call(&mut call.mac) {
+                    *statement = Stmt::Expr(replacement, call.semi_token.or(Some(Default::default())));
+                }
+            }
+            Stmt::Local(local) => {
+                local.init.iter_mut().for_each(|init| self.visit_local_init_mut(init));
+                self.bind(&local.pat);
+            }
+            Stmt::Expr(expr, _) => self.visit_expr_mut(expr),
+        }
+    }
+
+    fn visit_arm_mut(&mut self, arm: &mut syn::Arm) {
+        self.scoped([&arm.pat.clone()], |this| {
+            if let Pat::Guard(guarded) = &mut arm.pat {
+                this.visit_expr_mut(&mut guarded.guard);
+            }
+            this.visit_expr_mut(&mut arm.body);
+        });
+    }
+
+    fn visit_type_mut(&mut self, _: &mut syn::Type) {}
+}

@@ -1,0 +1,55 @@
+//! `#[derive(Row)]`: the trait, and a macro under the struct's own name that tells `pipeline!` the
+//! field names. One `use` brings both.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{Data, DataStruct, DeriveInput, Error, Fields, Result, Visibility};
+
+use crate::{
+    emit::implement_row,
+    syntax::{ColumnOptions, Field},
+    tokens::{name_hash, name_of},
+};
+
+pub fn row(input: DeriveInput) -> Result<TokenStream> {
+    let (name, visibility) = (&input.ident, &input.vis);
+    let Data::Struct(DataStruct { fields: Fields::Named(written), .. }) = &input.data else {
+        return Err(Error::new(name.span(), "`Row` can only be derived for a struct with named fields; for a column's type, derive `Value`"));
+    };
+    if !input.generics.params.is_empty() {
+        return Err(Error::new_spanned(&input.generics, "a row type cannot be generic, and owns its values: use `String` for text"));
+    }
+    // After a mistake in an attribute the rest still stands, so that pipelines stay quiet.
+    let (mut fields, mut errors, mut headers) = (Vec::new(), TokenStream::new(), Vec::new());
+    for field in &written.named {
+        let options = ColumnOptions::of(&field.attrs).map_err(|error| errors.extend(error.into_compile_error())).unwrap_or_default();
+        let name = field.ident.clone().expect("the fields are named");
+        let header = options.name.as_ref().map_or_else(|| name_of(&name), syn::LitStr::value);
+        if headers.contains(&header) {
+            errors.extend(Error::new(name.span(), format_args!("two fields are called `{header}` in files")).into_compile_error());
+        }
+        headers.push(header);
+        fields.push(Field { name, ty: field.ty.clone(), options });
+    }
+    let (implementation, names) = (implement_row(name, &[], &fields), fields.iter().map(|field| &field.name));
+
+    // An exported macro lands at the crate's root, so its name has to be unique in the crate.
+    let place = format!("{} {:?}", name.span().unwrap().file(), (name.span(), proc_macro2::Span::call_site()));
+    let own_name = format_ident!("__flow_fields_{}_{:x}", name, name_hash(&place));
+    let export = matches!(visibility, Visibility::Public(_)).then(|| quote!(#[macro_export]));
+    Ok(quote! {
+        #errors
+        #implementation
+        #[doc(hidden)]
+        #[allow(unused_macros, non_local_definitions)]
+        #export
+        macro_rules! #own_name {
+            (@rows [$($known:tt)*] $stages:tt) => {
+                ::flow_core::pipeline!(@rows [$($known)* [#(#names)*]] $stages)
+            };
+        }
+        #[doc(hidden)]
+        #[allow(unused_imports, unreachable_pub)]
+        #visibility use #own_name as #name;
+    })
+}

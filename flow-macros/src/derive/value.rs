@@ -1,0 +1,77 @@
+//! `#[derive(Value)]`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Data, DeriveInput};
+
+pub fn value(input: DeriveInput) -> TokenStream {
+    let (name, (parameters, arguments, clause)) = (&input.ident, input.generics.split_for_impl());
+    let is_generic = !input.generics.params.is_empty();
+    let is_fieldless = matches!(&input.data, Data::Enum(data) if data.variants.iter().all(|variant| variant.fields.is_empty()));
+    let is_copy = if is_fieldless && !is_generic { quote!({ <__flow::Probe<#name>>::IS_COPY }) } else { quote!(false) };
+    let (own, written) = (quote!(#name #arguments), clause.into_iter().flat_map(|clause| &clause.predicates));
+    let needed = is_generic.then(|| {
+        quote!(#own: ::core::clone::Clone + ::core::marker::Send + ::core::marker::Sync + 'static
+            + ::flow_core::serde::Serialize + ::flow_core::serde::de::DeserializeOwned,)
+    });
+    let (bounds, viewing) = (quote!(#(#written,)* #needed), quote!(<__flow::ByValue<#is_copy> as __flow::Viewing<#own>>));
+    quote! {
+        const _: () = {
+            #[allow(unused_imports)]
+            use ::flow_core::__private::{self as __flow, NotCopy as _};
+
+            #[automatically_derived]
+            impl #parameters __flow::Value for #own where #bounds {
+                type View<'__flow> = #viewing::View<'__flow>;
+
+                #[inline]
+                fn as_view(&self) -> Self::View<'_> {
+                    #viewing::view(self)
+                }
+                #[inline]
+                fn from_view(view: Self::View<'_>) -> Self {
+                    #viewing::own(view)
+                }
+                __flow::never_null!();
+            }
+
+            #[automatically_derived]
+            impl #parameters __flow::Stored for #own where #bounds {
+                type Data = __flow::Plain<__flow::Whole<Self>>;
+
+                fn kind() -> __flow::Kind {
+                    __flow::custom_kind::<Self>(#is_fieldless)
+                }
+            }
+
+            #[automatically_derived]
+            impl #parameters __flow::Store for #own where #bounds {
+                type Present = Self;
+                type Null = __flow::Never;
+
+                #[inline]
+                fn to_present(&self) -> __flow::Option<Self> {
+                    __flow::Some(::core::clone::Clone::clone(self))
+                }
+                #[inline]
+                fn into_present(self) -> __flow::Option<Self> {
+                    __flow::Some(self)
+                }
+            }
+
+            // The `for` puts off the bounds until the type is used as a key.
+            #[automatically_derived]
+            #[diagnostic::do_not_recommend]
+            impl #parameters __flow::Key for #own where #bounds for<'__flow> #own: ::core::cmp::Ord + __flow::Hash {
+                #[inline]
+                fn hash(view: Self::View<'_>, seed: ::core::primitive::u64) -> ::core::primitive::u64 {
+                    __flow::hash_of(&view, seed)
+                }
+                #[inline]
+                fn compare(a: Self::View<'_>, b: Self::View<'_>) -> ::core::cmp::Ordering {
+                    ::core::cmp::Ord::cmp(&a, &b)
+                }
+            }
+        };
+    }
+}

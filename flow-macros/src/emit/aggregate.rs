@@ -1,0 +1,93 @@
+//! Calls of aggregates. Each is a call of the runtime's function, whose signature types it.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote, quote_spanned};
+
+use super::{
+    Emitter,
+    code::{borrowed, nested, site, view},
+    literals::widen_literals,
+};
+use crate::{
+    plan::{Call, Code, Combine, Function, Order, Parameter, Storage},
+    tokens::ends_of,
+};
+
+impl Emitter<'_> {
+    /// Defines every call, so that each is checked, and gives a vector of those that are used.
+    pub(super) fn calls(&mut self, calls: &[Call]) -> TokenStream {
+        let mut used = Vec::new();
+        for call in calls {
+            let (name, handle, bound) = (format_ident!("__flow_aggregate_{}", call.var), self.handle(call.var), self.call(call));
+            self.statements.extend(quote!(let #name = __flow::bind(#bound, #handle);));
+            used.extend(self.is_live(call.var).then_some(name));
+        }
+        quote!(__flow::Vec::from([#(#used),*]))
+    }
+
+    fn call(&mut self, call: &Call) -> TokenStream {
+        let (storage, site) = (call.var as Storage, site(call.site));
+        let emptiness = if call.can_be_empty { quote!(Always) } else { quote!(Never) };
+        let mask = call.mask.map(|mask| mask as Storage).map_or(quote!(__flow::None), |mask| quote!(__flow::Some(#mask)));
+        let order = self.entry_order(&call.order);
+        let entry = quote!(__flow::Entry::new(__flow::#emptiness, #storage, #mask, #site, #order));
+        let args: Vec<_> = call.args.iter().map(|arg| self.handle_at(arg.var, arg.span)).collect();
+        match &call.function {
+            Function::Builtin(name, parameter) => {
+                let parameter = parameter.iter().map(|(parameter, code)| match parameter {
+                    Parameter::Count => self.count(code, &name.to_string()),
+                    Parameter::Fraction => self.constant(code, code.expr.clone()),
+                    Parameter::Separator => borrowed(&syn::Expr::Verbatim(self.constant(code, code.expr.clone()))),
+                });
+                quote_spanned!(name.span()=> __flow::builtin::#name(#entry #(, #args)* #(, #parameter)*))
+            }
+            Function::Custom(code) => {
+                let span = ends_of(&code.expr).0;
+                let name = proc_macro2::Ident::new(&format!("__flow_aggregator_{}", call.var), self.plan.anchor.located_at(span));
+                let aggregator = self.constant(code, code.expr.clone());
+                self.statements.extend(quote!(let #name = &(#aggregator);));
+                let args = if let [only] = &args[..] { quote!(#only) } else { quote!((#(#args,)*)) };
+                quote_spanned!(span=> __flow::builtin::custom(#entry, #args, #name))
+            }
+            Function::Combine(combine) => {
+                let (columns, closures) = (nested(args.iter().map(|arg| quote!(__flow::Keep(#arg)))), self.combine(combine));
+                quote_spanned!(ends_of(&combine.init.expr).0=> __flow::builtin::combine(#entry, #columns, #closures))
+            }
+        }
+    }
+
+    fn entry_order(&self, order: &[Order]) -> TokenStream {
+        if order.is_empty() {
+            return quote!(__flow::Unordered);
+        }
+        let columns = nested(order.iter().map(|by| self.handle_at(by.key.var, by.key.span)).map(|key| quote_spanned!(key.span()=> __flow::order_key(#key))));
+        let directions = order.iter().map(|Order { descending, nulls_first, .. }| quote!(__flow::Direction { descending: #descending, nulls_first: #nulls_first }));
+        quote!((#columns, &[#(#directions),*] as &'static [_]))
+    }
+
+    fn combine(&self, Combine { ty, init, step: (state, step), merge: (states, merge) }: &Combine) -> TokenStream {
+        let init = if init.scope.reads.is_empty() { self.owned(&init.expr, ty.as_ref()) } else { quote!(__flow_poison) };
+        let (views, names, witness) = (nested(step.scope.vars().into_iter().map(view)), self.bind(&step.scope), self.witness(&step.scope, step.site));
+        let (stepped, merged) = (self.fallible(step.expr.clone()), self.constant(merge, merge.expr.clone()));
+        quote! {
+            || __flow::Ok(#init),
+            |#(#state)*, #views| {
+                #names
+                let __flow_witness = #witness;
+                let __flow_next = __flow::Ok(#stepped);
+                __flow_witness.pass();
+                __flow_next
+            },
+            |#(#states),*| __flow::Ok(#merged)
+        }
+    }
+
+    /// A number of rows, of any integer type.
+    pub(super) fn count(&self, code: &Code, what: &str) -> TokenStream {
+        let mut expr = code.expr.clone();
+        widen_literals(&mut expr);
+        let count = self.constant(code, expr);
+        let call = quote_spanned!(ends_of(&code.expr).0=> __flow::Count::to_count(#count, #what));
+        quote!(#call?)
+    }
+}

@@ -1,0 +1,188 @@
+//! One piece of the user's code, with its columns bound and its result stored.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{Expr, visit_mut::VisitMut};
+
+use super::{Emitter, literals::widen_literals, rewrite::Rewriter};
+use crate::{
+    plan::{Code, Compute, Form, Origin, Scope, Var},
+    tokens::{as_ident, ends_of, is_lower_case, name_of, unwrapped},
+};
+
+/// What a generated loop sets up before its rows.
+#[derive(Default)]
+pub struct Frame {
+    pub setup: TokenStream,
+    /// The columns that it reads from its batch, and those that it has computed so far.
+    read: Vec<Var>,
+    pub computed: Vec<Var>,
+    slots: usize,
+}
+
+impl Frame {
+    pub fn slot(&mut self) -> Ident {
+        self.slots += 1;
+        let slot = format_ident!("__flow_slot_{}", self.slots);
+        self.setup.extend(quote!(let mut #slot = <__flow::Slot<_, _> as ::core::default::Default>::default();));
+        slot
+    }
+}
+
+/// The local that holds a column's view for this row.
+pub fn view(var: Var) -> Ident {
+    format_ident!("__flow_view_{var}")
+}
+
+pub fn site(number: usize) -> TokenStream {
+    let name = format_ident!("__FLOW_SITE_{number}");
+    quote!(&#name)
+}
+
+/// Nested pairs, which need no trait implementation for each length.
+pub fn nested(items: impl DoubleEndedIterator<Item = impl ToTokens>) -> TokenStream {
+    items.rfold(quote!(()), |rest, item| quote!((#item, #rest)))
+}
+
+/// Whether using the value would move it out of a variable.
+fn is_place(expr: &Expr) -> bool {
+    match unwrapped(expr) {
+        Expr::Field(_) | Expr::Index(_) => true,
+        Expr::Unary(unary) => matches!(unary.op, syn::UnOp::Deref(_)),
+        expr => as_ident(expr).is_some_and(|name| is_lower_case(&name_of(name))),
+    }
+}
+
+/// A reference that an error shows as the expression itself.
+pub fn borrowed(expr: &Expr) -> TokenStream {
+    let (first, last) = ends_of(expr);
+    let (sign, operand) = (quote_spanned!(first=> &), quote_spanned!(last=> (#expr)));
+    quote!(#sign #operand)
+}
+
+impl Emitter<'_> {
+    /// Brings the views of the scope's columns into reach. Code that is only checked reads nothing.
+    pub(super) fn fetch(&self, frame: &mut Frame, vars: &[Var], is_live: bool) -> TokenStream {
+        let fetch = |&var: &Var| {
+            let (view, handle, reader) = (view(var), self.handle(var), format_ident!("__flow_reader_{var}"));
+            if !is_live {
+                return quote!(let #view = #handle.absent(););
+            }
+            if frame.computed.contains(&var) {
+                return quote!();
+            }
+            if !frame.read.contains(&var) {
+                frame.read.push(var);
+                frame.setup.extend(quote!(let #reader = #handle.reader(__flow_batch);));
+            }
+            quote!(let #view = #reader.get(__flow_row);)
+        };
+        vars.iter().map(fetch).collect()
+    }
+
+    /// Gives the views the user's names.
+    pub(super) fn bind(&self, scope: &Scope) -> TokenStream {
+        let (others, (locals, views)): (_, (Vec<_>, Vec<_>)) = (&scope.others, scope.reads.iter().map(|(local, var)| (local, view(*var))).unzip());
+        quote! {
+            #(#[allow(unused_variables)] let #others = __flow::Unused;)*
+            #(#[allow(unused_variables, non_snake_case)] let #locals = #views;)*
+        }
+    }
+
+    pub(super) fn witness(&self, scope: &Scope, number: usize) -> TokenStream {
+        let seen = scope.vars().into_iter().map(|var| {
+            let (handle, view) = (self.handle(var), view(var));
+            quote!(__flow::seen(#handle, #view))
+        });
+        let (site, values) = (site(number), nested(seen));
+        quote!(__flow::Witness { site: #site, values: #values })
+    }
+
+    /// All that comes before a piece of code. After it comes `__flow_witness.pass()`.
+    pub(super) fn prologue(&self, frame: &mut Frame, code: &Code, is_live: bool) -> TokenStream {
+        let (views, names, witness) = (self.fetch(frame, &code.scope.vars(), is_live), self.bind(&code.scope), self.witness(&code.scope, code.site));
+        quote!(#views #names let __flow_witness = #witness;)
+    }
+
+    /// The expression for a `'__flow_null` block that gives `null`, and the markers of its `?`s.
+    pub(super) fn nullable(&self, mut expr: Expr, null: TokenStream) -> (Expr, Vec<Ident>) {
+        let mut rewriter = Rewriter::new(self.plan.anchor, Some(null));
+        rewriter.visit_expr_mut(&mut expr);
+        (expr, rewriter.markers)
+    }
+
+    /// The expression for a place where nothing can become null.
+    pub(super) fn fallible(&self, mut expr: Expr) -> Expr {
+        Rewriter::new(self.plan.anchor, None).visit_expr_mut(&mut expr);
+        expr
+    }
+
+    /// Code that runs once, before any row. Only a mistake makes it mention a column.
+    pub(super) fn constant(&self, code: &Code, expr: Expr) -> TokenStream {
+        let expr = self.fallible(expr);
+        if code.scope.reads.is_empty() { expr.into_token_stream() } else { quote!(__flow_poison) }
+    }
+
+    pub(super) fn condition(&self, frame: &mut Frame, code: &Code, is_live: bool) -> TokenStream {
+        let (prologue, (expr, markers)) = (self.prologue(frame, code, is_live), self.nullable(code.expr.clone(), quote!(false)));
+        let test = quote_spanned!(ends_of(&code.expr).0=> __flow::Condition::holds(#expr));
+        quote!({
+            #prologue
+            #(let #markers = __flow::marker();)*
+            let __flow_holds = '__flow_null: { break '__flow_null #test; };
+            __flow_witness.pass();
+            __flow_holds
+        })
+    }
+
+    pub(super) fn is_declared(&self, var: Var) -> bool {
+        matches!(self.plan.vars[var].origin, Origin::Declared(_))
+    }
+
+    /// Checks a held value against the column's declared type, if it has one.
+    pub(super) fn fitted(&self, held: TokenStream, var: Var, blamed: &impl ToTokens) -> TokenStream {
+        if !self.is_declared(var) {
+            return held;
+        }
+        let span = ends_of(blamed).0;
+        let (handle, local) = (self.handle_at(var, span), Ident::new("__flow_fitted", self.plan.anchor.located_at(span)));
+        let fit = quote_spanned!(span=> __flow::fit(#local, #handle));
+        quote!(match #held { #local => #fit })
+    }
+
+    /// An expression of type `Held`.
+    pub(super) fn held(&self, frame: &mut Frame, compute: &Compute, is_live: bool) -> TokenStream {
+        let Compute { var, code, form, .. } = compute;
+        let (slot, span) = (frame.slot(), ends_of(&code.expr).0);
+        if *form == Form::Condition {
+            let condition = self.condition(frame, code, is_live);
+            return quote!(__flow::hold(&mut #slot, #condition));
+        }
+        let mut expr = code.expr.clone();
+        if !self.is_declared(*var) {
+            widen_literals(&mut expr);
+        }
+        let (prologue, (expr, markers)) = (self.prologue(frame, code, is_live), self.nullable(expr, quote!(__flow::Held::null())));
+        let reference = borrowed(&expr);
+        let hold = if *form == Form::Text {
+            quote_spanned!(span=> (&__flow::Shown(#reference)).__display(&mut #slot))
+        } else if is_place(&code.expr) {
+            quote_spanned!(span=> __flow::hold(&mut #slot, #reference))
+        } else if self.is_declared(*var) {
+            let (handle, result) = (self.handle(*var), Ident::new("__flow_result", self.plan.anchor.located_at(span)));
+            let hint = if markers.is_empty() { quote!(hint) } else { quote!(hint_present) };
+            let hold = quote_spanned!(span=> __flow::hold(&mut #slot, #result));
+            quote!(match (#expr,) { (#result,) => { (&&&__flow::#hint(#handle, &#result)).__infer(); #hold } })
+        } else {
+            quote_spanned!(span=> __flow::hold(&mut #slot, #expr))
+        };
+        let held = quote!({
+            #prologue
+            #(let #markers = __flow::marker();)*
+            let __flow_held = '__flow_null: { break '__flow_null #hold; };
+            __flow_witness.pass();
+            __flow_held #(.or(#markers))*
+        });
+        self.fitted(held, *var, &code.expr)
+    }
+}

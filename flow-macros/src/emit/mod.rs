@@ -1,0 +1,156 @@
+//! A plan to Rust. It emits only what touches the user's expressions, and reports no mistakes.
+//!
+//! The result is one closure that builds the runtime's plan. Each column has a handle, `Col<T>`,
+//! whose `T` rustc infers from the code that computes the column. Generated tokens take the user's
+//! spans only where an error should point there.
+
+mod aggregate;
+mod code;
+mod literals;
+mod rewrite;
+mod row;
+mod rows;
+mod scan;
+mod steps;
+mod types;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+pub use row::implement_row;
+
+use crate::{
+    diagnostic::Diagnostics,
+    plan::{Origin, Output, Plan, Site, Storage, Var},
+};
+
+struct Emitter<'a> {
+    plan: &'a Plan,
+    /// The definitions of kernels and aggregates.
+    statements: TokenStream,
+    names: usize,
+}
+
+pub fn emit(plan: &Plan, diagnostics: Diagnostics) -> TokenStream {
+    let pipeline = Emitter { plan, statements: TokenStream::new(), names: 0 }.pipeline();
+    let mut errors = diagnostics.into_errors().into_iter().map(syn::Error::into_compile_error);
+    // To rustc an error has a type that suits everything, so what depends on it stays quiet.
+    let Some(first) = errors.next() else { return pipeline };
+    quote!({
+        let __flow_poison = #first;
+        #(#errors;)*
+        let _ = #pipeline;
+        __flow_poison
+    })
+}
+
+impl Emitter<'_> {
+    fn storage(&self, var: Var) -> Storage {
+        self.plan.vars[var].storage
+    }
+
+    fn is_live(&self, var: Var) -> bool {
+        self.plan.vars[var].is_live
+    }
+
+    fn handle(&self, var: Var) -> Ident {
+        self.handle_at(var, self.plan.anchor)
+    }
+
+    /// A column's handle, shown at one of the user's tokens.
+    fn handle_at(&self, var: Var, span: Span) -> Ident {
+        Ident::new(&format!("__flow_column_{var}"), self.plan.anchor.located_at(span))
+    }
+
+    fn pipeline(mut self) -> TokenStream {
+        let plan = self.plan;
+        let sources: Vec<_> = plan.sources.iter().map(|source| self.source(source)).collect();
+        let (let_names, lets): (Vec<_>, Vec<_>) = plan.lets.iter().map(|(name, chain)| (name, self.chain(chain))).unzip();
+        let root = self.chain(&plan.root);
+
+        let (mut handles, mut is_declared) = (TokenStream::new(), vec![false; plan.vars.len()]);
+        let is_stored = |&var: &Var| self.is_live(var) && self.storage(var) as Var == var;
+        let needed = (0..plan.vars.len()).filter(|var| plan.vars[*var].is_mentioned || is_stored(var));
+        needed.for_each(|var| self.declare(var, &mut is_declared, &mut handles));
+        let stored = (0..plan.vars.len()).filter(is_stored).map(|var| self.handle(var));
+
+        let (outer_names, outer_locals): (Vec<_>, Vec<_>) = plan.outers.iter().cloned().unzip();
+        let type_checks = plan.type_checks.iter().map(|check| self.type_check(check));
+        let (row, output) = self.output("Row", &plan.output);
+        let nothing = || (quote!(__flow::PhantomData::<()>), Vec::new());
+        let (totals, accumulated) = plan.accumulated.as_ref().map_or_else(nothing, |output| self.output("Accumulated", output));
+        let sites = plan.sites.iter().enumerate().map(define_site);
+        let (statements, capture) = (&self.statements, plan.is_move.then(|| quote!(move)));
+        // What varies as a line is typed comes after the user's code, which an editor finds by offset.
+        quote! {
+            ::flow_core::__private::pipeline(::flow_core::__private::Vec::from([#(#sources),*]), #capture |__flow_then| {
+                use ::flow_core::__private as __flow;
+                #[allow(unused_imports)]
+                use ::flow_core::__private::{
+                    AsFirst as _, AsItIs as _, AsSecond as _, Checks as _, NoChecks as _, OwnAny as _, OwnConverted as _,
+                    OwnDeclared as _, OwnView as _, ShowAny as _, ShowSome as _,
+                };
+                #[allow(
+                    unused_parens, unused_braces, unused_labels, unused_mut, unused_assignments, unreachable_code,
+                    clippy::match_single_binding, clippy::used_underscore_binding, clippy::needless_borrow,
+                    clippy::needless_borrows_for_generic_args, clippy::redundant_locals, clippy::double_parens,
+                    clippy::no_effect_underscore_binding, clippy::borrow_deref_ref
+                )]
+                let __flow_types = {
+                    #(let #outer_locals = &#outer_names;)*
+                    #handles
+                    #statements
+                    #(#type_checks)*
+                    __flow_then(&__flow::Plan {
+                        lets: __flow::Vec::from([#((#let_names, #lets)),*]),
+                        root: #root,
+                        types: __flow::Vec::from([#(#stored.typed()),*]),
+                        output: &[#(#output),*],
+                        accumulated: &[#(#accumulated),*],
+                    })?;
+                    (#row, #totals)
+                };
+                #(#sites)*
+                __flow::Ok(__flow_types)
+            })
+        }
+    }
+
+    /// Declares a handle, after those that its type comes from.
+    fn declare(&self, var: Var, is_declared: &mut [bool], handles: &mut TokenStream) {
+        if std::mem::replace(&mut is_declared[var], true) {
+            return;
+        }
+        let (origin, storage) = (&self.plan.vars[var].origin, self.storage(var));
+        let (rule, of) = match *origin {
+            Origin::Like(of) | Origin::OfLet(of) => (quote!(like), vec![of]),
+            Origin::Nullable(of) => (quote!(nullable), vec![of]),
+            Origin::Widened(a, b) => (quote!(widened), vec![a, b]),
+            _ => (quote!(Col::new), Vec::new()),
+        };
+        of.iter().for_each(|&of| self.declare(of, is_declared, handles));
+        let (handle, of) = (self.handle(var), of.into_iter().map(|of| self.handle(of)));
+        let value = match origin {
+            Origin::Poison => quote!(__flow_poison),
+            _ => Self::written_type(origin, storage).unwrap_or_else(|| quote!(__flow::#rule(#(#of,)* #storage))),
+        };
+        handles.extend(quote!(let #handle = #value;));
+    }
+
+    /// A `PhantomData` of the struct, and the storage of each field.
+    fn output(&self, name: &str, Output { into, columns }: &Output) -> (TokenStream, Vec<Storage>) {
+        let row = match into {
+            Some(row) => quote!(__flow::PhantomData::<#row>),
+            None => row::unnamed_row(name, columns.iter().map(|(name, var)| (name.clone(), self.handle(*var)))),
+        };
+        (row, columns.iter().map(|&(_, var)| self.storage(var)).collect())
+    }
+}
+
+fn define_site((number, Site { stage, code, span, names }): (usize, &Site)) -> TokenStream {
+    let (name, span) = (format_ident!("__FLOW_SITE_{number}"), span.unwrap());
+    let (file, line, column) = (span.file(), span.line() as u32, span.column() as u32);
+    quote! {
+        #[allow(dead_code)]
+        static #name: __flow::Site = __flow::Site { stage: #stage, code: #code, file: #file, line: #line, column: #column, names: &[#(#names),*] };
+    }
+}

@@ -1,0 +1,136 @@
+//! Gives `?` and the arithmetic operators the language's meanings.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::{
+    Arm, BinOp, Expr, ExprBinary, UnOp,
+    visit_mut::{self, VisitMut},
+};
+
+use super::literals::is_literal_number;
+use crate::tokens::{ends_of, for_each_known_argument, macro_name};
+
+pub struct Rewriter<'a> {
+    anchor: Span,
+    /// What the enclosing `'__flow_null` block gives for a `None`. Without it, `?` needs a `Result`.
+    null: Option<TokenStream>,
+    /// One for each `?` that can give a null.
+    pub markers: Vec<Ident>,
+    /// The code of each `emit!`.
+    pub emits: &'a [TokenStream],
+    closures: usize,
+}
+
+impl Rewriter<'_> {
+    pub fn new(anchor: Span, null: Option<TokenStream>) -> Self {
+        Self { anchor, null, markers: Vec::new(), emits: &[], closures: 0 }
+    }
+
+    /// A user's closure cannot return our error, so it unwinds.
+    fn fail(&self) -> TokenStream {
+        if self.closures > 0 { quote!(__flow::raise(__flow_error)) } else { quote!(return __flow::Err(__flow_error)) }
+    }
+
+    /// A local that an error shows as `written`.
+    fn operand(&self, name: &str, written: &Expr) -> Ident {
+        Ident::new(name, self.anchor.located_at(ends_of(written).0))
+    }
+
+    fn question(&mut self, operand: &Expr, mark: Span) -> (TokenStream, Vec<Arm>) {
+        let fail = self.fail();
+        let Some(null) = &self.null else {
+            return (quote_spanned!(mark=> __flow::Fallible::or_fail(#operand)), syn::parse_quote!(__flow::Ok(__flow_value) => __flow_value, __flow::Err(__flow_error) => #fail));
+        };
+        let marker = format_ident!("__flow_marker_{}", self.markers.len());
+        let arms = syn::parse_quote! {
+            __flow::Ok(__flow::Some(__flow_value)) => __flow_value,
+            __flow::Ok(__flow::None) => break '__flow_null #null,
+            __flow::Err(__flow_error) => #fail,
+        };
+        self.markers.push(marker.clone());
+        (quote_spanned!(mark=> __flow::Question::ask(#operand, #marker)), arms)
+    }
+
+    fn binary(&self, ExprBinary { left, op, right, .. }: &ExprBinary) -> Option<(TokenStream, Vec<Arm>)> {
+        let (check, assigns) = match op {
+            BinOp::Add(_) | BinOp::AddAssign(_) => (quote!(__add), matches!(op, BinOp::AddAssign(_))),
+            BinOp::Sub(_) | BinOp::SubAssign(_) => (quote!(__sub), matches!(op, BinOp::SubAssign(_))),
+            BinOp::Mul(_) | BinOp::MulAssign(_) => (quote!(__mul), matches!(op, BinOp::MulAssign(_))),
+            BinOp::Div(_) | BinOp::DivAssign(_) => (quote!(__div), matches!(op, BinOp::DivAssign(_))),
+            BinOp::Rem(_) | BinOp::RemAssign(_) => (quote!(__rem), matches!(op, BinOp::RemAssign(_))),
+            _ => return None,
+        };
+        let (a, b, fail) = (self.operand("__flow_left", left), self.operand("__flow_right", right), self.fail());
+        let target = quote_spanned!(a.span()=> *#a);
+        let (operands, pattern, own, store) = match assigns {
+            true => (quote!((#right, &mut (#left))), quote!((#b, #a)), target.clone(), quote!(#target =)),
+            false => (quote!((#left, #right)), quote!((#a, #b)), quote!(#a), quote!()),
+        };
+        let arms = syn::parse_quote! {
+            #pattern => match (&__flow::Operands(&#own, &#b)).#check() {
+                __flow::Checked::Unchecked => #own #op #b,
+                __flow::Checked::Value(__flow_value) => #store __flow_value,
+                __flow::Checked::Failed(__flow_error) => #fail,
+            }
+        };
+        Some((operands, arms))
+    }
+
+    fn negation(&self, op: UnOp, operand: &Expr) -> (TokenStream, Vec<Arm>) {
+        let (a, fail) = (self.operand("__flow_right", operand), self.fail());
+        let arms = syn::parse_quote! {
+            (#a,) => match (&__flow::Operands(&#a, &#a)).__neg() {
+                __flow::Checked::Unchecked => #op #a,
+                __flow::Checked::Value(__flow_value) => __flow_value,
+                __flow::Checked::Failed(__flow_error) => #fail,
+            }
+        };
+        (quote!((#operand,)), arms)
+    }
+}
+
+impl VisitMut for Rewriter<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let is_closure = usize::from(matches!(expr, Expr::Closure(_) | Expr::Async(_)));
+        match expr {
+            // rustc itself checks arithmetic on literals and in constants.
+            _ if is_literal_number(expr) => return,
+            Expr::Const(_) => return,
+            Expr::Repeat(array) => return self.visit_expr_mut(&mut array.expr),
+            Expr::Macro(call) if macro_name(&call.mac) == "emit" => {
+                let number = call.mac.parse_body::<syn::LitInt>().and_then(|number| number.base10_parse::<usize>());
+                *expr = Expr::Verbatim(self.emits[number.expect("it was numbered")].clone());
+                return;
+            }
+            _ => {}
+        }
+        let is_rewritten = matches!(expr, Expr::Try(_) | Expr::Binary(_) | Expr::Unary(_));
+        let ends = is_rewritten.then(|| ends_of(expr));
+        self.closures += is_closure;
+        visit_mut::visit_expr_mut(self, expr);
+        self.closures -= is_closure;
+        let rewritten = match &*expr {
+            Expr::Try(question) if self.closures == 0 => Some(self.question(&question.expr, question.question_token.span)),
+            Expr::Binary(binary) => self.binary(binary),
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => Some(self.negation(unary.op, &unary.expr)),
+            _ => None,
+        };
+        if let Some(((scrutinee, arms), (first, last))) = rewritten.zip(ends) {
+            // It begins and ends where the user's expression does, so that an error underlines that.
+            let mut shell: syn::ExprMatch = syn::parse_quote_spanned!(last=> match () {});
+            (shell.match_token.span, *shell.expr) = (first, Expr::Verbatim(scrutinee));
+            shell.arms = arms;
+            *expr = Expr::Match(shell);
+        }
+    }
+
+    fn visit_macro_mut(&mut self, mac: &mut syn::Macro) {
+        for_each_known_argument(mac, |argument| self.visit_expr_mut(argument));
+    }
+
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_type_mut(&mut self, _: &mut syn::Type) {}
+
+    fn visit_generic_argument_mut(&mut self, _: &mut syn::GenericArgument) {}
+}

@@ -1,0 +1,88 @@
+//! The `Row` implementation of a struct, derived or unnamed.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+
+use crate::{
+    syntax::{ColumnOptions, Field},
+    tokens::{name_hash, name_of},
+};
+
+/// Each checked field of an unnamed row is an `impl` with all the fields as parameters. Past this
+/// many, a pipeline that reads such rows checks them when it runs.
+const MOST_CHECKED: usize = 32;
+
+pub fn field_list(fields: &[Field]) -> TokenStream {
+    let field = |Field { name, ty, options }: &Field| {
+        let (name, private) = (name_of(name), quote!(::flow_core::__private));
+        let header = options.name.as_ref().map_or_else(|| name.clone(), syn::LitStr::value);
+        let format = options.format.as_ref().map_or(quote!(None), |format| quote!(Some(#format)));
+        let scale = options.scale.map_or(quote!(None), |scale| quote!(Some(#scale)));
+        quote!(<#ty as #private::FieldType>::field(#name, #header, #private::#format, #private::#scale))
+    };
+    let fields = fields.iter().map(field);
+    quote!(::flow_core::__private::Vec::from([#(#fields),*]))
+}
+
+pub fn implement_row(name: &Ident, parameters: &[Ident], fields: &[Field]) -> TokenStream {
+    let (private, list, row) = (quote!(::flow_core::__private), field_list(fields), quote!(#name<#(#parameters),*>));
+    let (names, types): (Vec<_>, Vec<_>) = fields.iter().map(|field| (&field.name, &field.ty)).unzip();
+    let (numbers, storages): (Vec<_>, Vec<_>) = (0..fields.len()).map(|number| (number, number as u32)).unzip();
+    let readers: Vec<_> = numbers.iter().map(|number| format_ident!("__flow_reader_{number}")).collect();
+    let has_fields = if parameters.len() > MOST_CHECKED {
+        quote!(impl<const NAME: u64, #(#parameters),*> #private::HasField<NAME, #private::Unknown> for #row {})
+    } else {
+        let has_field = |Field { name, ty, .. }: &Field| {
+            let hash = name_hash(&name_of(name));
+            quote!(impl<#(#parameters),*> #private::HasField<#hash, #ty> for #row {})
+        };
+        fields.iter().map(has_field).collect()
+    };
+    quote! {
+        #[automatically_derived]
+        impl<#(#parameters: #private::Value),*> #private::Row for #row {
+            fn __fields() -> #private::Vec<#private::Field> {
+                #list
+            }
+
+            fn __column(__flow_rows: &[Self], __flow_field: ::core::primitive::usize) -> #private::Column {
+                match __flow_field {
+                    #(#numbers => <#types as #private::FieldType>::column(__flow_rows, |__flow_row| &__flow_row.#names),)*
+                    _ => ::core::unreachable!(),
+                }
+            }
+
+            fn __append(__flow_batch: &#private::Batch, __flow_rows: &mut #private::Vec<Self>) {
+                #(let #readers = <#types as #private::FieldType>::reader(__flow_batch, #storages);)*
+                __flow_rows.reserve(__flow_batch.rows());
+                for __flow_row in 0..__flow_batch.rows() {
+                    __flow_rows.push(Self { #(#names: #readers(__flow_row),)* });
+                }
+            }
+        }
+        #has_fields
+    }
+}
+
+/// An expression of type `PhantomData<Row>`, for a new struct with a field for each column.
+pub fn unnamed_row(name: &str, columns: impl Iterator<Item = (String, Ident)>) -> TokenStream {
+    let (name, mut fields, mut parameters, mut handles) = (Ident::new(name, Span::call_site()), Vec::new(), Vec::new(), Vec::new());
+    for (number, (column, handle)) in columns.enumerate() {
+        let parameter = format_ident!("T{number}");
+        fields.push(Field { name: Ident::new_raw(&column, Span::call_site()), ty: syn::parse_quote!(#parameter), options: ColumnOptions::default() });
+        parameters.push(parameter);
+        handles.push(handle);
+    }
+    let (names, implementation) = (fields.iter().map(|field| &field.name), implement_row(&name, &parameters, &fields));
+    quote!({
+        #[derive(::core::fmt::Debug, ::core::clone::Clone, ::core::cmp::PartialEq)]
+        #[allow(dead_code, non_snake_case)]
+        pub struct #name<#(#parameters),*> { #(pub #names: #parameters,)* }
+        #implementation
+        #[allow(clippy::too_many_arguments)]
+        fn __flow_row_of<#(#parameters),*>(#(_: __flow::Col<#parameters>),*) -> __flow::PhantomData<#name<#(#parameters),*>> {
+            __flow::PhantomData
+        }
+        __flow_row_of(#(#handles),*)
+    })
+}

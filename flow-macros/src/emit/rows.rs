@@ -1,0 +1,127 @@
+//! The fused loop of a run of row stages.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+
+use super::{
+    Emitter,
+    code::{Frame, view},
+    literals::widen_literals,
+};
+use crate::plan::{Action, Compute, Storage, Var};
+
+pub fn writer(var: Var) -> Ident {
+    format_ident!("__flow_writer_{var}")
+}
+
+/// Passes on the rows so far.
+pub fn flush(made: &[Var]) -> TokenStream {
+    let (writers, storages): (Vec<_>, Vec<_>) = made.iter().map(|&var| (writer(var), var as Storage)).unzip();
+    quote!(__flow_picks.flush(__flow_emit, __flow::Vec::from([#((#storages, #writers.take())),*])))
+}
+
+/// The body of a kernel around its loop. The rows before a failure are given before it.
+pub fn around_loop(frame: Frame, picks: TokenStream, made: &[Var], rows: TokenStream) -> TokenStream {
+    let (setup, flush) = (frame.setup, flush(made));
+    quote! {
+        let __flow_rows = __flow_batch.rows();
+        let mut __flow_picks = __flow::#picks::new(__flow_rows);
+        #setup
+        let __flow_done = __flow::guard(&mut || {
+            #rows
+            __flow::Ok(())
+        });
+        #flush.and(__flow_done)
+    }
+}
+
+pub fn is_one_to_one(actions: &[Action]) -> bool {
+    actions.iter().all(|action| matches!(action, Action::Compute(_)))
+}
+
+impl Emitter<'_> {
+    /// Whether the loop has anything to do but be checked.
+    pub(super) fn has_work(&self, actions: &[Action]) -> bool {
+        actions.iter().any(|action| !matches!(action, Action::Compute(compute) if !self.is_live(compute.var)))
+    }
+
+    pub(super) fn row_kernel(&self, actions: &[Action], keep: &[Storage]) -> TokenStream {
+        let defined = actions.iter().flat_map(|action| match action {
+            Action::Compute(compute) => vec![compute.var],
+            Action::Match { bound, .. } => bound.iter().map(|&(_, var)| var).collect(),
+            Action::Filter(_) => Vec::new(),
+        });
+        let made: Vec<_> = defined.filter(|&var| keep.contains(&(var as Storage))).collect();
+        let (mut frame, mut end) = (Frame::default(), TokenStream::new());
+        for &var in &made {
+            let (writer, handle, view) = (writer(var), self.handle(var), view(var));
+            frame.setup.extend(quote!(let mut #writer = #handle.writer(__flow_rows);));
+            end.extend(quote!(#writer.push(#view);));
+        }
+        end.extend(quote!(__flow_picks.push(__flow_row);));
+        if actions.iter().any(|action| matches!(action, Action::Match { each: true, .. })) {
+            let flush = flush(&made);
+            end.extend(quote!(if __flow_picks.is_full() { #flush?; }));
+        }
+        let row = self.actions(&mut frame, actions, end);
+        let picks = if is_one_to_one(actions) { quote!(Counted) } else { quote!(Picks) };
+        let body = around_loop(frame, picks, &made, quote!(for __flow_row in 0..__flow_rows { #row }));
+        quote!(__flow::row_kernel(|__flow_batch, __flow_emit| { #body }))
+    }
+
+    /// What follows a filter or a pattern is nested in it, where its temporaries still live.
+    fn actions(&self, frame: &mut Frame, actions: &[Action], end: TokenStream) -> TokenStream {
+        let mut code = TokenStream::new();
+        for (at, action) in actions.iter().enumerate() {
+            let rest = &actions[at + 1..];
+            let nest = match action {
+                Action::Compute(compute) => {
+                    code.extend(self.compute(frame, compute));
+                    continue;
+                }
+                Action::Filter(condition) => {
+                    let (condition, rest) = (self.condition(frame, condition, true), self.actions(frame, rest, end));
+                    quote!(let __flow_passes = #condition; if __flow_passes { #rest })
+                }
+                Action::Match { each, pattern, code, bound } => {
+                    let (prologue, mut expr) = (self.prologue(frame, code, true), code.expr.clone());
+                    if !bound.iter().any(|&(_, var)| self.is_declared(var)) {
+                        widen_literals(&mut expr);
+                    }
+                    let (expr, markers) = self.nullable(expr, quote!(()));
+                    let items: TokenStream = bound.iter().map(|(name, var)| self.item(frame, name, *var)).collect();
+                    let rest = self.actions(frame, rest, end);
+                    let choice = if *each { quote!(for #pattern in (#expr) { #items #rest }) } else { quote!(if let #pattern = (#expr) { #items #rest }) };
+                    quote! {
+                        #prologue
+                        #(let #markers = __flow::marker();)*
+                        '__flow_null: { #choice }
+                        __flow_witness.pass();
+                    }
+                }
+            };
+            return quote!(#code #nest);
+        }
+        quote!(#code #end)
+    }
+
+    /// Makes a column of a variable that a pattern has bound.
+    fn item(&self, frame: &mut Frame, name: &Ident, var: Var) -> TokenStream {
+        let (slot, view, handle) = (frame.slot(), view(var), self.handle(var));
+        let hint = self.is_declared(var).then(|| quote!((&&&__flow::hint(#handle, &#name)).__infer();));
+        let held = self.fitted(quote_spanned!(name.span()=> __flow::lend(&mut #slot, &#name)), var, name);
+        frame.computed.push(var);
+        quote!(#hint let #view = (#held).define(#handle);)
+    }
+
+    fn compute(&self, frame: &mut Frame, compute: &Compute) -> TokenStream {
+        let (is_live, view, handle) = (self.is_live(compute.var), view(compute.var), self.handle(compute.var));
+        let mut held = self.held(frame, compute, is_live);
+        if let Some(guard) = compute.guard {
+            let (fetch, guard) = (self.fetch(frame, &[guard], is_live), super::code::view(guard));
+            held = quote!({ #fetch if #guard { (#held).maybe() } else { __flow::Held::null() } });
+        }
+        frame.computed.push(compute.var);
+        if is_live { quote!(let #view = (#held).define(#handle);) } else { quote!(if false { (#held).define(#handle); }) }
+    }
+}

@@ -1,0 +1,188 @@
+//! The loop of a `scan` or a `fold`.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{Expr, visit_mut::VisitMut};
+
+use super::{
+    Emitter,
+    code::{Frame, site},
+    literals::widen_literals,
+    rewrite::Rewriter,
+    rows::{around_loop, flush, writer},
+};
+use crate::{
+    plan::{Compute, Scan, State, Var},
+    tokens::{as_ident, ends_of, macro_name},
+};
+
+/// The column that `emit!`s write, which is nullable until the last of them has been checked.
+fn draft(var: Var) -> Ident {
+    format_ident!("__flow_draft_{var}")
+}
+
+fn nullness(var: Var, emit: usize) -> Ident {
+    format_ident!("__flow_nullness_{var}_{emit}")
+}
+
+impl Emitter<'_> {
+    /// Statements that define the kernel `name`.
+    pub(super) fn scan_kernel(&self, name: &Ident, scan: &Scan) -> TokenStream {
+        let (body, mut frame) = (&scan.body, Frame::default());
+        let shown = scan.states.iter().filter(|state| body.emits.is_empty() && self.plan.vars[state.var].is_mentioned);
+        let made: Vec<_> = shown.clone().map(|state| state.var).chain(scan.emitted.iter().copied()).filter(|&var| self.is_live(var)).collect();
+        for &var in &made {
+            let (writer, handle) = (writer(var), if body.emits.is_empty() { self.handle(var) } else { draft(var) });
+            frame.setup.extend(quote!(let mut #writer = #handle.writer(__flow_rows);));
+        }
+        let inits: TokenStream = scan.states.iter().map(|state| self.init(&mut frame, state)).collect();
+        let gives: TokenStream = shown.map(|state| self.give_state(&mut frame, state)).collect();
+        let give = quote!(#gives __flow_picks.push(__flow_row););
+        let (after_row, after_key) = match (&scan.shown_keys, body.emits.is_empty()) {
+            (Some(_), _) => (quote!(), quote!(let __flow_row = __flow_span.rows.start; #give)),
+            (None, true) => (give, quote!()),
+            (None, false) => (quote!(), quote!()),
+        };
+
+        let emits: Vec<_> = body.emits.iter().enumerate().map(|(number, entries)| self.emit(&mut frame, number, entries, &made)).collect();
+        let statements = body.statements.iter().map(|(number, statement)| {
+            let (site, mut statement, mut rewriter) = (site(*number), statement.clone(), Rewriter::new(self.plan.anchor, None));
+            rewriter.emits = &emits;
+            rewriter.visit_stmt_mut(&mut statement);
+            quote!(__flow_body_witness.site = #site; #statement)
+        });
+        let (views, names) = (self.fetch(&mut frame, &body.scope.vars(), true), self.bind(&body.scope));
+        let run = body.statements.first().map(|(first, _)| self.witness(&body.scope, *first)).map(|witness| {
+            quote! {
+                #views #names
+                let mut __flow_body_witness = #witness;
+                __flow_goes_on = '__flow_body: { let () = { #(#statements)* }; true };
+                __flow_body_witness.pass();
+            }
+        });
+
+        let states: Vec<_> = scan.states.iter().map(|state| &state.name).collect();
+        let rows = quote! {
+            for __flow_span in __flow_piece.spans() {
+                #[allow(unused_mut, unused_variables, non_snake_case)]
+                let (mut __flow_goes_on, #(mut #states,)*) = if __flow_span.opens {
+                    let __flow_row = __flow_span.rows.start;
+                    #inits
+                    (true, #(#states,)*)
+                } else {
+                    __flow::Option::take(&mut __flow_open).expect("a key goes on from the piece before")
+                };
+                for __flow_row in __flow_span.rows.start..if __flow_goes_on { __flow_span.rows.end } else { 0 } {
+                    #run
+                    if !__flow_goes_on {
+                        break;
+                    }
+                    #after_row
+                }
+                if __flow_span.closes {
+                    #after_key
+                } else {
+                    __flow_open = __flow::Some((__flow_goes_on, #(#states,)*));
+                }
+            }
+        };
+        let (piece, (before, after)) = (around_loop(frame, quote!(Picks), &made, rows), self.emitted_types(scan));
+        quote! {
+            #before
+            let #name = __flow::scan_kernel(|__flow_pieces| {
+                let mut __flow_open = __flow::None;
+                __flow_pieces(&mut |__flow_piece, __flow_emit| {
+                    let __flow_batch = __flow_piece.batch;
+                    #piece
+                })
+            });
+            #after
+        }
+    }
+
+    fn init(&self, frame: &mut Frame, State { name, ty, init, .. }: &State) -> TokenStream {
+        let (prologue, value) = (self.prologue(frame, init, true), self.owned(&init.expr, ty.as_ref()));
+        quote! {
+            #[allow(non_snake_case)]
+            let #name = { #prologue let __flow_state = #value; __flow_witness.pass(); __flow_state };
+        }
+    }
+
+    /// The first value of a state or of a `combine`.
+    pub(super) fn owned(&self, expr: &Expr, ty: Option<&syn::Type>) -> TokenStream {
+        let (mut expr, span) = (expr.clone(), ends_of(expr).0);
+        let Some(ty) = ty else {
+            widen_literals(&mut expr);
+            return self.owned_parts(expr);
+        };
+        let (value, expr) = (Ident::new("__flow_first", self.plan.anchor.located_at(span)), self.fallible(expr));
+        let own = quote_spanned!(span=> __own_as(#value));
+        quote!(match (#expr,) { (#value,) => (&__flow::declared_init(__flow::Col::<#ty>::new(0), &#value)).#own })
+    }
+
+    /// What may still have unknown types in it, such as `None` or `Vec::new()`, is left for the
+    /// body to settle. It is no view in any case.
+    fn owned_parts(&self, expr: Expr) -> TokenStream {
+        let is_constructor = match &expr {
+            Expr::Tuple(tuple) => {
+                let parts = tuple.elems.iter().map(|part| self.owned_parts(part.clone()));
+                return quote!((#(#parts,)*));
+            }
+            Expr::Call(call) => {
+                let last = if let Expr::Path(path) = &*call.func { path.path.segments.last() } else { None };
+                last.is_some_and(|last| matches!(&*last.ident.to_string(), "new" | "default" | "with_capacity"))
+            }
+            Expr::Macro(call) => macro_name(&call.mac) == "vec" && call.mac.tokens.is_empty(),
+            expr => as_ident(expr).is_some_and(|name| name == "None"),
+        };
+        let expr = self.fallible(expr);
+        if is_constructor { expr.into_token_stream() } else { quote!(match (#expr,) { (__flow_first,) => (&__flow::init(&__flow_first)).__own(__flow_first) }) }
+    }
+
+    fn give_state(&self, frame: &mut Frame, State { name, var, .. }: &State) -> TokenStream {
+        let (slot, handle, writer) = (frame.slot(), self.handle(*var), writer(*var));
+        let held = quote_spanned!(name.span()=> __flow::lend(&mut #slot, &#name));
+        if self.is_live(*var) { quote!(#writer.push(#held.define(#handle));) } else { quote!(if false { #held.define(#handle); }) }
+    }
+
+    /// All the entries are computed before any is written, so that a failure leaves whole rows.
+    fn emit(&self, frame: &mut Frame, number: usize, entries: &[Compute], made: &[Var]) -> TokenStream {
+        let (mut computes, mut writes) = (TokenStream::new(), TokenStream::new());
+        for entry in entries {
+            let (var, span) = (entry.var, ends_of(&entry.code.expr).0);
+            let (draft, nullness, value, writer) = (draft(var), nullness(var, number), format_ident!("__flow_emitted_{var}"), writer(var));
+            let emitted = if as_ident(&entry.code.expr).is_some_and(|name| name == "None") && !self.is_declared(var) {
+                quote!({ let _: __flow::Marker<__flow::Always> = #nullness; __flow::None })
+            } else {
+                let (held, local) = (self.held(frame, entry, self.is_live(var)), Ident::new("__flow_entry", self.plan.anchor.located_at(span)));
+                let emitted = quote_spanned!(span=> __flow::emitted(#local, #draft, #nullness));
+                quote!(match #held { #local => #emitted })
+            };
+            if self.is_live(var) {
+                computes.extend(quote!(let #value = #emitted;));
+                writes.extend(quote!(#writer.push(#value);));
+            } else {
+                computes.extend(quote!(if false { #draft.writer(0).push(#emitted); }));
+            }
+        }
+        let flush = flush(made);
+        quote!({
+            #computes #writes
+            __flow_picks.push(__flow_row);
+            if __flow_picks.is_full() { #flush?; }
+        })
+    }
+
+    /// Declarations for before the kernel, and the statements after it that settle the columns' types.
+    fn emitted_types(&self, scan: &Scan) -> (TokenStream, TokenStream) {
+        let (mut before, mut after) = (TokenStream::new(), TokenStream::new());
+        for &var in &scan.emitted {
+            let (draft, handle) = (draft(var), self.handle(var));
+            let markers: Vec<_> = (0..scan.body.emits.len()).map(|emit| nullness(var, emit)).collect();
+            before.extend(quote!(let #draft = __flow::Col::<__flow::Option<_>>::new(0); #(let #markers = __flow::marker();)*));
+            let any = markers.iter().map(ToTokens::to_token_stream).reduce(|a, b| quote!(__flow::either(#a, #b)));
+            after.extend(quote!(__flow::settle(#draft, #any, #handle);));
+        }
+        (before, after)
+    }
+}

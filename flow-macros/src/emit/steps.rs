@@ -1,0 +1,183 @@
+//! The runtime's plan. Kernels and aggregates are defined first, in the order of the stages, since
+//! rustc infers each column's type from the code before it.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+
+use super::{Emitter, code::site, row::field_list, rows::is_one_to_one};
+use crate::{
+    plan::{Action, Chain, Head, Join, Keyed, Op, Order, Recurse, Step, Storage, Use, Var, Window},
+    syntax::RowType,
+};
+
+impl Emitter<'_> {
+    fn define(&mut self, value: TokenStream) -> Ident {
+        let name = self.fresh_name();
+        self.statements.extend(quote!(let #name = #value;));
+        name
+    }
+
+    fn fresh_name(&mut self) -> Ident {
+        self.names += 1;
+        format_ident!("__flow_part_{}", self.names)
+    }
+
+    pub(super) fn chain(&mut self, chain: &Chain) -> TokenStream {
+        let head = match &chain.head {
+            Head::Row => quote!(Row),
+            Head::Let(number, pairs) => {
+                let pairs = self.pairs(pairs, |storage| self.is_live(storage as Var));
+                quote!(Let(#number, #pairs))
+            }
+            Head::Source(number) => {
+                let source = &self.plan.sources[*number];
+                let fields = match &source.row {
+                    RowType::Named(row) => quote!(<#row as __flow::Row>::__fields()),
+                    RowType::Inline(fields) => field_list(fields),
+                };
+                let used = source.columns.iter().enumerate().filter(|(_, (_, var))| self.is_live(*var));
+                let (places, storages): (Vec<_>, Vec<_>) = used.map(|(place, &(_, var))| (place, self.storage(var))).unzip();
+                quote!(Source { number: #number, fields: #fields, wanted: &[#((#places, #storages)),*] })
+            }
+        };
+        let steps = self.steps(&chain.steps);
+        quote!(__flow::Chain { head: __flow::Head::#head, steps: #steps })
+    }
+
+    fn pairs(&self, pairs: &[(Var, Var)], is_kept: impl Fn(Storage) -> bool) -> TokenStream {
+        let (from, to): (Vec<_>, Vec<_>) = pairs.iter().map(|&(from, to)| (self.storage(from), self.storage(to))).filter(|&(_, to)| is_kept(to)).unzip();
+        quote!(&[#((#from, #to)),*])
+    }
+
+    fn steps(&mut self, steps: &[Step]) -> TokenStream {
+        let step = |Step { op, labels, keep }: &Step| {
+            let op = self.op(op, keep)?;
+            Some(quote!(__flow::Step { op: __flow::Op::#op, label: &[#(#labels),*], keep: &[#(#keep),*] }))
+        };
+        let steps: Vec<_> = steps.iter().filter_map(step).collect();
+        quote!(__flow::Vec::from([#(#steps),*]))
+    }
+
+    fn kernel(&mut self, actions: &[Action], keep: &[Storage]) -> Ident {
+        let kernel = self.row_kernel(actions, keep);
+        self.define(kernel)
+    }
+
+    fn op(&mut self, op: &Op, keep: &[Storage]) -> Option<TokenStream> {
+        Some(match op {
+            Op::Rows(actions) => {
+                let (kernel, is_one_to_one) = (self.kernel(actions, keep), is_one_to_one(actions));
+                return self.has_work(actions).then(|| quote!(Rows { kernel: &#kernel, is_one_to_one: #is_one_to_one }));
+            }
+            Op::Renumber(pairs) => {
+                let pairs = self.pairs(pairs, |storage| keep.contains(&storage));
+                quote!(Renumber(#pairs))
+            }
+            Op::Group { keys, calls, carried } => {
+                let (keys, calls, carried) = (self.keys(keys.iter()), self.calls(calls), carried.iter().flatten());
+                quote!(Group(__flow::Grouping { keys: #keys, aggregates: #calls, carried: &[#(#carried),*] }))
+            }
+            Op::Accumulate { number, calls, finish } => {
+                let (calls, finish) = (self.calls(calls), self.steps(finish));
+                quote!(Accumulate { number: #number, grouping: __flow::Grouping { keys: __flow::Vec::new(), aggregates: #calls, carried: &[] }, finish: #finish })
+            }
+            Op::Scan(scan) => {
+                let (keyed, name) = (self.keyed(&scan.keyed), self.fresh_name());
+                let shown = self.pairs(scan.shown_keys.as_deref().unwrap_or_default(), |storage| keep.contains(&storage));
+                self.statements.extend(self.scan_kernel(&name, scan));
+                quote!(Scan(__flow::Scan { keyed: #keyed, kernel: &#name, shown_keys: #shown }))
+            }
+            Op::Window(window) => self.window(window),
+            Op::Join(join) => self.join(join),
+            Op::Union(other) => {
+                let other = self.chain(other);
+                quote!(Union(#other))
+            }
+            Op::Recurse(Recurse { by, key, body, site: number }) => {
+                let (body, key, site) = (self.steps(body), self.steps(key), site(*number));
+                let by = by.as_ref().map(|by| self.keyed(by)).map_or(quote!(__flow::None), |by| quote!(__flow::Some(#by)));
+                quote!(Recurse { by: #by, key: #key, body: #body, site: #site })
+            }
+            Op::Sort(order) => {
+                let order = self.order(order);
+                quote!(Sort(#order))
+            }
+            Op::Take(count) => {
+                let count = self.count(count, "take");
+                quote!(Take(#count))
+            }
+            Op::Skip(count) => {
+                let count = self.count(count, "skip");
+                quote!(Skip(#count))
+            }
+        })
+    }
+
+    fn key(&self, key: &Use) -> TokenStream {
+        let handle = self.handle_at(key.var, key.span);
+        quote_spanned!(key.span=> __flow::key(#handle))
+    }
+
+    fn keys<'u>(&self, keys: impl Iterator<Item = &'u Use>) -> TokenStream {
+        let keys = keys.map(|key| self.key(key));
+        quote!(__flow::Vec::from([#(#keys),*]))
+    }
+
+    fn order(&self, order: &[Order]) -> TokenStream {
+        let order = order.iter().map(|Order { key, descending, nulls_first }| {
+            let key = self.key(key);
+            quote!(__flow::ordered(#key, #descending, #nulls_first))
+        });
+        quote!(__flow::Vec::from([#(#order),*]))
+    }
+
+    fn keyed(&self, keyed: &Keyed) -> TokenStream {
+        let (keys, order) = (self.keys(keyed.keys.iter()), self.order(&keyed.order));
+        quote!(__flow::Keyed { keys: #keys, order: #order })
+    }
+
+    fn window(&mut self, window: &Window) -> TokenStream {
+        let (keyed, whole, running) = (self.keyed(&window.keyed), self.calls(&window.whole), self.calls(&window.running));
+        let mut shifts = Vec::new();
+        for shift in &window.shifts {
+            let (id, of, ahead) = (self.storage(shift.var), self.storage(shift.of), shift.ahead);
+            let rows = shift.rows.as_ref().map_or(quote!(1), |rows| self.count(rows, if ahead { "lead" } else { "lag" }));
+            let name = self.define(quote!(__flow::Shift { id: #id, of: #of, rows: #rows, ahead: #ahead }));
+            shifts.extend(self.is_live(shift.var).then_some(name));
+        }
+        let counters = window.counters.iter().filter(|(var, _)| self.is_live(*var));
+        let (ids, counters): (Vec<_>, Vec<_>) = counters.map(|&(var, counter)| (self.storage(var), format_ident!("{counter}"))).unzip();
+        quote!(Window(__flow::Window {
+            keyed: #keyed,
+            whole: #whole,
+            running: #running,
+            counters: __flow::Vec::from([#((#ids, __flow::Counter::#counters)),*]),
+            shifts: __flow::Vec::from([#(#shifts),*]),
+        }))
+    }
+
+    fn join(&mut self, join: &Join) -> TokenStream {
+        let Join { kind, reads, sides: [left, right], .. } = join;
+        let (kind, chain) = (format_ident!("{}", format!("{kind:?}")), self.chain(&join.right));
+        let [left_keys, right_keys] = [0, 1].map(|side| self.keys(join.keys.iter().map(|pair| &pair[side])));
+        let residual = if join.residual.is_empty() {
+            quote!(__flow::None)
+        } else {
+            let kernel = self.kernel(&join.residual, &[]);
+            quote!(__flow::Some((&#kernel, &[#(#reads),*])))
+        };
+        let merged = join.merged.iter().filter(|[.., output]| self.is_live(*output)).map(|vars| vars.map(|var| self.storage(var)));
+        let merged = merged.map(|storages| quote!([#(#storages),*]));
+        quote!(Join {
+            join: __flow::Join {
+                kind: __flow::JoinKind::#kind,
+                left_keys: #left_keys,
+                right_keys: #right_keys,
+                residual: #residual,
+                merged_keys: &[#(#merged),*],
+            },
+            right: #chain,
+            sides: [&[#(#left),*], &[#(#right),*]],
+        })
+    }
+}

@@ -1,0 +1,284 @@
+//! A checked pipeline: every name is resolved to a variable, and every stage to runtime steps.
+//!
+//! A variable is one definition of a column, and has one Rust type. Its storage is the runtime's
+//! column; a variable that only adds an `Option` shares the storage of the one before.
+
+use proc_macro2::{Ident, Span};
+use syn::{Expr, Pat, Path, Stmt, Type};
+
+use crate::syntax::{JoinKind, RowType};
+
+pub type Var = usize;
+/// The runtime's number for a column: that of the variable that introduced it.
+pub type Storage = u32;
+
+pub struct Plan {
+    pub is_move: bool,
+    pub anchor: Span,
+    pub vars: Vec<Variable>,
+    pub sites: Vec<Site>,
+    pub sources: Vec<Source>,
+    /// The variables named by `outer!`, each with the local that stands for it.
+    pub outers: Vec<(Ident, Ident)>,
+    pub lets: Vec<(String, Chain)>,
+    pub root: Chain,
+    pub type_checks: Vec<TypeCheck>,
+    pub output: Output,
+    pub accumulated: Option<Output>,
+}
+
+pub struct Variable {
+    pub origin: Origin,
+    pub storage: Storage,
+    /// Whether anything needs its type. A state that nothing mentions may be of any Rust type.
+    pub is_mentioned: bool,
+    /// Whether its storage is read or computed; set by pruning.
+    pub is_live: bool,
+}
+
+/// Where a variable's type comes from.
+#[derive(Clone)]
+pub enum Origin {
+    /// From the code or the aggregate that computes it.
+    Inferred,
+    Declared(Box<Type>),
+    Field(Path, String),
+    Like(Var),
+    /// A `let`'s column, where it is read.
+    OfLet(Var),
+    Nullable(Var),
+    /// The first's type, nullable if either is.
+    Widened(Var, Var),
+    /// Unknown, after a mistake that has been reported.
+    Poison,
+}
+
+pub struct Site {
+    pub stage: String,
+    pub code: String,
+    pub span: Span,
+    pub names: Vec<String>,
+}
+
+pub struct Source {
+    pub expr: Expr,
+    pub row: RowType,
+    pub columns: Vec<(String, Var)>,
+}
+
+/// The fields of the result or of the accumulated struct.
+pub struct Output {
+    pub into: Option<Path>,
+    pub columns: Vec<(String, Var)>,
+}
+
+/// A rule about two columns' types, for rustc to check.
+pub struct TypeCheck {
+    pub own: Var,
+    pub other: Var,
+    /// Whether `own` has to fit `other`, or may also be the nullable one.
+    pub must_fit: bool,
+    /// With `{Self}` and `{Other}` for the two types.
+    pub message: String,
+    pub label: String,
+    pub span: Span,
+}
+
+pub struct Chain {
+    pub head: Head,
+    pub steps: Vec<Step>,
+}
+
+pub enum Head {
+    Source(usize),
+    Let(usize, Vec<(Var, Var)>),
+    Row,
+}
+
+pub struct Step {
+    pub op: Op,
+    pub labels: Vec<String>,
+    /// Set by pruning, as are the other lists of storages.
+    pub keep: Vec<Storage>,
+}
+
+pub enum Op {
+    Rows(Vec<Action>),
+    Renumber(Vec<(Var, Var)>),
+    /// A `distinct` carries the other columns.
+    Group { keys: Vec<Use>, calls: Vec<Call>, carried: Option<Vec<Storage>> },
+    Accumulate { number: usize, calls: Vec<Call>, finish: Vec<Step> },
+    Scan(Box<Scan>),
+    Window(Window),
+    Join(Box<Join>),
+    Union(Chain),
+    Recurse(Recurse),
+    Sort(Vec<Order>),
+    Take(Box<Code>),
+    Skip(Box<Code>),
+}
+
+/// A variable, and the token to blame if its type does not suit.
+#[derive(Clone, Copy)]
+pub struct Use {
+    pub var: Var,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy)]
+pub struct Order {
+    pub key: Use,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+#[derive(Default)]
+pub struct Keyed {
+    pub keys: Vec<Use>,
+    pub order: Vec<Order>,
+}
+
+/// The columns that some of the user's code sees.
+#[derive(Clone, Default)]
+pub struct Scope {
+    /// Each mention has a local of its own, for the hygiene of its own token.
+    pub reads: Vec<(Ident, Var)>,
+    /// The other columns, which rustc can suggest for a name that it does not find.
+    pub others: Vec<Ident>,
+}
+
+impl Scope {
+    /// In the order of the site's names.
+    pub fn vars(&self) -> Vec<Var> {
+        let mut vars = Vec::new();
+        self.reads.iter().for_each(|(_, var)| vars.extend((!vars.contains(var)).then_some(*var)));
+        vars
+    }
+}
+
+#[derive(Clone)]
+pub struct Code {
+    pub expr: Expr,
+    pub scope: Scope,
+    pub site: usize,
+}
+
+/// One part of a fused loop.
+pub enum Action {
+    Compute(Compute),
+    Filter(Code),
+    /// `filter let`, or with `each`, `explode`.
+    Match { each: bool, pattern: Box<Pat>, code: Code, bound: Vec<(Ident, Var)> },
+}
+
+pub struct Compute {
+    pub var: Var,
+    pub code: Code,
+    pub form: Form,
+    /// A condition, without which the value is null and the code does not run.
+    pub guard: Option<Var>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Value,
+    /// A `bool` that is never null.
+    Condition,
+    /// The text of a `Display` value.
+    Text,
+}
+
+/// One call of an aggregate.
+pub struct Call {
+    pub var: Var,
+    pub function: Function,
+    pub args: Vec<Use>,
+    pub mask: Option<Var>,
+    pub order: Vec<Order>,
+    pub can_be_empty: bool,
+    pub site: usize,
+}
+
+pub enum Function {
+    Builtin(Ident, Option<(Parameter, Box<Code>)>),
+    Custom(Box<Code>),
+    Combine(Box<Combine>),
+}
+
+/// A built-in's second argument, which is the same for every row.
+#[derive(Clone, Copy)]
+pub enum Parameter {
+    Count,
+    Fraction,
+    Separator,
+}
+
+pub struct Combine {
+    pub ty: Option<Type>,
+    pub init: Code,
+    pub step: (Vec<Pat>, Code),
+    pub merge: (Vec<Pat>, Code),
+}
+
+pub struct Scan {
+    pub keyed: Keyed,
+    pub states: Vec<State>,
+    pub body: Body,
+    /// For a `fold`: each key, and the column that shows it.
+    pub shown_keys: Option<Vec<(Var, Var)>>,
+    /// The columns of the `emit!`s.
+    pub emitted: Vec<Var>,
+}
+
+pub struct State {
+    pub name: Ident,
+    pub ty: Option<Type>,
+    pub init: Code,
+    pub var: Var,
+}
+
+pub struct Body {
+    /// Each with its site. An `emit!` in them holds just its number.
+    pub statements: Vec<(usize, Stmt)>,
+    pub scope: Scope,
+    /// Each one's entries, in the order of the first's.
+    pub emits: Vec<Vec<Compute>>,
+}
+
+#[derive(Default)]
+pub struct Window {
+    pub keyed: Keyed,
+    pub whole: Vec<Call>,
+    pub running: Vec<Call>,
+    /// With the runtime's name for each.
+    pub counters: Vec<(Var, &'static str)>,
+    pub shifts: Vec<Shift>,
+}
+
+pub struct Shift {
+    pub var: Var,
+    pub of: Var,
+    pub rows: Option<Code>,
+    pub ahead: bool,
+}
+
+pub struct Join {
+    pub kind: JoinKind,
+    pub right: Chain,
+    pub keys: Vec<[Use; 2]>,
+    pub residual: Vec<Action>,
+    /// Left, right and output.
+    pub merged: Vec<[Var; 3]>,
+    /// All the storages that come from the right.
+    pub right_vars: std::ops::Range<Var>,
+    pub reads: Vec<Storage>,
+    pub sides: [Vec<Storage>; 2],
+}
+
+pub struct Recurse {
+    pub by: Option<Keyed>,
+    pub key: Vec<Step>,
+    /// It ends by renumbering its columns as the starting rows' are.
+    pub body: Vec<Step>,
+    pub site: usize,
+}

@@ -1,0 +1,109 @@
+//! The macro's input, and the round trips that fetch the field names of row types.
+//!
+//! `derive(Row)` leaves a macro under the struct's name. Given the names fetched so far and the
+//! pipeline, it adds its own and calls `pipeline!` again, as `@rows [[a b] [c]] { stages }`.
+
+use std::collections::HashMap;
+
+use proc_macro2::{Group, Ident, Spacing, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::Path;
+
+use super::{Kind, Pipeline, RowType, Stage};
+use crate::tokens::name_of;
+
+/// Stands after a dot that is still being typed.
+pub const MISSING: &str = "__flow_missing";
+
+pub struct Input {
+    known: TokenStream,
+    written: TokenStream,
+    /// With a name after every dot, so that a half-typed line still parses.
+    pub(super) repaired: TokenStream,
+    is_repaired: bool,
+}
+
+pub struct RowFields(HashMap<String, Vec<String>>);
+
+impl RowFields {
+    pub fn of(&self, row: &Path) -> &[String] {
+        &self.0[&row.to_token_stream().to_string()]
+    }
+}
+
+impl Input {
+    pub fn new(tokens: TokenStream) -> Self {
+        let (known, written) = match &tokens.clone().into_iter().take(5).collect::<Vec<_>>()[..] {
+            [TokenTree::Punct(at), _, TokenTree::Group(known), TokenTree::Group(body)] if at.as_char() == '@' => {
+                (known.stream(), body.stream())
+            }
+            _ => (TokenStream::new(), tokens),
+        };
+        let mut is_repaired = false;
+        Self { known, repaired: repair(written.clone(), &mut is_repaired), written, is_repaired }
+    }
+
+    /// The fields of every row type that the pipeline names, or else a call that fetches the next.
+    pub fn row_fields(&self, pipeline: &Pipeline) -> Result<RowFields, TokenStream> {
+        let (mut rows, mut fields) = (Vec::new(), HashMap::new());
+        row_types(&pipeline.stages, &mut rows);
+        let Self { known, written, .. } = self;
+        let mut lists = known.clone().into_iter();
+        for row in rows {
+            let key = row.to_token_stream().to_string();
+            if !fields.contains_key(&key) {
+                let Some(TokenTree::Group(list)) = lists.next() else { return Err(quote!(#row!(@rows [#known] { #written }))) };
+                let name = |token| if let TokenTree::Ident(name) = token { Some(name_of(&name)) } else { None };
+                fields.insert(key, list.stream().into_iter().filter_map(name).collect());
+            }
+        }
+        Ok(RowFields(fields))
+    }
+
+    /// Leaves each half-typed dot as it was, for rustc to report and an editor to complete.
+    pub fn unrepair(&self, expansion: TokenStream) -> TokenStream {
+        fn strip(tokens: TokenStream) -> TokenStream {
+            let kept = tokens.into_iter().filter(|token| !matches!(token, TokenTree::Ident(name) if name == MISSING));
+            kept.map(|token| within_group(token, strip)).collect()
+        }
+        if self.is_repaired { strip(expansion) } else { expansion }
+    }
+}
+
+fn within_group(token: TokenTree, change: impl FnOnce(TokenStream) -> TokenStream) -> TokenTree {
+    let TokenTree::Group(group) = token else { return token };
+    let mut changed = Group::new(group.delimiter(), change(group.stream()));
+    changed.set_span(group.span());
+    changed.into()
+}
+
+fn repair(tokens: TokenStream, is_repaired: &mut bool) -> TokenStream {
+    let (mut repaired, mut tokens, mut follows_dot) = (Vec::new(), tokens.into_iter().peekable(), false);
+    while let Some(token) = tokens.next() {
+        let dot = if let TokenTree::Punct(dot) = &token { Some(dot.clone()).filter(|dot| dot.as_char() == '.') } else { None };
+        let is_dangling = dot.as_ref().is_some_and(|dot| match tokens.peek() {
+            Some(TokenTree::Ident(_) | TokenTree::Literal(_)) => false,
+            Some(TokenTree::Group(next)) if next.delimiter() == proc_macro2::Delimiter::None => false,
+            Some(TokenTree::Punct(next)) if next.as_char() == '.' && dot.spacing() == Spacing::Joint => false,
+            _ => !follows_dot,
+        });
+        let (span, mut inner_is_repaired) = (token.span(), false);
+        // An untouched group keeps the spans of its own delimiters.
+        let changed = within_group(token.clone(), |inner| repair(inner, &mut inner_is_repaired));
+        repaired.push(if inner_is_repaired { changed } else { token });
+        repaired.extend(is_dangling.then(|| Ident::new(MISSING, span).into()));
+        *is_repaired |= is_dangling || inner_is_repaired;
+        follows_dot = dot.is_some();
+    }
+    repaired.into_iter().collect()
+}
+
+fn row_types<'a>(stages: &'a [Stage], rows: &mut Vec<&'a Path>) {
+    for stage in stages {
+        match &stage.kind {
+            Kind::Source(_, RowType::Named(row)) | Kind::Into(row) | Kind::Accumulate(_, Some(row)) => rows.push(row),
+            Kind::Let(_, inner) | Kind::Recurse(_, inner) => row_types(inner, rows),
+            _ => {}
+        }
+    }
+}

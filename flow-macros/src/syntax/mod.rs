@@ -1,0 +1,119 @@
+//! Tokens to stages. A stage that does not parse is reported, and the others still count.
+
+mod input;
+mod lists;
+mod stages;
+
+pub use input::{Input, MISSING, RowFields};
+pub use lists::{ColumnOptions, entries};
+use proc_macro2::{Ident, Span};
+pub use stages::parse;
+use syn::{Block, Expr, Pat, Path, Type};
+
+pub struct Pipeline {
+    pub is_move: bool,
+    /// The first token, whose hygiene is that of the user's code.
+    pub anchor: Span,
+    pub stages: Vec<Stage>,
+}
+
+pub struct Stage {
+    pub word: Ident,
+    /// As it was written.
+    pub text: String,
+    pub kind: Kind,
+}
+
+pub enum Kind {
+    Source(Expr, RowType),
+    FromLet(Ident),
+    FromRow(Vec<Entry>),
+    Let(Ident, Vec<Stage>),
+    Filter(Expr),
+    Derive(Vec<Entry>),
+    Select(Vec<Entry>),
+    Drop(Vec<Entry>),
+    Rename(Vec<Entry>),
+    Explode(Box<Explode>),
+    /// `aggregate` has no keys.
+    Group(Vec<Entry>, Vec<AggregateEntry>),
+    Accumulate(Vec<AggregateEntry>, Option<Path>),
+    /// `fold` too.
+    Scan(Keyed, Vec<Entry>, Block),
+    Window(Keyed, Vec<AggregateEntry>),
+    Join(Join),
+    Recurse(Option<Keyed>, Vec<Stage>),
+    Sort(Vec<OrderItem>),
+    Take(Expr),
+    Skip(Expr),
+    Distinct(Vec<Entry>),
+    Union(Ident),
+    Into(Path),
+    /// It has been reported.
+    Invalid,
+}
+
+pub enum RowType {
+    Named(Path),
+    Inline(Vec<Field>),
+}
+
+pub struct Field {
+    pub name: Ident,
+    pub ty: Type,
+    pub options: ColumnOptions,
+}
+
+/// `name [: Type] = expr`, or a bare `x` or `e.x`.
+pub struct Entry {
+    pub name: Ident,
+    pub ty: Option<Type>,
+    pub expr: Expr,
+    pub is_bare: bool,
+}
+
+pub struct Explode {
+    pub pattern: Pat,
+    pub ty: Option<Type>,
+    pub items: Expr,
+}
+
+pub struct AggregateEntry {
+    pub name: Option<Ident>,
+    pub ty: Option<Type>,
+    pub expr: Expr,
+    pub condition: Option<Expr>,
+    pub order: Vec<OrderItem>,
+}
+
+pub struct OrderItem {
+    pub expr: Expr,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+/// `[by KEYS] [order ORDER]`.
+#[derive(Default)]
+pub struct Keyed {
+    pub keys: Vec<Entry>,
+    pub order: Vec<OrderItem>,
+}
+
+pub struct Join {
+    pub kind: JoinKind,
+    pub alias: Ident,
+    pub right: Ident,
+    /// A cross join has none.
+    pub condition: Option<Expr>,
+}
+
+/// Named as the runtime names them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Right,
+    Full,
+    Semi,
+    Anti,
+}

@@ -1,0 +1,173 @@
+//! Small questions about tokens and expressions that several passes ask.
+
+use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{Expr, Macro, Pat, Token, ext::IdentExt, parse::ParseStream, punctuated::Punctuated, visit::Visit};
+
+/// An identifier's name, without `r#`.
+pub fn name_of(ident: &Ident) -> String {
+    ident.unraw().to_string()
+}
+
+/// Whether a name is that of a variable, by Rust's conventions.
+pub fn is_lower_case(name: &str) -> bool {
+    !name.starts_with(char::is_uppercase)
+}
+
+/// The same for a name in every crate and on every compiler: FNV-1a.
+pub fn name_hash(name: &str) -> u64 {
+    name.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+/// The spans of the first and the last token.
+pub fn ends_of(tokens: &impl ToTokens) -> (Span, Span) {
+    let mut spans = tokens.to_token_stream().into_iter().map(|token| token.span());
+    let first = spans.next().unwrap_or_else(Span::call_site);
+    (first, spans.last().unwrap_or(first))
+}
+
+/// The tokens on one line, spaced as they were written, and cut short if they are long.
+pub fn source_of(tokens: &impl ToTokens) -> String {
+    const SHOWN: usize = 120;
+    fn push(text: &mut String, end: &mut (usize, usize), piece: &str, span: Span) {
+        let span = span.unwrap();
+        let is_adjacent = *end == (span.line(), span.column());
+        text.extend((!is_adjacent && !text.is_empty()).then_some(' '));
+        text.push_str(piece);
+        *end = (span.end().line(), span.end().column());
+    }
+    fn walk(tokens: TokenStream, text: &mut String, end: &mut (usize, usize)) {
+        for token in tokens {
+            match token {
+                _ if text.len() > 4 * SHOWN => break,
+                TokenTree::Group(group) => {
+                    let marks = match group.delimiter() {
+                        Delimiter::Parenthesis => "()",
+                        Delimiter::Brace => "{}",
+                        Delimiter::Bracket => "[]",
+                        Delimiter::None => "",
+                    };
+                    marks.get(..1).inspect(|open| push(text, end, open, group.span_open()));
+                    walk(group.stream(), text, end);
+                    marks.get(1..).inspect(|close| push(text, end, close, group.span_close()));
+                }
+                token => push(text, end, &token.to_string(), token.span()),
+            }
+        }
+    }
+    let mut text = String::new();
+    walk(tokens.to_token_stream(), &mut text, &mut (0, 0));
+    text.chars().take(SHOWN).chain(text.chars().nth(SHOWN).map(|_| '…')).collect()
+}
+
+/// Looks through parentheses, and the invisible ones that `macro_rules!` leaves.
+pub fn unwrapped(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Paren(inner) => unwrapped(&inner.expr),
+        Expr::Group(inner) => unwrapped(&inner.expr),
+        expr => expr,
+    }
+}
+
+pub fn as_ident(expr: &Expr) -> Option<&Ident> {
+    match expr {
+        Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
+        Expr::Group(inner) => as_ident(&inner.expr),
+        _ => None,
+    }
+}
+
+/// The two names of `e.x`.
+pub fn as_qualified(expr: &Expr) -> Option<(&Ident, &Ident)> {
+    let Expr::Field(syn::ExprField { base, member: syn::Member::Named(name), .. }) = expr else { return None };
+    Some((as_ident(base)?, name))
+}
+
+pub fn path_expr(ident: Ident) -> Expr {
+    Expr::Path(syn::ExprPath { attrs: Vec::new(), qself: None, path: ident.into() })
+}
+
+/// The operands of a chain of `&&`.
+pub fn conjuncts(expr: &Expr) -> Vec<&Expr> {
+    match unwrapped(expr) {
+        Expr::Binary(both) if matches!(both.op, syn::BinOp::And(_)) => [conjuncts(&both.left), conjuncts(&both.right)].concat(),
+        expr => vec![expr],
+    }
+}
+
+/// The variables that a pattern binds.
+pub fn bindings(pattern: &Pat) -> Vec<Ident> {
+    struct Bindings(Vec<Ident>);
+    impl Visit<'_> for Bindings {
+        fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
+            if is_lower_case(&name_of(&pattern.ident)) && !self.0.contains(&pattern.ident) {
+                self.0.push(pattern.ident.clone());
+            }
+            syn::visit::visit_pat_ident(self, pattern);
+        }
+
+        fn visit_expr(&mut self, _: &Expr) {}
+    }
+    let mut found = Bindings(Vec::new());
+    found.visit_pat(pattern);
+    found.0
+}
+
+pub fn macro_name(mac: &Macro) -> String {
+    mac.path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default()
+}
+
+/// A macro's arguments, if they are expressions: `a, b` or `a; n`.
+pub struct Arguments {
+    pub exprs: Vec<Expr>,
+    is_repeat: bool,
+}
+
+impl Arguments {
+    pub fn of(mac: &Macro) -> Option<Self> {
+        let list = mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
+        let repeat = |input: ParseStream<'_>| Ok(vec![input.parse()?, input.parse::<Token![;]>().and_then(|_| input.parse())?]);
+        let list = list.map(|exprs| Self { exprs: exprs.into_iter().collect(), is_repeat: false });
+        list.or_else(|_| mac.parse_body_with(repeat).map(|exprs| Self { exprs, is_repeat: true })).ok()
+    }
+
+    /// The values, without the `name =` that `format!` allows, and without the length of `[a; n]`.
+    pub fn items(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let count = if self.is_repeat { 1 } else { self.exprs.len() };
+        self.values().take(count)
+    }
+
+    /// Like `items`, with the length.
+    pub fn values(&mut self) -> impl Iterator<Item = &mut Expr> {
+        self.exprs.iter_mut().map(|expr| match expr {
+            Expr::Assign(named) => &mut *named.right,
+            expr => expr,
+        })
+    }
+
+    pub fn store(self, mac: &mut Macro) {
+        let exprs = self.exprs;
+        mac.tokens = if self.is_repeat { quote!(#(#exprs);*) } else { quote!(#(#exprs),*) };
+    }
+}
+
+/// Calls `visit` on each argument of `format!` or `vec!`, the two macros that the language sees into.
+pub fn for_each_known_argument(mac: &mut Macro, visit: impl FnMut(&mut Expr)) {
+    if let Some(mut arguments) = matches!(&*macro_name(mac), "format" | "vec").then(|| Arguments::of(mac)).flatten() {
+        arguments.values().for_each(visit);
+        arguments.store(mac);
+    }
+}
+
+/// The variables that a format string captures, as in `{name}` and `{:width$}`.
+pub fn captures(format: &str) -> Vec<String> {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+    let mut names = Vec::new();
+    for placeholder in format.replace("{{", "").split('{').skip(1).filter_map(|rest| rest.split_once('}')) {
+        let (name, options) = placeholder.0.split_once(':').unwrap_or((placeholder.0, ""));
+        let counts = options.split_inclusive('$').filter_map(|piece| piece.strip_suffix('$')?.rsplit(|c| !is_in_name(c)).next());
+        let found = counts.map(|count| count.trim_start_matches('0')).chain([name.trim()]);
+        names.extend(found.filter(|name| name.starts_with(|c: char| !c.is_numeric()) && name.chars().all(is_in_name)).map(String::from));
+    }
+    names
+}
