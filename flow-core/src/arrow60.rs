@@ -57,7 +57,9 @@ impl InMemory for RecordBatches {
     }
 
     fn stream<'r>(&'r self, run: &Run, wanted: Wanted<'r>) -> Result<Stream<'r>> {
-        let bind = |batch: &RecordBatch| Binding::new(batch.schema_ref(), wanted).map_err(|error| error.within("record batches"));
+        let bind = |batch: &RecordBatch| {
+            Binding::new(batch.schema_ref(), wanted).map_err(|error| error.within("record batches"))
+        };
         let bindings = self.0.iter().map(bind).collect::<Result<Vec<_>>>()?;
         let tasks = RowTasks::new(run, self.0.iter().map(RecordBatch::num_rows));
         Ok(Stream::new(tasks.count(), tasks.rows() * wanted.used.len() * 12, move |task, index, sink| {

@@ -142,7 +142,10 @@ impl Error {
     }
 
     /// Does `work` for each item. It goes on past ranked failures, to give the lowest.
-    pub(crate) fn lowest_of<T>(items: impl IntoIterator<Item = T>, mut work: impl FnMut(T) -> Result<()>) -> Result<()> {
+    pub(crate) fn lowest_of<T>(
+        items: impl IntoIterator<Item = T>,
+        mut work: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
         let mut lowest: Option<Self> = None;
         for error in items.into_iter().filter_map(|item| work(item).err()) {
             if error.rank().is_none() {

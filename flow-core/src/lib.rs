@@ -74,7 +74,9 @@ pub use crate::{
     aggregate::{Aggregator, Stats},
     config::Config,
     error::{Error, ErrorKind, Result},
-    io::{Csv, Destination, Ipc, Json, JsonLines, Lines, Parquet, csv, infer_row, ipc, json, json_lines, lines, parquet},
+    io::{
+        Csv, Destination, Ipc, Json, JsonLines, Lines, Parquet, csv, infer_row, ipc, json, json_lines, lines, parquet,
+    },
     pipeline::{Accumulated, Pipeline, Report, Table},
     row::Row,
     value::{RoundTo, Value},
@@ -89,6 +91,7 @@ pub mod prelude {
     pub use rust_decimal::Decimal;
 
     pub use crate::{
-        Aggregator, Config, Pipeline, RoundTo, Row, Stats, Table, Value, csv, ipc, json, json_lines, lines, parquet, pipeline,
+        Aggregator, Config, Pipeline, RoundTo, Row, Stats, Table, Value, csv, ipc, json, json_lines, lines, parquet,
+        pipeline,
     };
 }

@@ -43,7 +43,12 @@ pub struct Field {
 }
 
 impl Field {
-    pub fn new<T: Value>(name: &'static str, header: &'static str, format: Option<&'static str>, scale: Option<u32>) -> Self {
+    pub fn new<T: Value>(
+        name: &'static str,
+        header: &'static str,
+        format: Option<&'static str>,
+        scale: Option<u32>,
+    ) -> Self {
         Self { name, header, format, scale, ty: Type::of::<T>() }
     }
 }

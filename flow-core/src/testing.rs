@@ -47,7 +47,8 @@ pub fn check_aggregator<In: Value, A: Aggregator<In>>(aggregator: &A, values: &[
         aggregator.merge(&mut state, later?).map(|()| state)
     };
     let spilled = |state: Result<A::State>| codec::decode::<A::State>(&mut &codec::to_bytes(&state?)?[..]);
-    let result = |state: Result<A::State>| state.and_then(|state| aggregator.finish(state)).map(|output| shape(&output));
+    let result =
+        |state: Result<A::State>| state.and_then(|state| aggregator.finish(state)).map(|output| shape(&output));
 
     let expected = result(state(values));
     let mut trials = vec![
@@ -61,14 +62,18 @@ pub fn check_aggregator<In: Value, A: Aggregator<In>>(aggregator: &A, values: &[
         let ways = [
             ("merged from the left", runs().reduce(merged)),
             ("merged from the right", runs().rev().reduce(|later, earlier| merged(earlier, later))),
-            ("serialized and then merged", runs().map(spilled).reduce(|earlier, later| merged(spilled(earlier), later))),
+            (
+                "serialized and then merged",
+                runs().map(spilled).reduce(|earlier, later| merged(spilled(earlier), later)),
+            ),
         ];
         for (way, state) in ways {
             let law = format!("the result changes when the values are cut at {cuts:?} and {way}");
             trials.push((law, result(state.expect("there is at least one run"))));
         }
     }
-    let shown = |result: &Result<Json>| result.as_ref().map_or_else(|error| format!("the error \"{error}\""), Json::to_string);
+    let shown =
+        |result: &Result<Json>| result.as_ref().map_or_else(|error| format!("the error \"{error}\""), Json::to_string);
     for (law, actual) in trials {
         let is_same = match (&expected, &actual) {
             (Ok(expected), Ok(actual)) => is_close(expected, actual),

@@ -106,8 +106,16 @@ pub enum Op {
     Rows(Vec<Action>),
     Renumber(Vec<(Var, Var)>),
     /// A `distinct` carries the other columns.
-    Group { keys: Vec<Use>, calls: Vec<Call>, carried: Option<Vec<Storage>> },
-    Accumulate { number: usize, calls: Vec<Call>, finish: Vec<Step> },
+    Group {
+        keys: Vec<Use>,
+        calls: Vec<Call>,
+        carried: Option<Vec<Storage>>,
+    },
+    Accumulate {
+        number: usize,
+        calls: Vec<Call>,
+        finish: Vec<Step>,
+    },
     Scan(Box<Scan>),
     Window(Window),
     Join(Box<Join>),
@@ -168,7 +176,12 @@ pub enum Action {
     Compute(Compute),
     Filter(Code),
     /// `filter let`, or with `each`, `explode`.
-    Match { each: bool, pattern: Box<Pat>, code: Code, bound: Vec<(Ident, Var)> },
+    Match {
+        each: bool,
+        pattern: Box<Pat>,
+        code: Code,
+        bound: Vec<(Ident, Var)>,
+    },
 }
 
 pub struct Compute {

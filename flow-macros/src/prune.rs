@@ -8,8 +8,14 @@ use crate::plan::{Action, Call, Chain, Head, Keyed, Op, Plan, Scope, Step, Stora
 type Live = BTreeSet<Storage>;
 
 pub fn prune(plan: &mut Plan) {
-    let mut pruner = Pruner { vars: &plan.vars, used: Live::new(), of_lets: vec![Live::new(); plan.lets.len()], accumulated: Live::new() };
-    pruner.accumulated = plan.accumulated.iter().flat_map(|output| &output.columns).map(|&(_, var)| pruner.storage(var)).collect();
+    let mut pruner = Pruner {
+        vars: &plan.vars,
+        used: Live::new(),
+        of_lets: vec![Live::new(); plan.lets.len()],
+        accumulated: Live::new(),
+    };
+    pruner.accumulated =
+        plan.accumulated.iter().flat_map(|output| &output.columns).map(|&(_, var)| pruner.storage(var)).collect();
     let output = plan.output.columns.iter().map(|&(_, var)| pruner.storage(var)).collect();
     pruner.chain(&mut plan.root, output);
     for (number, (_, chain)) in plan.lets.iter_mut().enumerate().rev() {
@@ -79,7 +85,11 @@ impl Pruner<'_> {
             Op::Renumber(pairs) => *live = self.renumbered(pairs, live),
             Op::Group { keys, calls, carried } => {
                 if let Some(carried) = carried {
-                    *carried = live.iter().copied().filter(|&own| keys.iter().all(|key| self.storage(key.var) != own)).collect();
+                    *carried = live
+                        .iter()
+                        .copied()
+                        .filter(|&own| keys.iter().all(|key| self.storage(key.var) != own))
+                        .collect();
                 }
                 self.calls(calls, live);
                 self.need(live, keys.iter().map(|key| key.var));
@@ -97,7 +107,12 @@ impl Pruner<'_> {
                     self.defines(live, state.var);
                     self.read(live, &state.init.scope);
                 }
-                scan.body.emits.iter().flatten().filter(|entry| emitted.contains(&entry.var)).for_each(|entry| self.read(live, &entry.code.scope));
+                scan.body
+                    .emits
+                    .iter()
+                    .flatten()
+                    .filter(|entry| emitted.contains(&entry.var))
+                    .for_each(|entry| self.read(live, &entry.code.scope));
                 self.read(live, &scan.body.scope);
                 self.keyed(&scan.keyed, live);
             }

@@ -29,14 +29,17 @@ pub fn ends_of(tokens: &impl ToTokens) -> (Span, Span) {
 /// The tokens on one line, spaced as they were written, and cut short if they are long.
 pub fn source_of(tokens: &impl ToTokens) -> String {
     const SHOWN: usize = 120;
-    fn push(text: &mut String, end: &mut (usize, usize), piece: &str, span: Span) {
+    type Place = (usize, usize);
+    fn places(span: Span) -> (Place, Place) {
         let span = span.unwrap();
-        let is_adjacent = *end == (span.line(), span.column());
-        text.extend((!is_adjacent && !text.is_empty()).then_some(' '));
-        text.push_str(piece);
-        *end = (span.end().line(), span.end().column());
+        ((span.line(), span.column()), (span.end().line(), span.end().column()))
     }
-    fn walk(tokens: TokenStream, text: &mut String, end: &mut (usize, usize)) {
+    fn push(text: &mut String, end: &mut Place, piece: &str, (start, own_end): (Place, Place)) {
+        text.extend((*end != start && !text.is_empty()).then_some(' '));
+        text.push_str(piece);
+        *end = own_end;
+    }
+    fn walk(tokens: TokenStream, text: &mut String, end: &mut Place) {
         for token in tokens {
             match token {
                 _ if text.len() > 4 * SHOWN => break,
@@ -47,11 +50,12 @@ pub fn source_of(tokens: &impl ToTokens) -> String {
                         Delimiter::Bracket => "[]",
                         Delimiter::None => "",
                     };
-                    marks.get(..1).inspect(|open| push(text, end, open, group.span_open()));
+                    let (start, stop) = places(group.span());
+                    marks.get(..1).inspect(|open| push(text, end, open, (start, (start.0, start.1 + 1))));
                     walk(group.stream(), text, end);
-                    marks.get(1..).inspect(|close| push(text, end, close, group.span_close()));
+                    marks.get(1..).inspect(|close| push(text, end, close, ((stop.0, stop.1.saturating_sub(1)), stop)));
                 }
-                token => push(text, end, &token.to_string(), token.span()),
+                token => push(text, end, &token.to_string(), places(token.span())),
             }
         }
     }
@@ -90,7 +94,9 @@ pub fn path_expr(ident: Ident) -> Expr {
 /// The operands of a chain of `&&`.
 pub fn conjuncts(expr: &Expr) -> Vec<&Expr> {
     match unwrapped(expr) {
-        Expr::Binary(both) if matches!(both.op, syn::BinOp::And(_)) => [conjuncts(&both.left), conjuncts(&both.right)].concat(),
+        Expr::Binary(both) if matches!(both.op, syn::BinOp::And(_)) => {
+            [conjuncts(&both.left), conjuncts(&both.right)].concat()
+        }
         expr => vec![expr],
     }
 }
@@ -126,7 +132,8 @@ pub struct Arguments {
 impl Arguments {
     pub fn of(mac: &Macro) -> Option<Self> {
         let list = mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
-        let repeat = |input: ParseStream<'_>| Ok(vec![input.parse()?, input.parse::<Token![;]>().and_then(|_| input.parse())?]);
+        let repeat =
+            |input: ParseStream<'_>| Ok(vec![input.parse()?, input.parse::<Token![;]>().and_then(|_| input.parse())?]);
         let list = list.map(|exprs| Self { exprs: exprs.into_iter().collect(), is_repeat: false });
         list.or_else(|_| mac.parse_body_with(repeat).map(|exprs| Self { exprs, is_repeat: true })).ok()
     }
@@ -165,9 +172,14 @@ pub fn captures(format: &str) -> Vec<String> {
     let mut names = Vec::new();
     for placeholder in format.replace("{{", "").split('{').skip(1).filter_map(|rest| rest.split_once('}')) {
         let (name, options) = placeholder.0.split_once(':').unwrap_or((placeholder.0, ""));
-        let counts = options.split_inclusive('$').filter_map(|piece| piece.strip_suffix('$')?.rsplit(|c| !is_in_name(c)).next());
+        let counts =
+            options.split_inclusive('$').filter_map(|piece| piece.strip_suffix('$')?.rsplit(|c| !is_in_name(c)).next());
         let found = counts.map(|count| count.trim_start_matches('0')).chain([name.trim()]);
-        names.extend(found.filter(|name| name.starts_with(|c: char| !c.is_numeric()) && name.chars().all(is_in_name)).map(String::from));
+        names.extend(
+            found
+                .filter(|name| name.starts_with(|c: char| !c.is_numeric()) && name.chars().all(is_in_name))
+                .map(String::from),
+        );
     }
     names
 }

@@ -42,7 +42,11 @@ impl<E: Nullability, O: Order> Entry<E, O> {
     }
 
     /// For an aggregator to which the order of rows makes no difference.
-    pub(super) fn bind_unordered<'a, T, G: Args>(self, aggregator: impl Aggregator<G::In> + 'a, args: G) -> Bound<'a, T> {
+    pub(super) fn bind_unordered<'a, T, G: Args>(
+        self,
+        aggregator: impl Aggregator<G::In> + 'a,
+        args: G,
+    ) -> Bound<'a, T> {
         (self.place.erase(aggregator, args), Col::new(self.place.id))
     }
 

@@ -35,7 +35,8 @@ impl Sorted {
             task.note(Topic::Stage, runs.finish()?)
         })?;
         let samples = outcome.accept(run)?.load(run)?;
-        let mut sorted = Self { order: order.to_vec(), numbers: Vec::new(), runs: Vec::new(), samples, asides: Vec::new() };
+        let mut sorted =
+            Self { order: order.to_vec(), numbers: Vec::new(), runs: Vec::new(), samples, asides: Vec::new() };
         for (done, task) in outcome.done.into_iter().zip(stage.tasks.clone()) {
             let mut parts = parts_of(done.blocks).into_iter();
             sorted.asides.push(parts.next().unwrap_or_default());
@@ -89,7 +90,14 @@ fn splitters(order: &[SortColumn], samples: &Batch) -> Batch {
 }
 
 /// Sends each stretch of run `number` to the part of its range.
-fn cut(task: &Task<'_>, order: &[SortColumn], number: u64, run: Part, splitters: &Batch, out: &mut Out<'_>) -> Result<()> {
+fn cut(
+    task: &Task<'_>,
+    order: &[SortColumn],
+    number: u64,
+    run: Part,
+    splitters: &Batch,
+    out: &mut Out<'_>,
+) -> Result<()> {
     let (numbers, places) = (values::<u64>(splitters.column(RUN)), values::<u64>(splitters.column(PLACE)));
     let (mut range, mut first_place) = (0, 0);
     for block in run.blocks(task.run)? {
@@ -122,7 +130,11 @@ fn first_where(mut range: std::ops::Range<usize>, test: impl Fn(usize) -> bool) 
     let mut step = 1;
     while !range.is_empty() {
         let probe = range.start + (step - 1).min(range.len() / 2);
-        if test(probe) { range.end = probe } else { range.start = probe + 1 }
+        if test(probe) {
+            range.end = probe
+        } else {
+            range.start = probe + 1
+        }
         step = step.saturating_mul(8);
     }
     range.start
@@ -138,11 +150,18 @@ fn sort_range(task: &Task<'_>, order: &[SortColumn], range: Part, sink: Sink<'_>
 }
 
 fn sort_in_memory(task: &Task<'_>, order: &[SortColumn], batch: Batch, sink: Sink<'_>) -> Result<()> {
-    sorted_rows(order, &batch).chunks(BATCH_ROWS).try_for_each(|rows| task.check().and_then(|()| sink(batch.gather(rows))))
+    sorted_rows(order, &batch)
+        .chunks(BATCH_ROWS)
+        .try_for_each(|rows| task.check().and_then(|()| sink(batch.gather(rows))))
 }
 
 /// Sorts any number of rows on this thread, by the same steps as a whole stage.
-pub fn sort_in_task(task: &Task<'_>, order: &[SortColumn], read: &mut dyn FnMut(Sink<'_>) -> Result<()>, sink: Sink<'_>) -> Result<()> {
+pub fn sort_in_task(
+    task: &Task<'_>,
+    order: &[SortColumn],
+    read: &mut dyn FnMut(Sink<'_>) -> Result<()>,
+    sink: Sink<'_>,
+) -> Result<()> {
     let mut written = Out::new(task.run);
     let mut runs = Runs::new(task.run, order, &mut written, 0);
     read(&mut |batch| runs.push(batch))?;

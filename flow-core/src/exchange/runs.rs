@@ -132,7 +132,9 @@ impl<'a, 'r> Runs<'a, 'r> {
         if !rows.is_empty() {
             let ids: Vec<ColumnId> = self.order.iter().map(|by| by.key.id).collect();
             let places = column_of(rows.iter().map(|&row| self.written as u64 + u64::from(row)).collect());
-            self.samples.push(batch.project(&ids).gather(&rows).with(PLACE, places).with(RUN, column_of(vec![number; rows.len()])));
+            self.samples.push(
+                batch.project(&ids).gather(&rows).with(PLACE, places).with(RUN, column_of(vec![number; rows.len()])),
+            );
         }
     }
 }

@@ -33,15 +33,31 @@ pub struct Stored {
 
 impl<'r> Stream<'r> {
     /// `feed` gives the rows of the task with a number. It is called once for each.
-    pub fn new(tasks: usize, bytes: usize, feed: impl Fn(&Task<'_>, usize, Sink<'_>) -> Result<()> + Sync + 'r) -> Self {
-        Self { tasks, bytes, needs: Vec::new(), is_steady: true, accumulates: false, reads_source: true, feed: Box::new(feed) }
+    pub fn new(
+        tasks: usize,
+        bytes: usize,
+        feed: impl Fn(&Task<'_>, usize, Sink<'_>) -> Result<()> + Sync + 'r,
+    ) -> Self {
+        Self {
+            tasks,
+            bytes,
+            needs: Vec::new(),
+            is_steady: true,
+            accumulates: false,
+            reads_source: true,
+            feed: Box::new(feed),
+        }
     }
 
     /// A task for each part.
     pub fn of_parts(parts: Vec<Part>, read: impl Fn(&Task<'_>, Part, Sink<'_>) -> Result<()> + Sync + 'r) -> Self {
         let mut parts = Handout::new(parts);
         let needs = std::mem::take(&mut parts.needs);
-        Self { needs, reads_source: false, ..Self::new(parts.count(), parts.bytes, move |task, index, sink| read(task, parts.take(index), sink)) }
+        Self {
+            needs,
+            reads_source: false,
+            ..Self::new(parts.count(), parts.bytes, move |task, index, sink| read(task, parts.take(index), sink))
+        }
     }
 
     pub fn of_part(run: &Run, rows: Part) -> Self {
@@ -70,7 +86,8 @@ impl<'r> Stream<'r> {
 
     pub fn chain(mut self, later: Self) -> Self {
         let (first, count) = (self.feed, self.tasks);
-        self.needs.extend(later.needs.into_iter().map(|need| Need { task: need.task.map(|task| task + count), ..need }));
+        self.needs
+            .extend(later.needs.into_iter().map(|need| Need { task: need.task.map(|task| task + count), ..need }));
         Self {
             tasks: count + later.tasks,
             bytes: self.bytes + later.bytes,
@@ -90,11 +107,18 @@ impl<'r> Stream<'r> {
         self.needs.retain(|need| need.task.is_none_or(|task| task >= skipped));
         self.needs.iter_mut().filter_map(|need| need.task.as_mut()).for_each(|task| *task -= skipped);
         let feed = self.feed;
-        Self { tasks: self.tasks - skipped, feed: Box::new(move |task, index, sink| feed(task, index + skipped, sink)), ..self }
+        Self {
+            tasks: self.tasks - skipped,
+            feed: Box::new(move |task, index, sink| feed(task, index + skipped, sink)),
+            ..self
+        }
     }
 
     /// Puts each task's rows through `pass`, which is given a way to read them.
-    pub fn around(self, pass: impl Fn(&Task<'_>, &dyn Fn(Sink<'_>) -> Result<()>, Sink<'_>) -> Result<()> + Sync + 'r) -> Self {
+    pub fn around(
+        self,
+        pass: impl Fn(&Task<'_>, &dyn Fn(Sink<'_>) -> Result<()>, Sink<'_>) -> Result<()> + Sync + 'r,
+    ) -> Self {
         let feed = self.feed;
         Self { feed: Box::new(move |task, index, sink| pass(task, &|inner| feed(task, index, inner), sink)), ..self }
     }

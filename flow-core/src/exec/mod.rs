@@ -42,7 +42,13 @@ impl Program<'_> {
             consume(run, rows, fields).map(|(own, staged)| (value = Some(own), staged))
         })?;
         let Finished { accumulated, rows_read, rows_rejected, bytes_spilled, value: () } = finished;
-        Ok(Finished { value: value.expect("the rows were consumed"), accumulated, rows_read, rows_rejected, bytes_spilled })
+        Ok(Finished {
+            value: value.expect("the rows were consumed"),
+            accumulated,
+            rows_read,
+            rows_rejected,
+            bytes_spilled,
+        })
     }
 
     fn run_erased(&self, cluster: Option<Arc<dyn Cluster>>, consume: Consumer<'_, ()>) -> Result<Finished<()>> {

@@ -30,7 +30,11 @@ pub struct Chain<'a> {
 
 pub enum Head {
     /// `wanted` pairs the number of each field that is used with its column.
-    Source { number: usize, fields: Vec<Field>, wanted: &'static [(usize, ColumnId)] },
+    Source {
+        number: usize,
+        fields: Vec<Field>,
+        wanted: &'static [(usize, ColumnId)],
+    },
     Let(usize, Renumbering),
     /// One row with no columns.
     Row,
@@ -45,17 +49,33 @@ pub struct Step<'a> {
 }
 
 pub enum Op<'a> {
-    Rows { kernel: RowKernel<'a>, is_one_to_one: bool },
+    Rows {
+        kernel: RowKernel<'a>,
+        is_one_to_one: bool,
+    },
     Renumber(Renumbering),
     Group(Grouping<'a>),
     /// `finish` turns the one row of aggregates into the entries.
-    Accumulate { number: usize, grouping: Grouping<'a>, finish: Vec<Step<'a>> },
+    Accumulate {
+        number: usize,
+        grouping: Grouping<'a>,
+        finish: Vec<Step<'a>>,
+    },
     Scan(Scan<'a>),
     Window(Window<'a>),
-    Join { join: Join<'a>, right: Chain<'a>, sides: [&'static [ColumnId]; 2] },
+    Join {
+        join: Join<'a>,
+        right: Chain<'a>,
+        sides: [&'static [ColumnId]; 2],
+    },
     Union(Chain<'a>),
     /// `key` computes the columns of `by`, for the starting rows and after each round.
-    Recurse { by: Option<Keyed>, key: Vec<Step<'a>>, body: Vec<Step<'a>>, site: &'static Site },
+    Recurse {
+        by: Option<Keyed>,
+        key: Vec<Step<'a>>,
+        body: Vec<Step<'a>>,
+        site: &'static Site,
+    },
     Sort(Vec<SortColumn>),
     Take(usize),
     Skip(usize),

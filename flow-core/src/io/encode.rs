@@ -82,7 +82,9 @@ impl<'a> Encoder<'a> {
             printers[0].print(row, out)?;
             if memchr::memchr2(b'\n', b'\r', &out[start..]).is_some() {
                 let text = quoted(&String::from_utf8_lossy(&out[start..]));
-                return Err(Error::data(format_args!("cannot write {text} as one line; use CSV or JSON for such text")));
+                return Err(Error::data(format_args!(
+                    "cannot write {text} as one line; use CSV or JSON for such text"
+                )));
             }
             out.push(b'\n');
         }
@@ -96,7 +98,9 @@ impl<'a> Encoder<'a> {
         let text = String::from_utf8_lossy(&text);
         let (bytes, _, has_failed) = self.encoding.encode(&text);
         match text.matches(|c: char| has_failed && self.encoding.encode(c.encode_utf8(&mut [0; 4])).2).next() {
-            Some(c) => Err(Error::data(format_args!("cannot write {} in {}; use UTF-8", quoted(c), self.encoding.name()))),
+            Some(c) => {
+                Err(Error::data(format_args!("cannot write {} in {}; use UTF-8", quoted(c), self.encoding.name())))
+            }
             None => Ok(bytes.into_owned()),
         }
     }
@@ -107,7 +111,8 @@ impl<'a> Encoder<'a> {
         let (start, skipped, ending): (_, _, &[u8]) = match self.format {
             #[cfg(any(feature = "parquet", feature = "ipc"))]
             Format::Parquet | Format::Ipc => {
-                return super::arrow::ColumnWriter::new(*output, path, self.format, self.fields, threads).map(FileWriter::Columns);
+                return super::arrow::ColumnWriter::new(*output, path, self.format, self.fields, threads)
+                    .map(FileWriter::Columns);
             }
             Format::Json => (b"[".to_vec(), 1, b"\n]\n"),
             Format::JsonLines | Format::Lines => (Vec::new(), 0, b""),

@@ -119,7 +119,8 @@ fn type_of(cells: &[&str], quoting: Quoting, style: Style) -> String {
     let fitting = kinds.into_iter().filter(|(_, applies, _)| *applies).find_map(|(name, _, field)| {
         let (column, bad) = parse_cells(&field, Cells { text: &text, spans: &spans, quoting, style });
         let nulls = column.as_slice().valid.unwrap_or_default().iter().filter(|valid| !**valid).count();
-        (bad.is_empty() && nulls < cells.len()).then(|| if nulls > 0 { format!("Option<{name}>") } else { name.to_owned() })
+        (bad.is_empty() && nulls < cells.len())
+            .then(|| if nulls > 0 { format!("Option<{name}>") } else { name.to_owned() })
     });
     fitting.unwrap_or_else(|| "Option<String>".to_owned())
 }
@@ -134,10 +135,13 @@ fn source_code(columns: &[Inferred]) -> String {
         while taken.contains(&loosely(&name)) || ["crate", "self", "super"].contains(&&*name) {
             name.push('2');
         }
-        if loosely(&name) != loosely(header) || columns.iter().filter(|(other, _)| loosely(other) == loosely(header)).count() > 1 {
+        if loosely(&name) != loosely(header)
+            || columns.iter().filter(|(other, _)| loosely(other) == loosely(header)).count() > 1
+        {
             let _ = writeln!(code, "    #[column(name = {header:?})]");
         }
-        let _ = writeln!(code, "    {}{name}: {ty},", if KEYWORDS.split(' ').any(|word| word == name) { "r#" } else { "" });
+        let _ =
+            writeln!(code, "    {}{name}: {ty},", if KEYWORDS.split(' ').any(|word| word == name) { "r#" } else { "" });
         taken.push(loosely(&name));
     }
     code + "}\n"

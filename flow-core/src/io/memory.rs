@@ -58,7 +58,9 @@ impl InMemory for Batches {
         let tasks = RowTasks::new(run, self.batches.iter().map(Batch::rows));
         let row_bytes = self.batches.first().map_or(0, |batch| batch.renumber(&pairs).bytes() / batch.rows());
         Ok(Stream::new(tasks.count(), tasks.rows() * row_bytes, move |task, index, sink| {
-            tasks.pieces(index).try_for_each(|(batch, rows)| give(task, self.batches[batch].renumber(&pairs).slice(rows), sink))
+            tasks
+                .pieces(index)
+                .try_for_each(|(batch, rows)| give(task, self.batches[batch].renumber(&pairs).slice(rows), sink))
         }))
     }
 }

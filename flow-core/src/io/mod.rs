@@ -24,7 +24,9 @@ pub use cell::describe;
 pub use columns::Wanted;
 #[cfg(feature = "cli")]
 pub use format::Format;
-pub use format::{Csv, Destination, FileSpec, Ipc, Json, JsonLines, Lines, Parquet, csv, ipc, json, json_lines, lines, parquet};
+pub use format::{
+    Csv, Destination, FileSpec, Ipc, Json, JsonLines, Lines, Parquet, csv, ipc, json, json_lines, lines, parquet,
+};
 pub use infer::infer_row;
 #[cfg(feature = "arrow60")]
 pub use memory::RowTasks;

@@ -102,7 +102,9 @@ fn check_only_parts(folder: &Path) -> io::Result<()> {
         let number = name.strip_prefix("part-").and_then(|rest| rest.split_once('.'));
         if !number.is_some_and(|(number, _)| is_number(number)) || entry.file_type()?.is_dir() {
             let name = crate::error::quoted(&name);
-            return Err(io::Error::other(format!("the folder would be replaced, and it holds {name}, which is no part file")));
+            return Err(io::Error::other(format!(
+                "the folder would be replaced, and it holds {name}, which is no part file"
+            )));
         }
     }
     Ok(())
@@ -115,7 +117,9 @@ impl Output {
             let (target, staged) = Self::open(path, no_replace)?;
             let encoder = match Compression::of(path) {
                 Compression::None => Encoder::Plain(target),
-                Compression::Gzip => Encoder::Gzip(flate2::write::GzEncoder::new(target, flate2::Compression::default())),
+                Compression::Gzip => {
+                    Encoder::Gzip(flate2::write::GzEncoder::new(target, flate2::Compression::default()))
+                }
                 Compression::Zstd => {
                     let mut encoder = zstd::Encoder::new(target, 0)?;
                     encoder.include_checksum(true)?;

@@ -88,7 +88,8 @@ pub fn expand(path: &Path) -> Result<Vec<InputFile>> {
         None => add(path.to_owned(), &mut paths)?,
         Some(pattern) => {
             let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-            let found = glob::glob_with(pattern, options).map_err(|error| Error::usage(format_args!("{pattern}: {error}")))?;
+            let found =
+                glob::glob_with(pattern, options).map_err(|error| Error::usage(format_args!("{pattern}: {error}")))?;
             for path in found {
                 add(path.map_err(|error| Error::io("read", Path::new(pattern), error.into()))?, &mut paths)?;
             }

@@ -38,7 +38,8 @@ impl Edges {
             let (head, tail) = (rows.min(EDGE_ROWS as u32), rows.saturating_sub(EDGE_ROWS as u32));
             batch.gather(&(0..head).chain(tail.max(head)..rows).collect::<Vec<_>>())
         };
-        self.kept = if self.count == 0 { edges(batch) } else { edges(&Batch::concat(&[self.kept.clone(), edges(batch)])) };
+        self.kept =
+            if self.count == 0 { edges(batch) } else { edges(&Batch::concat(&[self.kept.clone(), edges(batch)])) };
         self.count += count;
     }
 }
@@ -99,7 +100,9 @@ impl fmt::Display for Preview {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut table = comfy_table::Table::new();
         table.load_style(UTF8_FULL_CONDENSED).set_header(self.fields.iter().map(|field| printable(field.header)));
-        let shortened = |cell: String| cell.chars().take(CELL_CHARS).chain(cell.chars().nth(CELL_CHARS).map(|_| '…')).collect::<String>();
+        let shortened = |cell: String| {
+            cell.chars().take(CELL_CHARS).chain(cell.chars().nth(CELL_CHARS).map(|_| '…')).collect::<String>()
+        };
         let count = self.edges.count;
         for (row, cells) in self.cells().into_iter().enumerate() {
             if row == EDGE_ROWS && count > 2 * EDGE_ROWS as u64 {

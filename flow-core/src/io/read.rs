@@ -48,7 +48,9 @@ pub fn read_files<'r>(run: &Run, spec: &'r FileSpec, wanted: Wanted<'r>, rejects
     let piped: Vec<Mutex<Piped>> = inputs.iter().map(|_| Mutex::default()).collect();
     let layouts = run.decide(|| {
         let threads = if run.is_local() { run.threads } else { 1 };
-        run.parallel(threads, inputs.iter().zip(&piped).collect(), |(input, piped)| examine(run, spec, input, wanted, &mut lock(piped)))
+        run.parallel(threads, inputs.iter().zip(&piped).collect(), |(input, piped)| {
+            examine(run, spec, input, wanted, &mut lock(piped))
+        })
     })?;
     let topic = rejects.add(spec)?;
 
@@ -57,7 +59,15 @@ pub fn read_files<'r>(run: &Run, spec: &'r FileSpec, wanted: Wanted<'r>, rejects
     for ((input, layout), piped) in inputs.into_iter().zip(layouts).zip(piped) {
         let piped = std::mem::take(&mut *lock(&piped));
         let text = |layout, syntax: Box<dyn Syntax + 'r>| {
-            std::sync::Arc::new(TextFile::new(run, Opening { spec, input: input.clone() }, layout, syntax, wanted, topic, piped.window))
+            std::sync::Arc::new(TextFile::new(
+                run,
+                Opening { spec, input: input.clone() },
+                layout,
+                syntax,
+                wanted,
+                topic,
+                piped.window,
+            ))
         };
         let text = match layout {
             Layout::Csv(layout, own) => text(layout, Box::new(own.syntax(wanted))),

@@ -24,7 +24,9 @@ fn is_folder(spec: &FileSpec) -> bool {
 /// Fails, before any row runs, for a destination that is sure to.
 pub fn check_destination(spec: &FileSpec, is_on_cluster: bool) -> Result<()> {
     if is_on_cluster && !is_folder(spec) {
-        return Err(Error::usage(format_args!("workers write part files, so the output must be a folder: end `{spec}` with `/`")));
+        return Err(Error::usage(format_args!(
+            "workers write part files, so the output must be a folder: end `{spec}` with `/`"
+        )));
     }
     spec.format_of(&spec.path).check(&spec.path)?;
     check_path(&spec.path, is_folder(spec), spec.no_replace)
@@ -55,7 +57,11 @@ pub fn write(run: &Run, rows: Stream<'_>, fields: &[Field], spec: &FileSpec) -> 
     Ok((count, file.finish()?))
 }
 
-pub(super) fn write_batches(spec: &FileSpec, fields: &[Field], batches: &mut dyn Iterator<Item = Result<Batch>>) -> Result<Option<Staged>> {
+pub(super) fn write_batches(
+    spec: &FileSpec,
+    fields: &[Field],
+    batches: &mut dyn Iterator<Item = Result<Batch>>,
+) -> Result<Option<Staged>> {
     let encoder = Encoder::new(spec, spec.format_of(&spec.path), fields)?;
     let mut file = encoder.open(&spec.path, spec.no_replace, 1)?;
     for batch in batches {
@@ -66,7 +72,13 @@ pub(super) fn write_batches(spec: &FileSpec, fields: &[Field], batches: &mut dyn
 
 /// Each task that has rows writes a file under its own number, so a repeated task replaces its
 /// own work. The files are renumbered, with no gaps, when all are done.
-fn write_parts(run: &Run, rows: Stream<'_>, encoder: &Encoder<'_>, spec: &FileSpec, format: Format) -> Result<(u64, Option<Staged>)> {
+fn write_parts(
+    run: &Run,
+    rows: Stream<'_>,
+    encoder: &Encoder<'_>,
+    spec: &FileSpec,
+    format: Format,
+) -> Result<(u64, Option<Staged>)> {
     let staged = Mutex::new(None);
     let working = PathBuf::from(run.decide(|| {
         let (folder, working) = Staged::folder(&spec.path, spec.no_replace)?;

@@ -56,7 +56,8 @@ impl<'a> Ranks<'a> {
         let column = batch.column(by.key.id).as_slice();
         let mut numbers = (by.key.ops.prefixes)(column);
         let mut exact = by.key.ops.exact;
-        let some_value = column.valid.and_then(|valid| valid.iter().position(|&valid| valid)).map_or(0, |row| numbers[row]);
+        let some_value =
+            column.valid.and_then(|valid| valid.iter().position(|&valid| valid)).map_or(0, |row| numbers[row]);
         let set_nulls = |numbers: &mut [u64], to: u64| {
             let rows = numbers.iter_mut().zip(column.valid.unwrap_or_default());
             rows.for_each(|(number, &valid)| *number = if valid { *number } else { to });
@@ -135,7 +136,8 @@ fn radix_sort(keys: &mut Vec<u64>, skipped: u32, bits: u32) {
     let width = bits.div_ceil(passes);
     let mut spare = vec![0; keys.len()];
     for pass in 0..passes {
-        let digit = |key: u64| (key >> (skipped + pass * width)) as usize & ((1 << width) - 1) & ((1 << RADIX_BITS) - 1);
+        let digit =
+            |key: u64| (key >> (skipped + pass * width)) as usize & ((1 << width) - 1) & ((1 << RADIX_BITS) - 1);
         let mut next = [0u32; 1 << RADIX_BITS];
         keys.iter().for_each(|&key| next[digit(key)] += 1);
         next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));

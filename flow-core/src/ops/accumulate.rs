@@ -8,7 +8,12 @@ use crate::{
     run::{Part, Run, Topic},
 };
 
-pub fn accumulate<'r>(run: &'r Run, input: Stream<'r>, grouping: &'r Grouping<'r>, number: usize) -> Result<Stream<'r>> {
+pub fn accumulate<'r>(
+    run: &'r Run,
+    input: Stream<'r>,
+    grouping: &'r Grouping<'r>,
+    number: usize,
+) -> Result<Stream<'r>> {
     let mut output = input.steadied(run)?.around(move |task, read, sink| {
         let mut table = Table::new(run, grouping);
         read(&mut |batch| {

@@ -29,7 +29,9 @@ pub fn group<'r>(run: &'r Run, input: Stream<'r>, grouping: &'r Grouping<'r>) ->
     let input = if grouping.aggregates.is_empty() { input } else { input.steadied(run)? };
     let sender = Sender { run, grouping, input, partitions: OnceLock::new() };
     if !run.is_local() {
-        sender.partitions.get_or_init(|| if grouping.keys.is_empty() { 1 } else { partition_count(run, sender.input.bytes) });
+        sender
+            .partitions
+            .get_or_init(|| if grouping.keys.is_empty() { 1 } else { partition_count(run, sender.input.bytes) });
     }
     let (mut next, mut partitions) = (0, Vec::<Mutex<Partition<'_>>>::new());
     let last_wave = loop {
@@ -48,7 +50,8 @@ pub fn group<'r>(run: &'r Run, input: Stream<'r>, grouping: &'r Grouping<'r>) ->
         if next == sender.input.tasks {
             break parts;
         }
-        let absorb = |task: &Task<'_>, _: &mut Out<'_>| lock(&partitions[task.index]).wait_with(task, parts.take(task.index));
+        let absorb =
+            |task: &Task<'_>, _: &mut Out<'_>| lock(&partitions[task.index]).wait_with(task, parts.take(task.index));
         run.stage(&parts.stage(), &absorb)?.accept(run)?;
     };
     drop(sender);
@@ -56,7 +59,8 @@ pub fn group<'r>(run: &'r Run, input: Stream<'r>, grouping: &'r Grouping<'r>) ->
         return Ok(Stream::of_batch(Table::new(run, grouping).finish()?).unsteady());
     }
     let stage = last_wave.stage();
-    let stage = Stage { is_small: stage.is_small && partitions.iter().all(|partition| lock(partition).is_new()), ..stage };
+    let stage =
+        Stage { is_small: stage.is_small && partitions.iter().all(|partition| lock(partition).is_new()), ..stage };
     let sorted = Sorted::produce(run, &stage, &[rank_order()], &|task, runs| {
         let partition = std::mem::replace(&mut *lock(&partitions[task.index]), Partition::new(run, grouping));
         partition.finish(task, last_wave.take(task.index), 0, runs)
@@ -80,7 +84,9 @@ impl Sender<'_> {
         let (mut read, mut held, mut resume) = (0, 0, 0);
         let mut send = |batch: Batch, first: Option<u64>, held: usize| {
             let partitions = *self.partitions.get_or_init(|| self.choose_partitions(batch.rows(), held, allocates));
-            scatter.get_or_insert_with(|| Scatter::new(self.run, &self.grouping.keys, partitions)).push(batch, first, out)
+            scatter
+                .get_or_insert_with(|| Scatter::new(self.run, &self.grouping.keys, partitions))
+                .push(batch, first, out)
         };
         self.input.read(task, &mut |batch| {
             let mut start = 0;
@@ -188,7 +194,9 @@ impl<'a> Partition<'a> {
         self.absorb(task, all, depth < MOST_SPLITS)?;
         if !self.waiting.is_empty() {
             let parts = split(task, self.waiting, &self.grouping.keys, depth)?;
-            return Error::lowest_of(parts, |part| Self::new(task.run, self.grouping).finish(task, part, depth + 1, runs));
+            return Error::lowest_of(parts, |part| {
+                Self::new(task.run, self.grouping).finish(task, part, depth + 1, runs)
+            });
         }
         if self.table.count() > 0 {
             runs.push_sorted(self.table.finish()?)?;

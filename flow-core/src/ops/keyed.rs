@@ -61,13 +61,21 @@ impl Keyed {
         Ok(Stream::of_stored(run, output.store(run)?))
     }
 
-    fn run_partition(&self, task: &Task<'_>, part: Part, depth: usize, pass: Pass<'_>, runs: &mut Runs<'_, '_>) -> Result<()> {
+    fn run_partition(
+        &self,
+        task: &Task<'_>,
+        part: Part,
+        depth: usize,
+        pass: Pass<'_>,
+        runs: &mut Runs<'_, '_>,
+    ) -> Result<()> {
         let share = task.run.memory.share;
         if part.bytes() > share && depth < 8 && self.has_many_keys(task, part.clone())? {
             let parts = split(task, part, &self.keys, depth)?.into_iter().filter(|part| !part.is_empty());
             return Error::lowest_of(parts, |part| self.run_partition(task, part, depth + 1, pass, runs));
         }
-        let by_group = SortColumn { key: KeyColumn { id: GROUP, ops: u32::ops() }, descending: false, nulls_first: false };
+        let by_group =
+            SortColumn { key: KeyColumn { id: GROUP, ops: u32::ops() }, descending: false, nulls_first: false };
         let order: Vec<_> = [by_group].into_iter().chain(self.order.iter().copied()).collect();
         let (keys, mut part) = (OnceCell::new(), Some(part));
         let mut number = |sink: Sink<'_>| {

@@ -36,10 +36,11 @@ impl<'r> Recursion<'r> {
             // One round alone may have far too many rows, so they are counted as they come.
             let given = AtomicUsize::new(0);
             let next = body(Stream::of_part(run, rows))?;
-            let counted = next.flat_map(|_, batch, sink| match given.fetch_add(batch.rows(), Relaxed) + batch.rows() > room {
-                true => Err(self.too_many_rows()),
-                false => sink(batch),
-            });
+            let counted =
+                next.flat_map(|_, batch, sink| match given.fetch_add(batch.rows(), Relaxed) + batch.rows() > room {
+                    true => Err(self.too_many_rows()),
+                    false => sink(batch),
+                });
             counted.into_part(run)
         })?;
         Ok(Stream::of_part(run, result))
@@ -110,7 +111,8 @@ impl<'a> Sieve<'a> {
         self.base += (rows.tasks as u64) << TASK_SHIFT;
         drop(rows);
         outcome.accept(run)?;
-        let (touched, parts): (Vec<_>, Vec<_>) = outcome.into_shared_parts().into_iter().enumerate().filter(|(_, part)| !part.is_empty()).unzip();
+        let (touched, parts): (Vec<_>, Vec<_>) =
+            outcome.into_shared_parts().into_iter().enumerate().filter(|(_, part)| !part.is_empty()).unzip();
         let stored: Vec<_> = touched.iter().map(|&partition| std::mem::take(&mut self.stored[partition])).collect();
         let parts = Handout::new(parts).also_reading(&stored);
         let stored = Handout::new(stored);
@@ -123,9 +125,17 @@ impl<'a> Sieve<'a> {
         sorted.merge(run)?.map(|batch| batch.without(POSITION)).into_part(run)
     }
 
-    fn sift_partition(&self, task: &Task<'_>, partition: usize, stored: Part, rows: Part, runs: &mut Runs<'_, '_>) -> Result<()> {
+    fn sift_partition(
+        &self,
+        task: &Task<'_>,
+        partition: usize,
+        stored: Part,
+        rows: Part,
+        runs: &mut Runs<'_, '_>,
+    ) -> Result<()> {
         let (run, mut resident) = (self.run, lock(&self.resident[partition]));
-        let (mut seen, mut reservation) = resident.take().unwrap_or_else(|| (Seen::new(run, self.by), run.memory.nothing()));
+        let (mut seen, mut reservation) =
+            resident.take().unwrap_or_else(|| (Seen::new(run, self.by), run.memory.nothing()));
         if run.is_local() && stored.is_empty() && reservation.resize(seen.bytes() + 3 * rows.bytes()) {
             self.end_round(task, &mut seen, rows, runs)?;
             reservation.resize(seen.bytes());
@@ -137,7 +147,14 @@ impl<'a> Sieve<'a> {
         self.sift_stored(task, stored, rows, 0, runs)
     }
 
-    fn sift_stored(&self, task: &Task<'_>, stored: Part, rows: Part, depth: usize, runs: &mut Runs<'_, '_>) -> Result<()> {
+    fn sift_stored(
+        &self,
+        task: &Task<'_>,
+        stored: Part,
+        rows: Part,
+        depth: usize,
+        runs: &mut Runs<'_, '_>,
+    ) -> Result<()> {
         if stored.bytes() + rows.bytes() > self.run.memory.share && depth < 6 && !rows.is_empty() {
             let keys = &self.by.keys;
             let mut parts = split(task, stored, keys, depth)?.into_iter().zip(split(task, rows, keys, depth)?);

@@ -83,7 +83,10 @@ impl Scan<'_> {
             let mut is_own_failure = false;
             let read = (leaf.read)(&mut |batch| {
                 let after = Some(values::<u32>(batch.column(GROUP))[0]);
-                waiting.replace(batch).map_or(Ok(()), |batch| give(&batch, after)).inspect_err(|_| is_own_failure = true)
+                waiting
+                    .replace(batch)
+                    .map_or(Ok(()), |batch| give(&batch, after))
+                    .inspect_err(|_| is_own_failure = true)
             });
             if let Some(batch) = waiting.filter(|_| !is_own_failure) {
                 // If the input failed, its last key has not ended.

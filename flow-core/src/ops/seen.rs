@@ -59,14 +59,16 @@ impl<'a> Seen<'a> {
     /// The rows that beat their key's best so far. `best` already counts them as logged.
     fn compete(&mut self, batch: &Batch, groups: &[u32]) -> Vec<u32> {
         let logged = |id| self.log.iter().find(|(own, _)| *own == id).map(|(_, column)| column.as_slice());
-        let columns: Vec<_> = self.by.order.iter().map(|by| (by, batch.column(by.key.id).as_slice(), logged(by.key.id))).collect();
+        let columns: Vec<_> =
+            self.by.order.iter().map(|by| (by, batch.column(by.key.id).as_slice(), logged(by.key.id))).collect();
         let (base, mut winners) = (self.owners.len(), Vec::<u32>::new());
         for (row, &group) in groups.iter().enumerate() {
             let beats = |&best: &u32| {
-                let mut orders = columns.iter().map(|&(by, own, logged)| match (logged, (best as usize).checked_sub(base)) {
-                    (Some(logged), None) => by.compare(own, row, logged, best as usize),
-                    (_, winner) => by.compare(own, row, own, winners[winner.unwrap_or(0)] as usize),
-                });
+                let mut orders =
+                    columns.iter().map(|&(by, own, logged)| match (logged, (best as usize).checked_sub(base)) {
+                        (Some(logged), None) => by.compare(own, row, logged, best as usize),
+                        (_, winner) => by.compare(own, row, own, winners[winner.unwrap_or(0)] as usize),
+                    });
                 orders.find(|order| order.is_ne()).is_some_and(|order| order.is_lt())
             };
             let place = (base + winners.len()) as u32;
@@ -111,7 +113,11 @@ impl<'a> Seen<'a> {
 
     /// Between rounds: a row for each key, at the position where the key was first seen.
     pub fn export(self) -> Batch {
-        let rows = if self.by.order.is_empty() { Batch::new(self.count(), self.groups.finish()) } else { self.logged(&self.best) };
+        let rows = if self.by.order.is_empty() {
+            Batch::new(self.count(), self.groups.finish())
+        } else {
+            self.logged(&self.best)
+        };
         rows.with(POSITION, column_of(self.firsts))
     }
 }

@@ -30,7 +30,13 @@ pub struct Table<'a> {
 impl<'a> Table<'a> {
     pub fn new(run: &Run, grouping: &'a Grouping<'a>) -> Self {
         let states = grouping.aggregates.iter().map(Aggregate::start).collect();
-        Self { grouping, groups: Groups::new(&grouping.keys, run.seed), states, carried: Vec::new(), positions: Vec::new() }
+        Self {
+            grouping,
+            groups: Groups::new(&grouping.keys, run.seed),
+            states,
+            carried: Vec::new(),
+            positions: Vec::new(),
+        }
     }
 
     pub fn count(&self) -> usize {

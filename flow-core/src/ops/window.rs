@@ -46,13 +46,15 @@ impl Window<'_> {
     }
 
     fn pass(&self, task: &Task<'_>, leaf: Leaf<'_>, sink: Sink<'_>) -> Result<()> {
-        let mut progress = Progress { running: self.running.iter().map(Aggregate::start).collect(), last: None, counts: [0; 3] };
+        let mut progress =
+            Progress { running: self.running.iter().map(Aggregate::start).collect(), last: None, counts: [0; 3] };
         if self.whole.is_empty() && self.shifts.is_empty() {
             return (leaf.read)(&mut |batch| sink(self.add_running(task.run, &mut progress, batch)?));
         }
         // The rest need rows other than those so far, so the rows are kept and read again.
         let (rows, totals) = self.keep_and_total(task.run, leaf)?;
-        let mut cursors = self.shifts.iter().map(|shift| Cursor::new(task.run, shift, &rows)).collect::<Result<Vec<_>>>()?;
+        let mut cursors =
+            self.shifts.iter().map(|shift| Cursor::new(task.run, shift, &rows)).collect::<Result<Vec<_>>>()?;
         rows.read(task, &mut |mut batch| {
             for cursor in &mut cursors {
                 let shifted = cursor.next(&batch)?;
@@ -76,16 +78,21 @@ impl Window<'_> {
                 out.push(0, batch)
             })
         })?;
-        Ok((rows, Batch::new(count, states.into_iter().map(|states| states.finish(count)).collect::<Result<Vec<_>>>()?)))
+        Ok((
+            rows,
+            Batch::new(count, states.into_iter().map(|states| states.finish(count)).collect::<Result<Vec<_>>>()?),
+        ))
     }
 
     fn add_running(&self, run: &Run, progress: &mut Progress<'_>, batch: Batch) -> Result<Batch> {
         let groups = values::<u32>(batch.column(GROUP));
         let before = progress.last.as_ref().map(|last| values::<u32>(last.column(GROUP))[0]);
-        let opens: Vec<bool> = iter::once(before != Some(groups[0])).chain(groups.windows(2).map(|pair| pair[0] != pair[1])).collect();
+        let opens: Vec<bool> =
+            iter::once(before != Some(groups[0])).chain(groups.windows(2).map(|pair| pair[0] != pair[1])).collect();
         let mut added = self.count(progress, &batch, &opens);
         for (aggregate, states) in self.running.iter().zip(&mut progress.running) {
-            let results = states.running(&batch, &opens).map_err(|error| error.reranked(|row| Some(groups[row].into())))?;
+            let results =
+                states.running(&batch, &opens).map_err(|error| error.reranked(|row| Some(groups[row].into())))?;
             added.push((aggregate.id, results));
         }
         check_states_fit(run, &mut progress.running)?;

@@ -64,7 +64,8 @@ impl<T> Channel<T> {
     }
 
     fn receive(&self) -> Message<T> {
-        let mut state = wait(&self.sent, lock(&self.queues), |state| state.queues.front().is_none_or(VecDeque::is_empty));
+        let mut state =
+            wait(&self.sent, lock(&self.queues), |state| state.queues.front().is_none_or(VecDeque::is_empty));
         let message = state.queues[0].pop_front().expect("waited for");
         match message {
             Message::Item(_, bytes) => state.bytes -= bytes,
@@ -86,7 +87,12 @@ impl<T> Channel<T> {
 
 impl Run {
     /// `consume` runs on this thread.
-    pub fn in_order<T: Send>(&self, tasks: usize, produce: Produce<'_, T>, consume: &mut dyn FnMut(T) -> Result<()>) -> Result<()> {
+    pub fn in_order<T: Send>(
+        &self,
+        tasks: usize,
+        produce: Produce<'_, T>,
+        consume: &mut dyn FnMut(T) -> Result<()>,
+    ) -> Result<()> {
         let channel = Channel {
             queues: Mutex::new(Queues { head: 0, queues: VecDeque::new(), bytes: 0 }),
             sent: Condvar::new(),
@@ -102,11 +108,14 @@ impl Run {
         };
         self.progress.begin(&(0..tasks));
         if self.threads == 1 || tasks <= 1 {
-            return (0..tasks).try_for_each(|index| attempt(index, &mut |item, _| consume(item)).map(|notes| self.absorb(notes)));
+            return (0..tasks)
+                .try_for_each(|index| attempt(index, &mut |item, _| consume(item)).map(|notes| self.absorb(notes)));
         }
         let next = AtomicUsize::new(0);
         let worker = || {
-            while let Some(index) = Some(next.fetch_add(1, Relaxed)).filter(|&index| index < channel.unwanted.load(Relaxed)) {
+            while let Some(index) =
+                Some(next.fetch_add(1, Relaxed)).filter(|&index| index < channel.unwanted.load(Relaxed))
+            {
                 let end = attempt(index, &mut |item, bytes| {
                     channel.send(index, Message::Item(item, bytes));
                     Ok(())

@@ -122,7 +122,12 @@ impl Run {
     }
 
     /// Maps items on up to `threads` threads of this process.
-    pub fn parallel<I: Send, T: Send>(&self, threads: usize, items: Vec<I>, map: impl Fn(I) -> Result<T> + Sync) -> Result<Vec<T>> {
+    pub fn parallel<I: Send, T: Send>(
+        &self,
+        threads: usize,
+        items: Vec<I>,
+        map: impl Fn(I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         let count = items.len();
         let (items, results) = (Mutex::new(items.into_iter().enumerate()), Mutex::new(Vec::new()));
         let next = || lock(&items).next();

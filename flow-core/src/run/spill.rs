@@ -52,7 +52,10 @@ impl Spill {
         read.map_err(|error| Error::io("read a spill file in", &self.folder, error))?;
         if crc32fast::hash(&bytes) != extent.checksum {
             let folder = self.folder.display();
-            return Err(Error::new(ErrorKind::Io, format_args!("a spill file in {folder} is damaged: its checksum is wrong")));
+            return Err(Error::new(
+                ErrorKind::Io,
+                format_args!("a spill file in {folder} is damaged: its checksum is wrong"),
+            ));
         }
         Ok(bytes)
     }
@@ -86,7 +89,9 @@ impl Writer<'_> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        (&*self.file).write_all_at(self.length, &self.buffer).map_err(|error| write_error(&self.spill.folder, error))?;
+        (&*self.file)
+            .write_all_at(self.length, &self.buffer)
+            .map_err(|error| write_error(&self.spill.folder, error))?;
         self.length += self.buffer.len() as u64;
         self.spill.written.fetch_add(self.buffer.len() as u64, Relaxed);
         self.buffer.clear();

@@ -91,7 +91,9 @@ impl State {
             let output = run_here(&request, &[stage.tasks.start..middle, middle..stage.tasks.end])?;
             return output.ok_or_else(|| failure("a worker's output is not whole"));
         }
-        if !stage.reads_source && remote.is_empty() && held.len() as u64 <= 4 * TINY
+        if !stage.reads_source
+            && remote.is_empty()
+            && held.len() as u64 <= 4 * TINY
             && let Some(output) = run_here(&request(TINY)?, std::slice::from_ref(&stage.tasks))?
         {
             return Ok(output);
@@ -101,7 +103,10 @@ impl State {
             stage: self.request.history.len(),
             tasks: [stage.tasks.start, stage.tasks.end],
             is_shared: stage.shares_parts,
-            needs: remote.iter().map(|need| (need.task, *need.from.stage, need.from.part, need.rows.start, need.rows.end)).collect(),
+            needs: remote
+                .iter()
+                .map(|need| (need.task, *need.from.stage, need.from.part, need.rows.start, need.rows.end))
+                .collect(),
             live: self.outputs.keys().copied().collect(),
             tiny: TINY,
         };
@@ -124,7 +129,9 @@ fn run_here(request: &[u8], slices: &[Range<usize>]) -> Result<Option<(Summary, 
     for tasks in slices {
         let output = run_worker(request, tasks)?;
         let mut frames = frames::index(&mut Cursor::new(&output))?;
-        let Some((closing, offset)) = frames.pop().filter(|(header, _)| header.part == CLOSING) else { return Ok(None) };
+        let Some((closing, offset)) = frames.pop().filter(|(header, _)| header.part == CLOSING) else {
+            return Ok(None);
+        };
         for (header, _) in frames {
             let [_, rows, bytes] = parts.entry(header.part).or_insert([header.part, 0, 0]);
             (*rows, *bytes) = (*rows + header.rows, *bytes + header.bytes);

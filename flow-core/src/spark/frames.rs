@@ -77,7 +77,8 @@ pub fn pack(run: &Run, rows: Part, frame: &mut dyn FnMut(u64, u64, &[u8]) -> Res
 }
 
 pub fn unpack(run: &Run, payload: &[u8], batch: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
-    let encoded = zstd::decode_all(payload).map_err(|error| failure(format_args!("a block was damaged on its way: {error}")))?;
+    let encoded =
+        zstd::decode_all(payload).map_err(|error| failure(format_args!("a block was damaged on its way: {error}")))?;
     let mut rest = &encoded[..];
     while !rest.is_empty() {
         batch(run.registry.decode(&mut rest)?)?;

@@ -42,10 +42,16 @@ impl Report {
     pub fn new(run: &Run, notes: Notes, bytes_spilled: u64, failure: Option<&Error>) -> Result<Self> {
         let mut packed = Vec::new();
         for (topic, block) in notes.blocks {
-            frames::pack(run, Part::from_iter([block]), &mut |_, _, payload| Ok(packed.push((topic, payload.to_vec().into()))))?;
+            frames::pack(run, Part::from_iter([block]), &mut |_, _, payload| {
+                Ok(packed.push((topic, payload.to_vec().into())))
+            })?;
         }
         let failure = failure.map(|error| match error.kind() {
-            ErrorKind::Io => (ErrorKind::Io, format!("on a worker: {error}; every host must see the input and the output at the same paths"), None),
+            ErrorKind::Io => (
+                ErrorKind::Io,
+                format!("on a worker: {error}; every host must see the input and the output at the same paths"),
+                None,
+            ),
             kind => (kind, error.to_string(), error.rank()),
         });
         Ok(Self { rows_read: notes.rows_read, bytes_spilled, notes: packed, failure })
@@ -70,12 +76,18 @@ impl Summary {
                 let rows = run.keep(|out| frames::unpack(run, payload, &mut |batch| out.push(0, batch)))?;
                 notes.blocks.extend(rows.blocks(run)?.into_iter().map(|block| (*topic, block)));
             }
-            let failure = failure.as_ref().map(|(kind, message, rank)| rank.iter().fold(Error::new(*kind, message), |error, &rank| error.ranked(rank)));
+            let failure = failure.as_ref().map(|(kind, message, rank)| {
+                rank.iter().fold(Error::new(*kind, message), |error, &rank| error.ranked(rank))
+            });
             results.push((Done { blocks: Vec::new(), notes }, failure));
         }
         for &[part, rows, bytes] in &self.parts {
             // A shared part is one block, as a block for each task would not scale.
-            let (task, own) = if stage.shares_parts { (0, part) } else { ((part >> TASK_SHIFT) as usize - stage.tasks.start, part % (1 << TASK_SHIFT)) };
+            let (task, own) = if stage.shares_parts {
+                (0, part)
+            } else {
+                ((part >> TASK_SHIFT) as usize - stage.tasks.start, part % (1 << TASK_SHIFT))
+            };
             let block = Block::remote(rows as usize, bytes as usize, Remote { stage: number.clone(), part });
             results[task].0.blocks.push((own as usize, block));
         }

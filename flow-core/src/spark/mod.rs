@@ -25,14 +25,19 @@ const WORKER_FOLDER: &str = "FLOW_WORKER";
 pub fn cluster(program: &Program<'_>, master: &str, settings: &[String], is_quiet: bool) -> Result<Arc<dyn Cluster>> {
     let config = program.config.clone().unwrap_or_default();
     let plan = program.planned(|planned| Ok(explain(planned)))?;
-    let binary = std::env::current_exe().and_then(std::fs::read).map_err(|error| Error::from(error).within("cannot read the job's binary"))?;
+    let binary = std::env::current_exe()
+        .and_then(std::fs::read)
+        .map_err(|error| Error::from(error).within("cannot read the job's binary"))?;
     let identity = history::Identity {
         binary: (binary.len(), crc32fast::hash(&binary)),
         plan: format!("{plan}{:?}", (config.task_rows, config.task_bytes, config.memory_limit)),
     };
     Ok(match std::env::var_os(WORKER_FOLDER) {
         Some(folder) => Arc::new(worker::Worker::new(folder.into(), &identity)?),
-        None => Arc::new(driver::Driver::new(identity, submit::Launch { master: master.to_owned(), settings: settings.to_vec(), is_quiet })),
+        None => Arc::new(driver::Driver::new(
+            identity,
+            submit::Launch { master: master.to_owned(), settings: settings.to_vec(), is_quiet },
+        )),
     })
 }
 

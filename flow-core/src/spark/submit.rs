@@ -23,7 +23,8 @@ use crate::error::{Error, Result, printable};
 /// Set to see all that Spark prints, traces included.
 const VERBOSE: &str = "FLOW_SPARK_LOG";
 /// Frames are compressed already.
-const DEFAULTS: [&str; 3] = ["spark.shuffle.compress=false", "spark.rdd.compress=false", "spark.ui.showConsoleProgress=false"];
+const DEFAULTS: [&str; 3] =
+    ["spark.shuffle.compress=false", "spark.rdd.compress=false", "spark.ui.showConsoleProgress=false"];
 
 pub struct Launch {
     pub master: String,
@@ -83,7 +84,8 @@ impl Scheduler {
             listener.set_nonblocking(true)?;
             Ok((folder, listener))
         };
-        let (folder, listener) = prepare().map_err(|error| Error::from(error).within("cannot prepare the job for Spark"))?;
+        let (folder, listener) =
+            prepare().map_err(|error| Error::from(error).within("cannot prepare the job for Spark"))?;
         let mut process = Process::spawn(launch, folder)?;
         let socket = loop {
             match listener.accept() {
@@ -96,7 +98,10 @@ impl Scheduler {
         socket.set_nonblocking(false)?;
         let mut scheduler = Self { socket: BufReader::new(socket), process };
         let arguments: Vec<_> = env::args_os().map(std::ffi::OsString::into_encoded_bytes).collect();
-        scheduler.ask(&json!({ "arguments": arguments, "directory": env::current_dir()?.into_os_string().into_encoded_bytes() }), &[])?;
+        scheduler.ask(
+            &json!({ "arguments": arguments, "directory": env::current_dir()?.into_os_string().into_encoded_bytes() }),
+            &[],
+        )?;
         if !launch.is_quiet {
             let _ = writeln!(io::stderr(), "Spark started in {:.1} s", started.elapsed().as_secs_f64());
         }
@@ -123,7 +128,9 @@ impl Scheduler {
         };
         let reply = exchange().map_err(|_| self.process.why_it_ended())?;
         match reply.error {
-            Some(message) => Err(failure(format_args!("{}; set {VERBOSE}=1 to see Spark's own log", printable(&message)))),
+            Some(message) => {
+                Err(failure(format_args!("{}; set {VERBOSE}=1 to see Spark's own log", printable(&message))))
+            }
             None => Ok(reply),
         }
     }
@@ -138,13 +145,18 @@ impl Drop for Process {
 
 impl Process {
     fn spawn(launch: &Launch, folder: TempDir) -> Result<Self> {
-        let program = env::var_os("SPARK_HOME").map_or("spark-submit".into(), |home| PathBuf::from(home).join("bin/spark-submit"));
+        let program = env::var_os("SPARK_HOME")
+            .map_or("spark-submit".into(), |home| PathBuf::from(home).join("bin/spark-submit"));
         let mut command = Command::new(&program);
         command.args(["--master", &launch.master, "--deploy-mode", "client"]);
         for setting in DEFAULTS.into_iter().chain(launch.settings.iter().map(String::as_str)) {
             command.args(["--conf", setting]);
         }
-        command.arg("--files").arg(folder.path().join("flow-worker")).arg(folder.path().join("scheduler.py")).arg(folder.path());
+        command
+            .arg("--files")
+            .arg(folder.path().join("flow-worker"))
+            .arg(folder.path().join("scheduler.py"))
+            .arg(folder.path());
         if env::var_os(VERBOSE).is_some() {
             command.stdout(io::stderr());
         } else {
@@ -152,18 +164,25 @@ impl Process {
             command.stdout(log.try_clone()?).stderr(log);
         }
         let child = command.stdin(Stdio::null()).spawn().map_err(|error| {
-            failure(format_args!("cannot run {}: {error}; install Spark (`pip install pyspark`), and put it on PATH or set SPARK_HOME", program.display()))
+            failure(format_args!(
+                "cannot run {}: {error}; install Spark (`pip install pyspark`), and put it on PATH or set SPARK_HOME",
+                program.display()
+            ))
         })?;
         Ok(Self { child, folder })
     }
 
     fn why_it_ended(&self) -> Error {
         let log = String::from_utf8_lossy(&fs::read(self.folder.path().join("log")).unwrap_or_default()).into_owned();
-        let lacks_java = ["JAVA_HOME is not set", "java: No such file", "java: not found", "UnsupportedClassVersionError"];
+        let lacks_java =
+            ["JAVA_HOME is not set", "java: No such file", "java: not found", "UnsupportedClassVersionError"];
         if lacks_java.iter().any(|sign| log.contains(sign)) {
             return failure("Spark needs Java 17 or later; install it, and put it on PATH or set JAVA_HOME");
         }
-        let is_telling = |line: &&str| !line.starts_with(char::is_whitespace) && ["Exception", "Error", "ERROR"].iter().any(|sign| line.contains(sign));
+        let is_telling = |line: &&str| {
+            !line.starts_with(char::is_whitespace)
+                && ["Exception", "Error", "ERROR"].iter().any(|sign| line.contains(sign))
+        };
         let cause = log.lines().find(is_telling).or(log.lines().last()).unwrap_or("it gave no reason");
         failure(format_args!("Spark ended early: {}; set {VERBOSE}=1 to see its log", printable(cause)))
     }
@@ -176,5 +195,7 @@ fn check_master(master: &str) -> Result<()> {
     if addresses.any(|address| TcpStream::connect_timeout(&address, Duration::from_secs(5)).is_ok()) {
         return Ok(());
     }
-    Err(failure(format_args!("cannot reach the Spark master at {master}; check that it is running, and its host and port")))
+    Err(failure(format_args!(
+        "cannot reach the Spark master at {master}; check that it is running, and its host and port"
+    )))
 }

@@ -49,7 +49,8 @@ impl Worker {
             Read::by_ref(&mut input).take(u64::from_le_bytes(len)).read_to_end(&mut request)?;
             Ok((frames::index(&mut input)?, input, request, fs::read_to_string(folder.join("tasks"))?))
         };
-        let unreadable = |cause: &dyn std::fmt::Display| failure(format_args!("a worker cannot read its request: {cause}"));
+        let unreadable =
+            |cause: &dyn std::fmt::Display| failure(format_args!("a worker cannot read its request: {cause}"));
         let (mut index, input, request, tasks) = read().map_err(|error| unreadable(&error))?;
         let request: Request = codec::decode(&mut &request[..]).map_err(|error| unreadable(&error))?;
         let tasks = tasks.split_once(' ').and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
@@ -57,7 +58,9 @@ impl Worker {
             return Err(failure("a worker's binary is not the driver's; do not rebuild the job while it runs"));
         }
         if request.identity.plan != own.plan {
-            return Err(failure("a worker built another plan than the driver's; the pipeline must depend on nothing but its arguments"));
+            return Err(failure(
+                "a worker built another plan than the driver's; the pipeline must depend on nothing but its arguments",
+            ));
         }
         index.sort_by_key(|(header, _)| header.place);
         let mut frames = HashMap::<_, Vec<_>>::new();
@@ -83,7 +86,8 @@ impl Worker {
                 if written > self.request.most_bytes { Err(Error::stop()) } else { Ok(()) }
             })
         };
-        let (mut shared, mut reports, mut has_failed, unwanted) = (Vec::new(), Vec::new(), false, AtomicUsize::new(usize::MAX));
+        let (mut shared, mut reports, mut has_failed, unwanted) =
+            (Vec::new(), Vec::new(), false, AtomicUsize::new(usize::MAX));
         for task in self.tasks.clone() {
             let spilled = run.bytes_spilled();
             let (done, failure) = run.attempt(Task::new(run, task, &unwanted), work);
@@ -91,14 +95,18 @@ impl Worker {
             if stage.shares_parts {
                 shared.extend(done.blocks);
             } else {
-                (0..).zip(parts_of(done.blocks)).try_for_each(|(part, rows)| write((task as u64) << TASK_SHIFT | part, rows, 0))?;
+                (0..)
+                    .zip(parts_of(done.blocks))
+                    .try_for_each(|(part, rows)| write((task as u64) << TASK_SHIFT | part, rows, 0))?;
             }
             has_failed = failure.is_some_and(|error| error.rank().is_none());
             if has_failed {
                 break;
             }
         }
-        (0..).zip(parts_of(shared)).try_for_each(|(part, rows)| write(part, rows, (self.tasks.start as u64) << TASK_SHIFT))?;
+        (0..)
+            .zip(parts_of(shared))
+            .try_for_each(|(part, rows)| write(part, rows, (self.tasks.start as u64) << TASK_SHIFT))?;
         let closing = Header { stage: number, part: CLOSING, rows: has_failed.into(), ..Header::default() };
         closing.write(&codec::to_bytes(&reports)?, &mut out).and_then(|()| out.flush()).map_err(failed)
     }
@@ -144,7 +152,11 @@ impl Cluster for Worker {
             Ok(())
         })?;
         if fetched.rows() != rows.len() {
-            return Err(failure(format_args!("a worker got {} rows in place of {}; the pipeline's expressions must be pure", fetched.rows(), rows.len())));
+            return Err(failure(format_args!(
+                "a worker got {} rows in place of {}; the pipeline's expressions must be pure",
+                fetched.rows(),
+                rows.len()
+            )));
         }
         fetched.blocks(run)
     }

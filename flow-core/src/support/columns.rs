@@ -22,7 +22,11 @@ pub fn nullable<T: Value>(_: Col<T>, id: ColumnId) -> Col<Option<T::Present>> {
 }
 
 /// Of the first column's type, and nullable if either is.
-pub fn widened<A: Value, B: Value>(_: Col<A>, _: Col<B>, id: ColumnId) -> Col<Wrap<Either<A::Null, B::Null>, A::Present>> {
+pub fn widened<A: Value, B: Value>(
+    _: Col<A>,
+    _: Col<B>,
+    id: ColumnId,
+) -> Col<Wrap<Either<A::Null, B::Null>, A::Present>> {
     Col::new(id)
 }
 

@@ -18,15 +18,50 @@ impl<P, N> Default for Slot<P, N> {
     }
 }
 
-#[inline(always)]
-pub fn hold<S: Store<Present = P, Null = N>, P: Stored, N>(slot: &mut Slot<P, N>, value: S) -> Held<'_, P, N> {
-    Held(value.hold(&mut slot.0), PhantomData)
+/// What an expression can give. As generated code calls it directly, an error shows none of the
+/// bounds behind it.
+#[diagnostic::on_unimplemented(
+    message = "a column cannot hold a value of type `{Self}`",
+    label = "not a column type",
+    note = "use a number, text, a date or time, an `Option`, `Vec` or tuple of those, or add `#[derive(Value)]` to your type"
+)]
+pub trait ColumnValue {
+    type Present: Stored;
+    type Null;
+
+    fn hold(self, slot: &mut SlotFor<Self>) -> HeldFor<'_, Self>
+    where
+        Self: Sized;
+    fn copy<'s>(&self, slot: &'s mut SlotFor<Self>) -> HeldFor<'s, Self>;
+    /// Like `copy`, for a value that outlives its view.
+    fn lend<'s>(&'s self, slot: &'s mut SlotFor<Self>) -> HeldFor<'s, Self>;
 }
 
-/// Like `hold`, for a value that stays where it is.
-#[inline(always)]
-pub fn lend<'s, S: Store<Present = P, Null = N> + ?Sized, P: Stored, N>(slot: &'s mut Slot<P, N>, value: &'s S) -> Held<'s, P, N> {
-    Held(value.lend(&mut slot.0), PhantomData)
+type SlotFor<S> = Slot<<S as ColumnValue>::Present, <S as ColumnValue>::Null>;
+type HeldFor<'s, S> = Held<'s, <S as ColumnValue>::Present, <S as ColumnValue>::Null>;
+
+#[diagnostic::do_not_recommend]
+impl<S: Store + ?Sized> ColumnValue for S {
+    type Present = S::Present;
+    type Null = S::Null;
+
+    #[inline(always)]
+    fn hold(self, slot: &mut SlotFor<S>) -> HeldFor<'_, S>
+    where
+        Self: Sized,
+    {
+        Held(Store::hold(self, &mut slot.0), PhantomData)
+    }
+
+    #[inline(always)]
+    fn copy<'s>(&self, slot: &'s mut SlotFor<S>) -> HeldFor<'s, S> {
+        Held(Store::hold_copy(self, &mut slot.0), PhantomData)
+    }
+
+    #[inline(always)]
+    fn lend<'s>(&'s self, slot: &'s mut SlotFor<S>) -> HeldFor<'s, S> {
+        Held(Store::lend(self, &mut slot.0), PhantomData)
+    }
 }
 
 /// A value of type `P`, which is null only if `N` allows that.
@@ -78,7 +113,11 @@ impl<T: Stored> Agrees<T> for T {
 
 /// One `emit!`'s value of a column. Whether that is nullable is only known after the last `emit!`.
 #[inline(always)]
-pub fn emitted<'s, P: Agrees<Q>, Q: Stored, N>(held: Held<'s, P, N>, _: Col<Option<Q>>, _: Marker<N>) -> Option<View<'s, Q>> {
+pub fn emitted<'s, P: Agrees<Q>, Q: Stored, N>(
+    held: Held<'s, P, N>,
+    _: Col<Option<Q>>,
+    _: Marker<N>,
+) -> Option<View<'s, Q>> {
     P::same(held.0)
 }
 

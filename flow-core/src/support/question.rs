@@ -80,7 +80,10 @@ impl<T, E: Display> Fallible for Result<T, E> {
     }
 }
 
-#[diagnostic::on_unimplemented(message = "a condition must be a `bool`, and this is `{Self}`", label = "not a condition")]
+#[diagnostic::on_unimplemented(
+    message = "a condition must be a `bool`, and this is `{Self}`",
+    label = "not a condition"
+)]
 pub trait Condition {
     fn holds(self) -> bool;
 }

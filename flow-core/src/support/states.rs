@@ -57,7 +57,10 @@ pub trait OwnConverted<T, S> {
 impl<T> OwnDeclared<T> for DeclaredInit<T, T> {}
 impl<T, S> OwnConverted<T, S> for &DeclaredInit<T, S> {}
 
-#[diagnostic::on_unimplemented(message = "this gives `{Self}`, but the state is declared as `{T}`", label = "not `{T}`")]
+#[diagnostic::on_unimplemented(
+    message = "this gives `{Self}`, but the state is declared as `{T}`",
+    label = "not `{T}`"
+)]
 pub trait Becomes<T> {
     fn convert(self) -> T;
 }

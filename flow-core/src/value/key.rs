@@ -56,7 +56,13 @@ pub struct KeyOps {
 
 impl KeyOps {
     pub fn of<T: Key>() -> Self {
-        Self { exact: T::EXACT, hash: hash::<T>, all_equal: all_equal::<T>, compare: compare::<T>, prefixes: prefixes::<T> }
+        Self {
+            exact: T::EXACT,
+            hash: hash::<T>,
+            all_equal: all_equal::<T>,
+            compare: compare::<T>,
+            prefixes: prefixes::<T>,
+        }
     }
 }
 

@@ -13,11 +13,11 @@ mod store;
 mod text;
 mod tuple;
 
-pub use access::{Col, View, Reader, Writer, column_of, values};
+pub use access::{Col, Reader, View, Writer, column_of, values};
 pub use custom::{custom_kind, hash_of};
 pub use key::{Key, KeyOps, fold_multiply};
-pub use kind::{Kind, Type};
 pub(crate) use kind::with_scalar;
+pub use kind::{Kind, Type};
 pub use null::{Always, Either, Never, Nullability, Wrap};
 #[cfg(feature = "arrow-bridge")]
 pub use plain::Item;

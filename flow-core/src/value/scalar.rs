@@ -95,6 +95,10 @@ macro_rules! scalar {
             fn hold(self, _: &mut Option<$type>) -> Option<$type> {
                 Some(self)
             }
+            #[inline(always)]
+            fn hold_copy(&self, _: &mut Option<$type>) -> Option<$type> {
+                Some(*self)
+            }
         }
 
         impl Key for $type {
@@ -186,7 +190,9 @@ numbers!(f32, F32; f64, F64; => {
     }
 });
 
-scalar!(bool, Bool, 1, |value| [value.into()], |[byte]| byte != 0, { narrow_key!(u64::from); });
+scalar!(bool, Bool, 1, |value| [value.into()], |[byte]| byte != 0, {
+    narrow_key!(u64::from);
+});
 
 scalar!(Decimal, Decimal, 16, |value| value.serialize(), Decimal::deserialize, {
     wide_key!(decimal_bits, ten_thousandths);
@@ -215,11 +221,17 @@ fn unpack_date(bits: i32) -> Date {
 
 #[inline]
 fn pack_time(time: Time) -> u64 {
-    ((time.hour() as u64) << 12 | (time.minute() as u64) << 6 | time.second() as u64) << 30 | time.subsec_nanosecond() as u64
+    ((time.hour() as u64) << 12 | (time.minute() as u64) << 6 | time.second() as u64) << 30
+        | time.subsec_nanosecond() as u64
 }
 
 fn unpack_time(bits: u64) -> Time {
-    jiff::civil::time((bits >> 42) as i8, (bits >> 36 & 63) as i8, (bits >> 30 & 63) as i8, (bits & ((1 << 30) - 1)) as i32)
+    jiff::civil::time(
+        (bits >> 42) as i8,
+        (bits >> 36 & 63) as i8,
+        (bits >> 30 & 63) as i8,
+        (bits & ((1 << 30) - 1)) as i32,
+    )
 }
 
 #[inline]
@@ -255,7 +267,9 @@ scalar!(
     16,
     |value| pack_datetime(value).to_le_bytes(),
     |bytes| unpack_datetime(i128::from_le_bytes(bytes)),
-    { wide_key!(|value| pack_datetime(value) as u128, |value| pack_datetime(value) >> 10); }
+    {
+        wide_key!(|value| pack_datetime(value) as u128, |value| pack_datetime(value) >> 10);
+    }
 );
 
 scalar!(
@@ -264,7 +278,9 @@ scalar!(
     16,
     |value| pack_duration(value.as_duration()).to_le_bytes(),
     |bytes| Timestamp::UNIX_EPOCH + unpack_duration(bytes),
-    { wide_key!(|value| value.as_nanosecond() as u128, |value| value.as_nanosecond() >> 10); }
+    {
+        wide_key!(|value| value.as_nanosecond() as u128, |value| value.as_nanosecond() >> 10);
+    }
 );
 
 scalar!(SignedDuration, Duration, 16, |value| pack_duration(value).to_le_bytes(), unpack_duration, {

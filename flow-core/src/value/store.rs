@@ -59,24 +59,33 @@ pub fn into_value<S: Store>(value: S) -> StoredAs<S> {
     Value::__from_present(value.into_present())
 }
 
-#[diagnostic::do_not_recommend]
-impl<S: Store + ?Sized> Store for &S {
-    type Present = S::Present;
-    type Null = S::Null;
+macro_rules! references {
+    ($($type:ty),*) => {$(
+        impl<S: Store + ?Sized> Store for $type {
+            type Present = S::Present;
+            type Null = S::Null;
 
-    #[inline]
-    fn to_present(&self) -> Slot<S> {
-        S::to_present(self)
-    }
-    #[inline]
-    fn hold(self, slot: &mut Slot<S>) -> Viewed<'_, S> {
-        S::hold_copy(self, slot)
-    }
-    #[inline]
-    fn lend<'s>(&'s self, slot: &'s mut Slot<S>) -> Viewed<'s, S> {
-        S::lend(self, slot)
-    }
+            #[inline]
+            fn to_present(&self) -> Slot<S> {
+                S::to_present(self)
+            }
+            #[inline]
+            fn hold(self, slot: &mut Slot<S>) -> Viewed<'_, S> {
+                S::hold_copy(&*self, slot)
+            }
+            #[inline]
+            fn hold_copy<'s>(&self, slot: &'s mut Slot<S>) -> Viewed<'s, S> {
+                S::hold_copy(self, slot)
+            }
+            #[inline]
+            fn lend<'s>(&'s self, slot: &'s mut Slot<S>) -> Viewed<'s, S> {
+                S::lend(self, slot)
+            }
+        }
+    )*};
 }
+
+references!(&S, &mut S, Box<S>, std::sync::Arc<S>);
 
 impl<S: Store> Store for Option<S> {
     type Present = S::Present;
@@ -93,6 +102,14 @@ impl<S: Store> Store for Option<S> {
     #[inline]
     fn hold(self, slot: &mut Slot<S>) -> Viewed<'_, S> {
         self?.hold(slot)
+    }
+    #[inline]
+    fn hold_copy<'s>(&self, slot: &'s mut Slot<S>) -> Viewed<'s, S> {
+        self.as_ref()?.hold_copy(slot)
+    }
+    #[inline]
+    fn lend<'s>(&'s self, slot: &'s mut Slot<S>) -> Viewed<'s, S> {
+        self.as_ref()?.lend(slot)
     }
 }
 
@@ -123,7 +140,6 @@ macro_rules! texts {
 
 texts! {
     str {}
-    Box<str> {}
     Cow<'_, str> {}
     String {
         #[inline]

@@ -5,10 +5,7 @@ use std::{cmp::Ordering, ops::Range};
 
 use arrow_buffer::Buffer;
 
-use super::{
-    Key, KeyOps, Kind, Layout, Plain, Stored, Value, hash_of,
-    key::hash_wide,
-};
+use super::{Key, KeyOps, Kind, Layout, Plain, Stored, Value, hash_of, key::hash_wide};
 use crate::{
     batch::{Data, Pick, Slice},
     codec::take_bytes,
@@ -81,9 +78,13 @@ impl Text {
     #[inline]
     fn adopt<'a>(&mut self, views: impl Iterator<Item = (u128, &'a Text)>) {
         let long = &mut self.long;
-        self.views.own.extend(views.map(|(view, owner)| {
-            if length(view) <= INLINE { view } else { Self::keep(long, owner.resolve(&view)) }
-        }));
+        self.views.own.extend(
+            views.map(
+                |(view, owner)| {
+                    if length(view) <= INLINE { view } else { Self::keep(long, owner.resolve(&view)) }
+                },
+            ),
+        );
     }
 
     fn is_all_inline(&self) -> bool {
@@ -152,7 +153,8 @@ impl Data for Text {
 
     fn bytes(&self, rows: Range<usize>) -> usize {
         let is_whole = rows.len() == self.rows() && self.lent.is_empty();
-        let long = if is_whole { self.long.len() } else { self.long_views(rows.clone()).map(|view| length(*view)).sum() };
+        let long =
+            if is_whole { self.long.len() } else { self.long_views(rows.clone()).map(|view| length(*view)).sum() };
         rows.len() * size_of::<u128>() + long
     }
 
@@ -228,7 +230,11 @@ impl Layout<String> for Text {
     #[inline]
     fn push(&mut self, text: &str) {
         let bytes = text.as_bytes();
-        let view = if bytes.len() <= INLINE { pack(bytes) << 32 | bytes.len() as u128 } else { Self::keep(&mut self.long, bytes) };
+        let view = if bytes.len() <= INLINE {
+            pack(bytes) << 32 | bytes.len() as u128
+        } else {
+            Self::keep(&mut self.long, bytes)
+        };
         self.views.own.push(view);
     }
 

@@ -35,12 +35,23 @@ fn implied_name(expr: &Expr) -> Option<Ident> {
 
 impl Checker<'_> {
     /// Adds the entries' calls to `found`, and what those need to `flow`.
-    fn extract(&mut self, flow: &mut Flow, incoming: &Schema, entries: Vec<AggregateEntry>, found: &mut Window) -> Vec<Extracted> {
+    fn extract(
+        &mut self,
+        flow: &mut Flow,
+        incoming: &Schema,
+        entries: Vec<AggregateEntry>,
+        found: &mut Window,
+    ) -> Vec<Extracted> {
         let extract = |mut entry: AggregateEntry| {
             let (written, name) = (entry.expr.clone(), entry.name.clone().or_else(|| implied_name(&entry.expr)));
             if name.is_none() {
-                let cure = if as_ident(&written).is_some() { "make it a key, or use an aggregate such as `first(…)`" } else { "write `name = …`" };
-                self.diagnostics.add(&written, format_args!("only `count()` and `f(column)` can go without a name; {cure}"));
+                let cure = if as_ident(&written).is_some() {
+                    "make it a key, or use an aggregate such as `first(…)`"
+                } else {
+                    "write `name = …`"
+                };
+                self.diagnostics
+                    .add(&written, format_args!("only `count()` and `f(column)` can go without a name; {cure}"));
             }
             let mask = entry.condition.as_ref().map(|condition| {
                 let (code, var) = (self.code(incoming, condition), self.var(Origin::Inferred));
@@ -48,10 +59,22 @@ impl Checker<'_> {
             });
             let order = self.order(flow, incoming, &entry.order, mask);
             let declared = entry.ty.clone().filter(|_| matches!(written, Expr::Call(_)));
-            let mut extractor = Extractor { checker: self, flow, incoming, found, mask, order, declared, stand_ins: Vec::new(), aggregates: 0 };
+            let mut extractor = Extractor {
+                checker: self,
+                flow,
+                incoming,
+                found,
+                mask,
+                order,
+                declared,
+                stand_ins: Vec::new(),
+                aggregates: 0,
+            };
             extractor.visit_expr_mut(&mut entry.expr);
             let Extractor { stand_ins, aggregates, .. } = extractor;
-            if let Some(modifier) = entry.condition.as_ref().or(entry.order.first().map(|item| &item.expr)).filter(|_| aggregates == 0) {
+            if let Some(modifier) =
+                entry.condition.as_ref().or(entry.order.first().map(|item| &item.expr)).filter(|_| aggregates == 0)
+            {
                 self.diagnostics.add(modifier, "`where` and `order` apply to aggregates, and this entry has none");
             }
             Extracted { name, entry, written, stand_ins }
@@ -77,12 +100,21 @@ impl Checker<'_> {
 
     /// What the entries see once the rows are gone.
     fn after_rows(incoming: &Schema, keys: Vec<(String, Var)>) -> Schema {
-        let mut visible = incoming.replaced(keys, &"has many values here; make it a key, or use it in an aggregate such as `first(…)`".into());
+        let mut visible = incoming.replaced(
+            keys,
+            &"has many values here; make it a key, or use it in an aggregate such as `first(…)`".into(),
+        );
         visible.is_open = incoming.is_open;
         visible
     }
 
-    pub(super) fn group(&mut self, flow: &mut Flow, keys: &[Entry], entries: Vec<AggregateEntry>, label: Option<String>) {
+    pub(super) fn group(
+        &mut self,
+        flow: &mut Flow,
+        keys: &[Entry],
+        entries: Vec<AggregateEntry>,
+        label: Option<String>,
+    ) {
         if keys.is_empty() && self.recursions > 0 {
             let message = "`aggregate` gives a row even for no rows, so this recursion would never end; use `group by`, or aggregate after the `recurse`";
             self.diagnostics.add(&self.stage, message);
@@ -90,11 +122,19 @@ impl Checker<'_> {
         let ((uses, _), incoming, mut found) = (self.keys(flow, keys), flow.schema.clone(), Window::default());
         let entries = self.extract(flow, &incoming, entries, &mut found);
         let is_new = |&(at, key): &(usize, &Entry)| keys[..at].iter().all(|earlier| earlier.name != key.name);
-        self.check_unique(keys.iter().enumerate().filter(is_new).map(|(_, key)| &key.name).chain(entries.iter().flat_map(|entry| &entry.name)));
+        self.check_unique(
+            keys.iter()
+                .enumerate()
+                .filter(is_new)
+                .map(|(_, key)| &key.name)
+                .chain(entries.iter().flat_map(|entry| &entry.name)),
+        );
         let key_columns: Vec<_> = keys.iter().zip(&uses).map(|(key, used)| (name_of(&key.name), used.var)).collect();
         // A misspelt name may be spelt right further on.
         let is_poison = |var: Var| matches!(self.plan.vars[var].origin, Origin::Poison);
-        let is_doubtful = |entry: &Extracted| entry.name.is_none() || entry.entry.name.is_none() && entry.stand_ins.iter().any(|(_, var)| is_poison(*var));
+        let is_doubtful = |entry: &Extracted| {
+            entry.name.is_none() || entry.entry.name.is_none() && entry.stand_ins.iter().any(|(_, var)| is_poison(*var))
+        };
         let is_open = uses.iter().any(|key| is_poison(key.var)) || entries.iter().any(is_doubtful);
         flow.label = label;
         flow.push(Op::Group { keys: uses, calls: found.whole, carried: None });
@@ -127,7 +167,13 @@ impl Checker<'_> {
         Op::Accumulate { number: self.accumulates - 1, calls: found.whole, finish: finish.steps }
     }
 
-    pub(super) fn window(&mut self, flow: &mut Flow, head: &Keyed, entries: Vec<AggregateEntry>, label: Option<String>) {
+    pub(super) fn window(
+        &mut self,
+        flow: &mut Flow,
+        head: &Keyed,
+        entries: Vec<AggregateEntry>,
+        label: Option<String>,
+    ) {
         let (keyed, visible) = self.keyed(flow, head);
         let mut window = Window { keyed, ..Window::default() };
         let entries = self.extract(flow, &visible, entries, &mut window);

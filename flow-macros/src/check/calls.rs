@@ -10,7 +10,9 @@ use super::{Checker, Flow, schema::Schema};
 use crate::{
     diagnostic::{listed, suggestion},
     plan::{Call, Code, Combine, Compute, Form, Function, Order, Origin, Parameter, Shift, Use, Var, Window},
-    tokens::{as_ident, bindings, ends_of, for_each_known_argument, is_lower_case, name_of, path_expr, source_of, unwrapped},
+    tokens::{
+        as_ident, bindings, ends_of, for_each_known_argument, is_lower_case, name_of, path_expr, source_of, unwrapped,
+    },
 };
 
 /// Each built-in's name and arguments, of which those that are columns come first.
@@ -107,7 +109,10 @@ impl Extractor<'_, '_> {
         let mut names = Vec::new();
         let (function, args) = match (expr, as_builtin(expr)) {
             (_, Some((name, call))) => self.builtin(name, call, &mut names)?,
-            (Expr::MethodCall(call), _) => (Function::Custom(Box::new(self.constant(&call.receiver))), call.args.iter().map(|arg| self.operand(arg)).collect()),
+            (Expr::MethodCall(call), _) => (
+                Function::Custom(Box::new(self.constant(&call.receiver))),
+                call.args.iter().map(|arg| self.operand(arg)).collect(),
+            ),
             _ => return self.refuse(expr, "expected an aggregate, as in `running(sum(x))`"),
         };
         if args.iter().any(|arg: &Use| matches!(self.checker.plan.vars[arg.var].origin, Origin::Poison)) {
@@ -134,8 +139,14 @@ impl Extractor<'_, '_> {
         if name == "combine" {
             return self.combine(&args, names);
         }
-        let mut uses: Vec<_> = args[..columns].iter().filter(|_| name != "string_agg" || as_ident(args[0]).is_some()).map(|arg| self.operand(arg)).collect();
-        if name == "string_agg" && uses.iter().all(|used| !matches!(self.checker.plan.vars[used.var].origin, Origin::Poison)) {
+        let mut uses: Vec<_> = args[..columns]
+            .iter()
+            .filter(|_| name != "string_agg" || as_ident(args[0]).is_some())
+            .map(|arg| self.operand(arg))
+            .collect();
+        if name == "string_agg"
+            && uses.iter().all(|used| !matches!(self.checker.plan.vars[used.var].origin, Origin::Poison))
+        {
             let (code, var) = (self.checker.code(self.incoming, args[0]), self.checker.var(Origin::Inferred));
             self.checker.compute(self.flow, Compute { var, code, form: Form::Text, guard: self.mask });
             uses = vec![Use { var, span: ends_of(args[0]).0 }];
@@ -156,10 +167,18 @@ impl Extractor<'_, '_> {
             "arg_max" => "max_by",
             name => name,
         };
-        let known = || BUILTINS.iter().map(|(name, ..)| *name).chain(OF_WINDOW.into_iter().filter(|_| self.checker.stage == "window"));
+        let known = || {
+            BUILTINS
+                .iter()
+                .map(|(name, ..)| *name)
+                .chain(OF_WINDOW.into_iter().filter(|_| self.checker.stage == "window"))
+        };
         match suggestion(ours, known()) {
             nearest if nearest.is_empty() => {
-                format!("no aggregate `{name}`; to call a function of your own, write `({name})(…)` or its path\nthe aggregates are {}", listed(known()))
+                format!(
+                    "no aggregate `{name}`; to call a function of your own, write `({name})(…)` or its path\nthe aggregates are {}",
+                    listed(known())
+                )
             }
             nearest => format!("no aggregate `{name}`{nearest}"),
         }
@@ -169,18 +188,30 @@ impl Extractor<'_, '_> {
         let mut closure = |expr: &Expr, count: usize, usage: &str| match unwrapped(expr) {
             Expr::Closure(closure) if closure.inputs.len() == count => {
                 let patterns: Vec<Pat> = closure.inputs.iter().cloned().collect();
-                Some((patterns.iter().flat_map(bindings).map(|name| name_of(&name)).collect::<Vec<_>>(), patterns, (*closure.body).clone()))
+                Some((
+                    patterns.iter().flat_map(bindings).map(|name| name_of(&name)).collect::<Vec<_>>(),
+                    patterns,
+                    (*closure.body).clone(),
+                ))
             }
             _ => self.refuse(expr, format_args!("expected a closure here, as in `{usage}`")),
         };
         let (step, merge) = (closure(args[1], 1, "|acc| acc + x"), closure(args[2], 2, "|a, b| a + b"));
         let ((step_locals, step_patterns, step), (merge_locals, merge_patterns, merge)) = step.zip(merge)?;
-        let ascribed = step_patterns.iter().chain(&merge_patterns).find_map(|pattern| if let Pat::Type(typed) = pattern { Some((*typed.ty).clone()) } else { None });
+        let ascribed = step_patterns
+            .iter()
+            .chain(&merge_patterns)
+            .find_map(|pattern| if let Pat::Type(typed) = pattern { Some((*typed.ty).clone()) } else { None });
         let (init, step) = (self.constant(args[0]), self.checker.code_among(self.incoming, &step, step_locals));
         let merge = self.checker.constant(self.incoming, &merge, merge_locals);
         names.clone_from(&self.checker.plan.sites[step.site].names);
         let uses = step.scope.vars().into_iter().map(|var| Use { var, span: ends_of(args[1]).0 }).collect();
-        let combine = Combine { ty: ascribed.or(self.declared.clone()), init, step: (step_patterns, step), merge: (merge_patterns, merge) };
+        let combine = Combine {
+            ty: ascribed.or(self.declared.clone()),
+            init,
+            step: (step_patterns, step),
+            merge: (merge_patterns, merge),
+        };
         Some((Function::Combine(Box::new(combine)), uses))
     }
 
@@ -196,16 +227,27 @@ impl Extractor<'_, '_> {
             ("running", [inner]) if as_builtin(inner).is_some_and(|(name, _)| OF_WINDOW.contains(&&*name_of(name))) => {
                 return self.refuse(inner, "expected an aggregate, as in `running(sum(x))`");
             }
-            ("running", [inner]) if is_call(inner) => return self.aggregate(inner).map(|call| (call.var, self.found.running.push(call)).0),
+            ("running", [inner]) if is_call(inner) => {
+                return self.aggregate(inner).map(|call| (call.var, self.found.running.push(call)).0);
+            }
             ("lag" | "lead", [of, rows @ ..]) if rows.len() < 2 => {
-                let (of, rows) = (self.checker.operand(self.flow, self.incoming, of, None).var, rows.first().map(|rows| self.constant(rows)));
+                let (of, rows) = (
+                    self.checker.operand(self.flow, self.incoming, of, None).var,
+                    rows.first().map(|rows| self.constant(rows)),
+                );
                 let var = self.checker.var(Origin::Nullable(of));
                 self.found.shifts.push(Shift { var, of, rows, ahead: name == "lead" });
                 return Some(var);
             }
             ("running", _) => return self.refuse(call, "`running` takes one aggregate, as in `running(sum(x))`"),
-            ("lag" | "lead", _) => return self.refuse(call, format_args!("wrong number of arguments; write `{name}(x)` or `{name}(x, n)`")),
-            _ => return self.refuse(call, format_args!("`{name}()` takes no arguments; it follows the window's `order`")),
+            ("lag" | "lead", _) => {
+                return self
+                    .refuse(call, format_args!("wrong number of arguments; write `{name}(x)` or `{name}(x, n)`"));
+            }
+            _ => {
+                return self
+                    .refuse(call, format_args!("`{name}()` takes no arguments; it follows the window's `order`"));
+            }
         };
         let var = self.checker.var(Origin::Declared(syn::parse_quote!(::core::primitive::i64)));
         self.found.counters.push((var, counter));

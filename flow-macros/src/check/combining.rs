@@ -13,14 +13,28 @@ type Columns = [(String, Var)];
 
 impl Checker<'_> {
     /// For each of `own`, the variable of the other side's column of that name. `sides` names them.
-    fn paired(&mut self, own: &Columns, other: &Columns, is_open: bool, sides: [&str; 2], at: &Ident) -> Vec<Option<Var>> {
+    fn paired(
+        &mut self,
+        own: &Columns,
+        other: &Columns,
+        is_open: bool,
+        sides: [&str; 2],
+        at: &Ident,
+    ) -> Vec<Option<Var>> {
         let only_in = |a: &'_ Columns, b: &Columns| -> Vec<String> {
             a.iter().map(|(name, _)| name.clone()).filter(|name| b.iter().all(|(other, _)| other != name)).collect()
         };
-        let differences = [only_in(own, other), only_in(other, own)].into_iter().zip(sides).filter(|(names, _)| !names.is_empty());
-        let differences: Vec<_> = differences.map(|(names, side)| format!("only {side}: {}", listed(names.iter().map(String::as_str)))).collect();
+        let differences =
+            [only_in(own, other), only_in(other, own)].into_iter().zip(sides).filter(|(names, _)| !names.is_empty());
+        let differences: Vec<_> = differences
+            .map(|(names, side)| format!("only {side}: {}", listed(names.iter().map(String::as_str))))
+            .collect();
         if !differences.is_empty() && !is_open {
-            let message = format_args!("`{}` needs the same columns on both sides; a `select` can make them so\n{}", self.stage, differences.join("\n"));
+            let message = format_args!(
+                "`{}` needs the same columns on both sides; a `select` can make them so\n{}",
+                self.stage,
+                differences.join("\n")
+            );
             self.diagnostics.add(at, message);
         }
         own.iter().map(|(name, _)| other.iter().find(|(other, _)| other == name).map(|(_, var)| *var)).collect()
@@ -35,7 +49,14 @@ impl Checker<'_> {
         for ((column, own), other) in own.into_iter().zip(paired) {
             let other = other.unwrap_or(own);
             let message = format!("column `{column}` is `{{Self}}` here, but `{{Other}}` in `{name}`");
-            self.require(TypeCheck { own, other, must_fit: false, message, label: format!("`{column}` differs"), span: name.span() });
+            self.require(TypeCheck {
+                own,
+                other,
+                must_fit: false,
+                message,
+                label: format!("`{column}` differs"),
+                span: name.span(),
+            });
             let var = self.var(Origin::Widened(own, other));
             own_pairs.push((own, var));
             other_pairs.push((other, var));
@@ -51,7 +72,8 @@ impl Checker<'_> {
         let inputs: Vec<_> = start.iter().map(|(name, var)| (name.clone(), self.var(Origin::Like(*var)))).collect();
         flow.push(Op::Renumber(start.iter().zip(&inputs).map(|((_, from), (_, to))| (*from, *to)).collect()));
 
-        let (mut body, outside) = (Flow { schema: flow.schema.with_vars(inputs.clone()), ..Flow::default() }, self.lets.len());
+        let (mut body, outside) =
+            (Flow { schema: flow.schema.with_vars(inputs.clone()), ..Flow::default() }, self.lets.len());
         self.recursions += 1;
         stages.into_iter().for_each(|stage| self.stage(&mut body, stage));
         self.recursions -= 1;
@@ -69,7 +91,8 @@ impl Checker<'_> {
             let must_fit = self.plan.vars[*input].is_mentioned;
             self.plan.vars[*input].origin = self.input_type(*first, end, &start, &inputs);
             self.plan.vars[*input].is_mentioned = false;
-            let message = format!("column `{name}` starts as `{{Other}}`, but the body of the `recurse` gives `{{Self}}`");
+            let message =
+                format!("column `{name}` starts as `{{Other}}`, but the body of the `recurse` gives `{{Self}}`");
             let label = format!("give `{name}` one type, as with `{name}: Type = …` in the starting rows");
             self.require(TypeCheck { own: end, other: *input, must_fit, message, label, span: word.span() });
             results.push((name.clone(), self.retyped(*input, Origin::Widened(*input, end))));
@@ -93,11 +116,17 @@ impl Checker<'_> {
 
     /// Joined columns that are left over would only add a clash to the mistake of leaving them.
     fn round_columns(&mut self, schema: &Schema, inputs: &Columns) -> Vec<(String, Var)> {
-        let is_extra = |column: &super::schema::Column| !column.is_merged && inputs.iter().all(|(name, _)| *name != column.name);
+        let is_extra =
+            |column: &super::schema::Column| !column.is_merged && inputs.iter().all(|(name, _)| *name != column.name);
         if !schema.columns.iter().any(is_extra) {
             return self.flattened(schema);
         }
-        schema.columns.iter().filter(|column| !column.is_merged).map(|column| (column.name.clone(), column.var)).collect()
+        schema
+            .columns
+            .iter()
+            .filter(|column| !column.is_merged)
+            .map(|column| (column.name.clone(), column.var))
+            .collect()
     }
 
     /// The type of the body's input. rustc checks the body before it knows what the body computes,

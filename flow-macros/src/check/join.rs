@@ -20,14 +20,17 @@ impl Checker<'_> {
         let own_vars = first_right..self.plan.vars.len();
         let mut both = flow.schema.clone();
         if both.has_alias(&alias) {
-            self.diagnostics.add(&join.alias, format_args!("`{alias}` names an earlier join already; choose another name"));
+            self.diagnostics
+                .add(&join.alias, format_args!("`{alias}` names an earlier join already; choose another name"));
             both.is_open = true;
         }
         both.is_open |= right_schema.is_open;
         // While the condition is read, a bare name prefers any column that was there before.
         let left_count = both.columns.len();
-        let is_shadowed = |column: &Column| flow.schema.columns.iter().any(|left| left.name == column.name && !left.is_merged);
-        let joined = |column: &Column| Column { alias: Some(alias.clone()), is_merged: is_shadowed(column), ..column.clone() };
+        let is_shadowed =
+            |column: &Column| flow.schema.columns.iter().any(|left| left.name == column.name && !left.is_merged);
+        let joined =
+            |column: &Column| Column { alias: Some(alias.clone()), is_merged: is_shadowed(column), ..column.clone() };
         both.columns.extend(right_schema.columns.iter().map(joined));
 
         let (mut pairs, mut residual) = (Vec::new(), Vec::new());
@@ -46,7 +49,14 @@ impl Checker<'_> {
             let [left, right] = sides.map(|side| source_of(side).replace('{', "{{").replace('}', "}}"));
             let message = format!("cannot join on `{left}`, which is `{{Self}}`, and `{right}`, which is `{{Other}}`");
             let label = "the two sides of a key need the same type".to_owned();
-            self.require(TypeCheck { own: own.var, other: other.var, must_fit: false, message, label, span: ends_of(part).0 });
+            self.require(TypeCheck {
+                own: own.var,
+                other: other.var,
+                must_fit: false,
+                message,
+                label,
+                span: ends_of(part).0,
+            });
         }
         let residual = residual.into_iter().map(|part| Action::Filter(self.code(&both, part))).collect();
 
@@ -82,12 +92,21 @@ impl Checker<'_> {
 
     /// Makes a side that may be missing nullable, and one column of each `x == e.x`. Gives the
     /// keys that the runtime has to take from whichever side is present.
-    fn joined_columns(&mut self, both: &mut Schema, left_count: usize, kind: JoinKind, keys: &[[Use; 2]]) -> Vec<[Var; 3]> {
+    fn joined_columns(
+        &mut self,
+        both: &mut Schema,
+        left_count: usize,
+        kind: JoinKind,
+        keys: &[[Use; 2]],
+    ) -> Vec<[Var; 3]> {
         let (left, right) = both.columns.split_at_mut(left_count);
         let is_key = |left: &Column, right: &Column| {
-            left.name == right.name && !left.is_merged && keys.iter().any(|[a, b]| a.var == left.var && b.var == right.var)
+            left.name == right.name
+                && !left.is_merged
+                && keys.iter().any(|[a, b]| a.var == left.var && b.var == right.var)
         };
-        let partners: Vec<_> = left.iter().map(|own| right.iter().find(|other| is_key(own, other)).map(|other| other.var)).collect();
+        let partners: Vec<_> =
+            left.iter().map(|own| right.iter().find(|other| is_key(own, other)).map(|other| other.var)).collect();
         for column in right {
             column.is_merged = partners.contains(&Some(column.var));
             if matches!(kind, JoinKind::Left | JoinKind::Full) {
@@ -95,10 +114,14 @@ impl Checker<'_> {
             }
         }
         let mut merged = Vec::new();
-        for (column, partner) in left.iter_mut().zip(partners).filter(|_| matches!(kind, JoinKind::Right | JoinKind::Full)) {
+        for (column, partner) in
+            left.iter_mut().zip(partners).filter(|_| matches!(kind, JoinKind::Right | JoinKind::Full))
+        {
             let own = column.var;
             column.var = match partner {
-                Some(other) => self.var(if kind == JoinKind::Right { Origin::Like(other) } else { Origin::Widened(own, other) }),
+                Some(other) => {
+                    self.var(if kind == JoinKind::Right { Origin::Like(other) } else { Origin::Widened(own, other) })
+                }
                 None => self.retyped(own, Origin::Nullable(own)),
             };
             merged.extend(partner.map(|other| [own, other, column.var]));

@@ -29,7 +29,8 @@ pub fn check(pipeline: Pipeline, rows: &RowFields, diagnostics: &mut Diagnostics
     let Pipeline { is_move, anchor, stages } = pipeline;
     let (root, output) = (Chain { head: Head::Row, steps: Vec::new() }, Output { into: None, columns: Vec::new() });
     let (vars, sites, sources, outers, lets, type_checks) = Default::default();
-    let plan = Plan { is_move, anchor, vars, sites, sources, outers, lets, root, type_checks, output, accumulated: None };
+    let plan =
+        Plan { is_move, anchor, vars, sites, sources, outers, lets, root, type_checks, output, accumulated: None };
     let (lets, labels, stage) = (Vec::new(), HashMap::new(), Ident::new("pipeline", anchor));
     let mut checker = Checker { plan, diagnostics, rows, lets, labels, stage, accumulates: 0, recursions: 0 };
     let (root, output) = checker.chain(stages, anchor);
@@ -163,7 +164,9 @@ impl Checker<'_> {
                 Kind::Let(name, stages) => self.define_let(&name, stages),
                 Kind::Invalid => (head, flow.schema) = (head.or(Some(Head::Row)), Schema::open()),
                 _ if into.is_some() => self.diagnostics.add(&stage.word, "`into` must be the last stage"),
-                Kind::Source(..) | Kind::FromLet(_) | Kind::FromRow(_) if head.is_none() => head = Some(self.head(&mut flow, stage)),
+                Kind::Source(..) | Kind::FromLet(_) | Kind::FromRow(_) if head.is_none() => {
+                    head = Some(self.head(&mut flow, stage))
+                }
                 Kind::Into(row) if head.is_some() => into = Some((self.as_row(&flow.schema, &row), row)),
                 kind => {
                     if head.is_none() {
@@ -175,11 +178,15 @@ impl Checker<'_> {
             }
         }
         if head.is_none() {
-            self.diagnostics.push(syn::Error::new(end, "there is no `from` here: add one, as in `from \"data.csv\" as Type;` or `from name;`"));
+            self.diagnostics.push(syn::Error::new(
+                end,
+                "there is no `from` here: add one, as in `from \"data.csv\" as Type;` or `from name;`",
+            ));
         }
         self.lets.truncate(outside);
         self.recursions = recursions;
-        let (columns, into) = into.map_or_else(|| (self.flattened(&flow.schema), None), |(columns, row)| (columns, Some(row)));
+        let (columns, into) =
+            into.map_or_else(|| (self.flattened(&flow.schema), None), |(columns, row)| (columns, Some(row)));
         let ended = Ended { into, schema: flow.schema.with_vars(columns.clone()), columns };
         (Chain { head: head.unwrap_or(Head::Row), steps: flow.steps }, ended)
     }
@@ -192,15 +199,18 @@ impl Checker<'_> {
 
     fn find_let(&mut self, name: &Ident) -> Option<(usize, Rc<Ended>)> {
         let wanted = name_of(name);
-        let found = self.lets.iter().rfind(|(own, ..)| *own == wanted).map(|(_, number, ended)| (*number, ended.clone()));
+        let found =
+            self.lets.iter().rfind(|(own, ..)| *own == wanted).map(|(_, number, ended)| (*number, ended.clone()));
         if found.is_none() {
             let names = || self.lets.iter().map(|(name, ..)| &**name);
-            let known = if self.lets.is_empty() { String::new() } else { format!("\nthe `let`s here are {}", listed(names())) };
+            let known =
+                if self.lets.is_empty() { String::new() } else { format!("\nthe `let`s here are {}", listed(names())) };
             let cure = match self.stage == "from" {
                 true => format!("to read a variable, give its columns: `from {name} as Type`"),
                 false => format!("define it first: `let {name} = {{ from …; }};`"),
             };
-            self.diagnostics.add(name, format_args!("no `let` named `{name}`{}{known}\n{cure}", suggestion(&wanted, names())));
+            self.diagnostics
+                .add(name, format_args!("no `let` named `{name}`{}{known}\n{cure}", suggestion(&wanted, names())));
         }
         found
     }
@@ -209,7 +219,8 @@ impl Checker<'_> {
     fn read_let(&mut self, name: &Ident) -> (Head, Schema) {
         let Some((number, ended)) = self.find_let(name) else { return (Head::Row, Schema::open()) };
         let pairs: Vec<_> = ended.columns.iter().map(|&(_, var)| (var, self.var(Origin::OfLet(var)))).collect();
-        let schema = ended.schema.with_vars(ended.columns.iter().zip(&pairs).map(|((name, _), &(_, var))| (name.clone(), var)));
+        let schema =
+            ended.schema.with_vars(ended.columns.iter().zip(&pairs).map(|((name, _), &(_, var))| (name.clone(), var)));
         (Head::Let(number, pairs), schema)
     }
 
@@ -217,10 +228,18 @@ impl Checker<'_> {
         match stage.kind {
             Kind::Source(expr, row) => {
                 let origins: Vec<_> = match &row {
-                    RowType::Named(path) => self.rows.of(path).iter().map(|name| (name.clone(), Origin::Field(path.clone(), name.clone()))).collect(),
+                    RowType::Named(path) => self
+                        .rows
+                        .of(path)
+                        .iter()
+                        .map(|name| (name.clone(), Origin::Field(path.clone(), name.clone())))
+                        .collect(),
                     RowType::Inline(fields) => {
                         self.check_unique(fields.iter().map(|field| &field.name));
-                        fields.iter().map(|field| (name_of(&field.name), Origin::Declared(Box::new(field.ty.clone())))).collect()
+                        fields
+                            .iter()
+                            .map(|field| (name_of(&field.name), Origin::Declared(Box::new(field.ty.clone()))))
+                            .collect()
                     }
                 };
                 let columns: Vec<_> = origins.into_iter().map(|(name, origin)| (name, self.var(origin))).collect();
@@ -274,9 +293,14 @@ impl Checker<'_> {
             }
             Kind::Source(..) | Kind::FromLet(_) | Kind::FromRow(_) => {
                 flow.schema = Schema::open();
-                return self.diagnostics.add(word, "there are rows already; to read more, put this `from` in a `let`, and `join` or `union` it");
+                return self.diagnostics.add(
+                    word,
+                    "there are rows already; to read more, put this `from` in a `let`, and `join` or `union` it",
+                );
             }
-            Kind::Into(_) if self.recursions > 0 => return self.diagnostics.add(word, "`into` must be the last stage, after the `recurse`"),
+            Kind::Into(_) if self.recursions > 0 => {
+                return self.diagnostics.add(word, "`into` must be the last stage, after the `recurse`");
+            }
             Kind::Into(_) | Kind::Invalid => return flow.schema = Schema::open(),
         };
         flow.label = label;
@@ -286,7 +310,8 @@ impl Checker<'_> {
     fn check_unique<'n>(&mut self, names: impl Iterator<Item = &'n Ident>) {
         let mut seen = std::collections::HashSet::new();
         for name in names.filter(|name| !seen.insert(name_of(name))) {
-            self.diagnostics.add(name, format_args!("there are two columns called `{}`; give one another name", name_of(name)));
+            self.diagnostics
+                .add(name, format_args!("there are two columns called `{}`; give one another name", name_of(name)));
         }
     }
 
@@ -320,8 +345,16 @@ impl Checker<'_> {
                 Lookup::Found(at) => {
                     let own = schema.columns[at].var;
                     let other = self.retyped(own, field);
-                    let message = format!("column `{name}` is `{{Self}}`, but `{type_name}` declares it as `{{Other}}`");
-                    self.require(TypeCheck { own, other, must_fit: true, message, label: format!("`{name}` does not fit"), span });
+                    let message =
+                        format!("column `{name}` is `{{Self}}`, but `{type_name}` declares it as `{{Other}}`");
+                    self.require(TypeCheck {
+                        own,
+                        other,
+                        must_fit: true,
+                        message,
+                        label: format!("`{name}` does not fit"),
+                        span,
+                    });
                     return (name.clone(), other);
                 }
                 Lookup::Refused(message) => message,

@@ -6,8 +6,9 @@
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{
-    BinOp, Expr, Macro, Pat, Stmt, Token, parse_quote,
+    BinOp, Expr, Macro, Pat, Stmt, Token,
     parse::ParseStream,
+    parse_quote,
     visit_mut::{self, VisitMut},
 };
 
@@ -60,7 +61,10 @@ impl<'a, 'c> Resolver<'a, 'c> {
     pub fn finish(self) -> (Scope, Vec<String>) {
         let is_read = |name: &str| self.reads.iter().any(|(local, _)| name_of(local) == name);
         let is_offered = |name: &&str| {
-            !self.free.is_empty() && is_lower_case(name) && !is_read(name) && !self.called.iter().chain(&self.locals).any(|own| own == name)
+            !self.free.is_empty()
+                && is_lower_case(name)
+                && !is_read(name)
+                && !self.called.iter().chain(&self.locals).any(|own| own == name)
         };
         let mut others: Vec<_> = self.schema.columns.iter().map(|column| &*column.name).filter(is_offered).collect();
         if others.len() > MOST_OFFERED {
@@ -93,12 +97,19 @@ impl<'a, 'c> Resolver<'a, 'c> {
         let var = match self.schema.find(None, &name) {
             Lookup::Found(at) => self.schema.columns[at].var,
             Lookup::Refused(message) if is_certain => {
-                let hint = if message.starts_with("column") { format!("\nfor a variable outside the pipeline, write `outer!({ident})`") } else { String::new() };
+                let hint = if message.starts_with("column") {
+                    format!("\nfor a variable outside the pipeline, write `outer!({ident})`")
+                } else {
+                    String::new()
+                };
                 self.refuse(ident, message + &hint);
                 self.checker.poison()
             }
             _ if is_certain && self.schema.has_alias(&name) => {
-                self.refuse(ident, format_args!("`{name}` is a joined row, not a value; name one of its columns, as in `{name}.x`"));
+                self.refuse(
+                    ident,
+                    format_args!("`{name}` is a joined row, not a value; name one of its columns, as in `{name}.x`"),
+                );
                 self.checker.poison()
             }
             _ if !is_lower_case(&name) => return,
@@ -134,7 +145,9 @@ impl<'a, 'c> Resolver<'a, 'c> {
     }
 
     fn outer(&mut self, name: TokenStream) -> Expr {
-        let Ok(name) = syn::parse2::<Ident>(name.clone()) else { return self.refuse(name, "`outer!` takes the name of a variable") };
+        let Ok(name) = syn::parse2::<Ident>(name.clone()) else {
+            return self.refuse(name, "`outer!` takes the name of a variable");
+        };
         let local = Ident::new(&format!("__flow_outer_{}", self.checker.plan.outers.len()), name.span());
         self.checker.plan.outers.push((name, local.clone()));
         parse_quote!((*#local))
@@ -142,8 +155,12 @@ impl<'a, 'c> Resolver<'a, 'c> {
 
     fn emit(&mut self, mac: &Macro) -> Expr {
         let entries = match mac.parse_body_with(syntax::entries) {
-            _ if self.emits.is_none() => return self.refuse(&mac.path, "`emit!` can only be used in the body of a `scan`"),
-            _ if self.closures > 0 => return self.refuse(&mac.path, "`emit!` cannot be used inside a closure; use a `for` loop"),
+            _ if self.emits.is_none() => {
+                return self.refuse(&mac.path, "`emit!` can only be used in the body of a `scan`");
+            }
+            _ if self.closures > 0 => {
+                return self.refuse(&mac.path, "`emit!` cannot be used inside a closure; use a `for` loop");
+            }
             Ok(entries) => entries,
             Err(error) => {
                 self.checker.diagnostics.push(error);
@@ -169,17 +186,24 @@ impl<'a, 'c> Resolver<'a, 'c> {
             return Some(self.outer(mac.tokens.clone()));
         } else if name == "emit" {
             return Some(self.emit(mac));
-        } else if let Some((mut value, pattern, mut guard)) = (name == "matches").then(|| mac.parse_body_with(test).ok()).flatten() {
+        } else if let Some((mut value, pattern, mut guard)) =
+            (name == "matches").then(|| mac.parse_body_with(test).ok()).flatten()
+        {
             self.visit_expr_mut(&mut value);
             self.scoped([&pattern], |this| guard.iter_mut().for_each(|guard| this.visit_expr_mut(guard)));
             let guard = guard.iter();
             mac.tokens = quote!(#value, #pattern #(if #guard)*);
         } else if let Some(mut arguments) = Arguments::of(mac) {
-            let named = arguments.exprs.iter().filter_map(|expr| if let Expr::Assign(named) = expr { as_ident(&named.left) } else { None });
+            let named = arguments
+                .exprs
+                .iter()
+                .filter_map(|expr| if let Expr::Assign(named) = expr { as_ident(&named.left) } else { None });
             let named: Vec<_> = named.map(name_of).collect();
             for (at, value) in arguments.values().enumerate() {
                 match value {
-                    Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) if name != "vec" && (name != "format" || at == 0) => {
+                    Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. })
+                        if name != "vec" && (name != "format" || at == 0) =>
+                    {
                         self.format_string(text, &named, name == "format");
                     }
                     value => self.visit_expr_mut(value),
@@ -194,7 +218,9 @@ impl<'a, 'c> Resolver<'a, 'c> {
 
     fn format_string(&mut self, text: &syn::LitStr, named: &[String], is_certain: bool) {
         for name in captures(&text.value()).iter().filter(|name| !named.contains(name)) {
-            if !matches!(&**name, "_" | "self" | "Self" | "super" | "crate") && name.is_ascii() || matches!(self.schema.find(None, name), Lookup::Found(_)) {
+            if !matches!(&**name, "_" | "self" | "Self" | "super" | "crate") && name.is_ascii()
+                || matches!(self.schema.find(None, name), Lookup::Found(_))
+            {
                 self.name(&Ident::new_raw(name, text.span()), is_certain);
             }
         }
@@ -205,11 +231,15 @@ impl<'a, 'c> Resolver<'a, 'c> {
         let (tokens, mut out, mut at): (Vec<_>, _, _) = (tokens.into_iter().collect(), TokenStream::new(), 0);
         while at < tokens.len() {
             let (taken, replacement) = match &tokens[at..] {
-                [TokenTree::Ident(word), TokenTree::Punct(bang), TokenTree::Group(name), ..] if word == "outer" && bang.as_char() == '!' => {
+                [TokenTree::Ident(word), TokenTree::Punct(bang), TokenTree::Group(name), ..]
+                    if word == "outer" && bang.as_char() == '!' =>
+                {
                     (3, self.outer(name.stream()).into_token_stream())
                 }
                 [TokenTree::Ident(alias), TokenTree::Punct(dot), TokenTree::Ident(name), ..]
-                    if dot.as_char() == '.' && self.schema.has_alias(&name_of(alias)) && !self.locals.contains(&name_of(alias)) =>
+                    if dot.as_char() == '.'
+                        && self.schema.has_alias(&name_of(alias))
+                        && !self.locals.contains(&name_of(alias)) =>
                 {
                     (3, self.qualified(alias, name).into_token_stream())
                 }
@@ -255,7 +285,10 @@ impl<'a, 'c> Resolver<'a, 'c> {
     /// A `break` or `continue` that is in no loop of the user's own.
     fn jump(&mut self, word: &str, span: Span) -> Expr {
         if self.emits.is_none() {
-            return self.refuse(Ident::new(word, span), format_args!("outside a loop, `{word}` can only be used in the body of a `scan` or a `fold`"));
+            return self.refuse(
+                Ident::new(word, span),
+                format_args!("outside a loop, `{word}` can only be used in the body of a `scan` or a `fold`"),
+            );
         }
         let goes_on = word == "continue";
         parse_quote!(break '__flow_body #goes_on)
@@ -264,7 +297,11 @@ impl<'a, 'c> Resolver<'a, 'c> {
     fn check_assignable(&mut self, target: &mut Expr) {
         let Some(name) = as_ident(target).map(name_of).filter(|name| !self.locals.contains(name)) else { return };
         if matches!(self.schema.find(None, &name), Lookup::Found(_)) {
-            let cure = if self.emits.is_some() { "keep a value that changes in a state, declared by `with`" } else { "to compare it, write `==`" };
+            let cure = if self.emits.is_some() {
+                "keep a value that changes in a state, declared by `with`"
+            } else {
+                "to compare it, write `==`"
+            };
             *target = self.refuse(&target, format_args!("column `{name}` cannot be assigned; {cure}"));
         }
     }
@@ -277,10 +314,16 @@ impl<'a, 'c> Resolver<'a, 'c> {
         match expr {
             Expr::Path(_) => as_ident(expr).into_iter().for_each(|name| self.name(name, true)),
             Expr::Macro(call) => return self.macro_call(&mut call.mac),
-            Expr::Break(jump) if is_own_jump && jump.label.is_none() && jump.expr.is_none() => return Some(self.jump("break", jump.break_token.span)),
-            Expr::Continue(jump) if is_own_jump && jump.label.is_none() => return Some(self.jump("continue", jump.continue_token.span)),
+            Expr::Break(jump) if is_own_jump && jump.label.is_none() && jump.expr.is_none() => {
+                return Some(self.jump("break", jump.break_token.span));
+            }
+            Expr::Continue(jump) if is_own_jump && jump.label.is_none() => {
+                return Some(self.jump("continue", jump.continue_token.span));
+            }
             Expr::Return(jump) if self.closures == 0 => {
-                return Some(self.refuse(jump.return_token, "a stage cannot `return`; to fail the run, use `?` on an `Err`"));
+                return Some(
+                    self.refuse(jump.return_token, "a stage cannot `return`; to fail the run, use `?` on an `Err`"),
+                );
             }
             Expr::Call(call) if as_ident(&call.func).is_some() => {
                 self.called.extend(as_ident(&call.func).map(name_of));
@@ -326,7 +369,10 @@ impl<'a, 'c> Resolver<'a, 'c> {
 
 fn is_assigning(op: BinOp) -> bool {
     use BinOp::*;
-    matches!(op, AddAssign(_) | SubAssign(_) | MulAssign(_) | DivAssign(_) | RemAssign(_) | BitOrAssign(_) | BitAndAssign(_))
+    matches!(
+        op,
+        AddAssign(_) | SubAssign(_) | MulAssign(_) | DivAssign(_) | RemAssign(_) | BitOrAssign(_) | BitAndAssign(_)
+    )
 }
 
 impl VisitMut for Resolver<'_, '_> {

@@ -39,7 +39,14 @@ impl Checker<'_> {
     }
 
     /// The column that an expression is, or else a new one that `flow` computes.
-    pub(super) fn value(&mut self, flow: &mut Flow, schema: &Schema, expr: &Expr, ty: Option<&Type>, guard: Option<Var>) -> Var {
+    pub(super) fn value(
+        &mut self,
+        flow: &mut Flow,
+        schema: &Schema,
+        expr: &Expr,
+        ty: Option<&Type>,
+        guard: Option<Var>,
+    ) -> Var {
         let code = self.code(schema, expr);
         if let (Some(name), [(local, var)], None) = (as_ident(unwrapped(&code.expr)), &code.scope.reads[..], ty)
             && name == local
@@ -73,8 +80,14 @@ impl Checker<'_> {
 
     fn entry(&mut self, flow: &mut Flow, schema: &Schema, entry: &Entry) -> Var {
         // A bare `a.b` is also a field of the column `a`.
-        let is_field = as_qualified(&entry.expr).is_some_and(|(base, _)| !schema.has_alias(&name_of(base)) && matches!(schema.find(None, &name_of(base)), Lookup::Found(_)));
-        if entry.is_bare && !is_field { self.column(schema, &entry.expr) } else { self.value(flow, schema, &entry.expr, entry.ty.as_ref(), None) }
+        let is_field = as_qualified(&entry.expr).is_some_and(|(base, _)| {
+            !schema.has_alias(&name_of(base)) && matches!(schema.find(None, &name_of(base)), Lookup::Found(_))
+        });
+        if entry.is_bare && !is_field {
+            self.column(schema, &entry.expr)
+        } else {
+            self.value(flow, schema, &entry.expr, entry.ty.as_ref(), None)
+        }
     }
 
     pub(super) fn filter(&mut self, flow: &mut Flow, condition: &Expr) {
@@ -151,7 +164,8 @@ impl Checker<'_> {
                     self.diagnostics.add(&entry.expr, "this column is renamed twice; to copy it, use `derive`");
                     flow.schema.is_open = true;
                 }
-                flow.schema.note_removed(&incoming.columns[at], &format!("was renamed to `{name}` on line {line}").into());
+                flow.schema
+                    .note_removed(&incoming.columns[at], &format!("was renamed to `{name}` on line {line}").into());
                 flow.schema.columns[at] = Column::new(name, incoming.columns[at].var);
                 renamed.push((at, &entry.name));
             } else {
@@ -161,7 +175,13 @@ impl Checker<'_> {
         for (at, name) in renamed {
             let is_twin = |(other, column): (usize, &Column)| other != at && column.label() == name_of(name);
             if !flow.schema.is_open && flow.schema.columns.iter().enumerate().any(is_twin) {
-                self.diagnostics.add(name, format_args!("there is a column `{}` already; drop it first, or choose another name", name_of(name)));
+                self.diagnostics.add(
+                    name,
+                    format_args!(
+                        "there is a column `{}` already; drop it first, or choose another name",
+                        name_of(name)
+                    ),
+                );
                 flow.schema.is_open = true;
             }
         }
@@ -183,13 +203,28 @@ impl Checker<'_> {
     }
 
     pub(super) fn all_as_keys(&mut self, schema: &Schema) -> Vec<Use> {
-        let keys: Vec<_> = schema.columns.iter().filter(|column| !column.is_merged).map(|column| Use { var: column.var, span: self.stage.span() }).collect();
+        let keys: Vec<_> = schema
+            .columns
+            .iter()
+            .filter(|column| !column.is_merged)
+            .map(|column| Use { var: column.var, span: self.stage.span() })
+            .collect();
         keys.iter().for_each(|key| self.mention(key.var));
         keys
     }
 
-    pub(super) fn order(&mut self, flow: &mut Flow, schema: &Schema, items: &[OrderItem], guard: Option<Var>) -> Vec<Order> {
-        let order = |item: &OrderItem| Order { key: self.operand(flow, schema, &item.expr, guard), descending: item.descending, nulls_first: item.nulls_first };
+    pub(super) fn order(
+        &mut self,
+        flow: &mut Flow,
+        schema: &Schema,
+        items: &[OrderItem],
+        guard: Option<Var>,
+    ) -> Vec<Order> {
+        let order = |item: &OrderItem| Order {
+            key: self.operand(flow, schema, &item.expr, guard),
+            descending: item.descending,
+            nulls_first: item.nulls_first,
+        };
         items.iter().map(order).collect()
     }
 

@@ -23,7 +23,10 @@ impl Checker<'_> {
         let mut locals = Vec::new();
         let state = |Entry { name, ty, expr, .. }: Entry| {
             if matches!(visible.find(None, &name_of(&name)), Lookup::Found(_)) {
-                self.diagnostics.add(&name, format_args!("there is a column `{}` already; give the state another name", name_of(&name)));
+                self.diagnostics.add(
+                    &name,
+                    format_args!("there is a column `{}` already; give the state another name", name_of(&name)),
+                );
             }
             let init = self.code_among(&visible, &expr, locals.clone());
             locals.push(name_of(&name));
@@ -43,16 +46,27 @@ impl Checker<'_> {
         let (columns, entries) = self.emits(&visible, &emits);
 
         let finals = states.iter().map(|state| (name_of(&state.name), state.var));
-        let shown_keys = is_fold.then(|| keyed.keys.iter().map(|key| (key.var, self.var(Origin::Like(key.var)))).collect::<Vec<_>>());
+        let shown_keys = is_fold
+            .then(|| keyed.keys.iter().map(|key| (key.var, self.var(Origin::Like(key.var)))).collect::<Vec<_>>());
         if !emits.is_empty() {
             flow.schema = flow.schema.replaced(columns.clone(), &self.removal());
-            flow.schema.is_open = is_fold || emits.iter().any(|emit| emit.entries.len() != columns.len()) || columns.is_empty();
+            flow.schema.is_open =
+                is_fold || emits.iter().any(|emit| emit.entries.len() != columns.len()) || columns.is_empty();
         } else if let Some(shown) = &shown_keys {
-            flow.schema = flow.schema.replaced(head.keys.iter().zip(shown).map(|(key, &(_, var))| (name_of(&key.name), var)), &self.removal());
+            flow.schema = flow.schema.replaced(
+                head.keys.iter().zip(shown).map(|(key, &(_, var))| (name_of(&key.name), var)),
+                &self.removal(),
+            );
         }
         finals.filter(|_| emits.is_empty()).for_each(|(name, var)| flow.schema.define(name, var));
         let body = Body { statements: sites.into_iter().zip(statements).collect(), scope, emits: entries };
-        Op::Scan(Box::new(Scan { keyed, states, body, shown_keys, emitted: columns.into_iter().map(|(_, var)| var).collect() }))
+        Op::Scan(Box::new(Scan {
+            keyed,
+            states,
+            body,
+            shown_keys,
+            emitted: columns.into_iter().map(|(_, var)| var).collect(),
+        }))
     }
 
     /// The columns that the first `emit!` names, and each one's entries for them.
@@ -60,7 +74,11 @@ impl Checker<'_> {
         let mut columns = Vec::<(String, Var)>::new();
         for name in emits.iter().take(1).flat_map(|first| &first.entries).map(|entry| name_of(&entry.name)) {
             if columns.iter().all(|(own, _)| *own != name) {
-                let declared = emits.iter().flat_map(|emit| &emit.entries).filter(|entry| name_of(&entry.name) == name).find_map(|entry| entry.ty.as_ref());
+                let declared = emits
+                    .iter()
+                    .flat_map(|emit| &emit.entries)
+                    .filter(|entry| name_of(&entry.name) == name)
+                    .find_map(|entry| entry.ty.as_ref());
                 let var = self.var(origin_of(declared));
                 self.mention(var);
                 columns.push((name, var));
@@ -71,12 +89,19 @@ impl Checker<'_> {
             let entry_of = |name: &str| emit.entries.iter().find(|entry| name_of(&entry.name) == name);
             let extra = emit.entries.iter().find(|entry| columns.iter().all(|(name, _)| *name != name_of(&entry.name)));
             let missing = columns.iter().find(|(name, _)| entry_of(name).is_none());
-            let rule = format!("every `emit!` of a scan names the same columns, and the first names {}", listed(columns.iter().map(|(name, _)| &**name)));
+            let rule = format!(
+                "every `emit!` of a scan names the same columns, and the first names {}",
+                listed(columns.iter().map(|(name, _)| &**name))
+            );
             match (extra, missing) {
                 // An `emit!` that did not parse has been reported.
                 _ if columns.is_empty() || emit.entries.is_empty() => {}
-                (Some(extra), _) => self.diagnostics.add(&extra.name, format_args!("`{}` is new here\n{rule}", extra.name)),
-                (None, Some((name, _))) => self.diagnostics.add(&emit.word, format_args!("`{name}` is missing here\n{rule}")),
+                (Some(extra), _) => {
+                    self.diagnostics.add(&extra.name, format_args!("`{}` is new here\n{rule}", extra.name))
+                }
+                (None, Some((name, _))) => {
+                    self.diagnostics.add(&emit.word, format_args!("`{name}` is missing here\n{rule}"))
+                }
                 (None, None) => {}
             }
             let compute = |(name, var): &(String, Var)| {

@@ -66,8 +66,13 @@ impl Schema {
         let label = alias.map_or_else(|| name.to_owned(), |alias| format!("{alias}.{name}"));
         match named().filter(|(_, column)| alias.is_none() && !column.is_merged).collect::<Vec<_>>()[..] {
             [(at, _)] => Lookup::Found(at),
-            [(_, a), (_, b), ..] => Lookup::Refused(format!("`{name}` could be `{}` or `{}`; write one of those", a.label(), b.label())),
-            [] => self.removed.get(&label).map_or(Lookup::Unknown, |why| Lookup::Refused(format!("column `{label}` {why}"))),
+            [(_, a), (_, b), ..] => {
+                Lookup::Refused(format!("`{name}` could be `{}` or `{}`; write one of those", a.label(), b.label()))
+            }
+            [] => self
+                .removed
+                .get(&label)
+                .map_or(Lookup::Unknown, |why| Lookup::Refused(format!("column `{label}` {why}"))),
         }
     }
 
@@ -76,8 +81,13 @@ impl Schema {
         let names = || labels.iter().map(String::as_str);
         let bare = self.columns.iter().map(|column| &*column.name).filter(|_| !label.contains('.'));
         let prefix = label.split_inclusive('.').next().filter(|_| label.contains('.')).unwrap_or("");
-        let nearest = suggestion(&label[prefix.len()..], names().filter_map(|name| name.strip_prefix(prefix)).chain(bare));
-        format!("no column `{label}`{}\nthe columns here are {}", nearest.replacen('`', &format!("`{prefix}"), 1), listed(names()))
+        let nearest =
+            suggestion(&label[prefix.len()..], names().filter_map(|name| name.strip_prefix(prefix)).chain(bare));
+        format!(
+            "no column `{label}`{}\nthe columns here are {}",
+            nearest.replacen('`', &format!("`{prefix}"), 1),
+            listed(names())
+        )
     }
 
     /// Replaces the column that the bare name means, in its place, or adds one at the end.

@@ -14,19 +14,29 @@ use crate::{
 pub fn row(input: DeriveInput) -> Result<TokenStream> {
     let (name, visibility) = (&input.ident, &input.vis);
     let Data::Struct(DataStruct { fields: Fields::Named(written), .. }) = &input.data else {
-        return Err(Error::new(name.span(), "`Row` can only be derived for a struct with named fields; for a column's type, derive `Value`"));
+        return Err(Error::new(
+            name.span(),
+            "`Row` can only be derived for a struct with named fields; for a column's type, derive `Value`",
+        ));
     };
     if !input.generics.params.is_empty() {
-        return Err(Error::new_spanned(&input.generics, "a row type cannot be generic, and owns its values: use `String` for text"));
+        return Err(Error::new_spanned(
+            &input.generics,
+            "a row type cannot be generic, and owns its values: use `String` for text",
+        ));
     }
     // After a mistake in an attribute the rest still stands, so that pipelines stay quiet.
     let (mut fields, mut errors, mut headers) = (Vec::new(), TokenStream::new(), Vec::new());
     for field in &written.named {
-        let options = ColumnOptions::of(&field.attrs).map_err(|error| errors.extend(error.into_compile_error())).unwrap_or_default();
+        let options = ColumnOptions::of(&field.attrs)
+            .map_err(|error| errors.extend(error.into_compile_error()))
+            .unwrap_or_default();
         let name = field.ident.clone().expect("the fields are named");
         let header = options.name.as_ref().map_or_else(|| name_of(&name), syn::LitStr::value);
         if headers.contains(&header) {
-            errors.extend(Error::new(name.span(), format_args!("two fields are called `{header}` in files")).into_compile_error());
+            errors.extend(
+                Error::new(name.span(), format_args!("two fields are called `{header}` in files")).into_compile_error(),
+            );
         }
         headers.push(header);
         fields.push(Field { name, ty: field.ty.clone(), options });

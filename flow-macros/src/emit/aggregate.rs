@@ -18,7 +18,8 @@ impl Emitter<'_> {
     pub(super) fn calls(&mut self, calls: &[Call]) -> TokenStream {
         let mut used = Vec::new();
         for call in calls {
-            let (name, handle, bound) = (format_ident!("__flow_aggregate_{}", call.var), self.handle(call.var), self.call(call));
+            let (name, handle, bound) =
+                (format_ident!("__flow_aggregate_{}", call.var), self.handle(call.var), self.call(call));
             self.statements.extend(quote!(let #name = __flow::bind(#bound, #handle);));
             used.extend(self.is_live(call.var).then_some(name));
         }
@@ -28,7 +29,8 @@ impl Emitter<'_> {
     fn call(&mut self, call: &Call) -> TokenStream {
         let (storage, site) = (call.var as Storage, site(call.site));
         let emptiness = if call.can_be_empty { quote!(Always) } else { quote!(Never) };
-        let mask = call.mask.map(|mask| mask as Storage).map_or(quote!(__flow::None), |mask| quote!(__flow::Some(#mask)));
+        let mask =
+            call.mask.map(|mask| mask as Storage).map_or(quote!(__flow::None), |mask| quote!(__flow::Some(#mask)));
         let order = self.entry_order(&call.order);
         let entry = quote!(__flow::Entry::new(__flow::#emptiness, #storage, #mask, #site, #order));
         let args: Vec<_> = call.args.iter().map(|arg| self.handle_at(arg.var, arg.span)).collect();
@@ -43,14 +45,18 @@ impl Emitter<'_> {
             }
             Function::Custom(code) => {
                 let span = ends_of(&code.expr).0;
-                let name = proc_macro2::Ident::new(&format!("__flow_aggregator_{}", call.var), self.plan.anchor.located_at(span));
+                let name = proc_macro2::Ident::new(
+                    &format!("__flow_aggregator_{}", call.var),
+                    self.plan.anchor.located_at(span),
+                );
                 let aggregator = self.constant(code, code.expr.clone());
                 self.statements.extend(quote!(let #name = &(#aggregator);));
                 let args = if let [only] = &args[..] { quote!(#only) } else { quote!((#(#args,)*)) };
                 quote_spanned!(span=> __flow::builtin::custom(#entry, #args, #name))
             }
             Function::Combine(combine) => {
-                let (columns, closures) = (nested(args.iter().map(|arg| quote!(__flow::Keep(#arg)))), self.combine(combine));
+                let (columns, closures) =
+                    (nested(args.iter().map(|arg| quote!(__flow::Keep(#arg)))), self.combine(combine));
                 quote_spanned!(ends_of(&combine.init.expr).0=> __flow::builtin::combine(#entry, #columns, #closures))
             }
         }
@@ -60,14 +66,24 @@ impl Emitter<'_> {
         if order.is_empty() {
             return quote!(__flow::Unordered);
         }
-        let columns = nested(order.iter().map(|by| self.handle_at(by.key.var, by.key.span)).map(|key| quote_spanned!(key.span()=> __flow::order_key(#key))));
+        let columns = nested(
+            order
+                .iter()
+                .map(|by| self.handle_at(by.key.var, by.key.span))
+                .map(|key| quote_spanned!(key.span()=> __flow::order_key(#key))),
+        );
         let directions = order.iter().map(|Order { descending, nulls_first, .. }| quote!(__flow::Direction { descending: #descending, nulls_first: #nulls_first }));
         quote!((#columns, &[#(#directions),*] as &'static [_]))
     }
 
     fn combine(&self, Combine { ty, init, step: (state, step), merge: (states, merge) }: &Combine) -> TokenStream {
-        let init = if init.scope.reads.is_empty() { self.owned(&init.expr, ty.as_ref()) } else { quote!(__flow_poison) };
-        let (views, names, witness) = (nested(step.scope.vars().into_iter().map(view)), self.bind(&step.scope), self.witness(&step.scope, step.site));
+        let init =
+            if init.scope.reads.is_empty() { self.owned(&init.expr, ty.as_ref()) } else { quote!(__flow_poison) };
+        let (views, names, witness) = (
+            nested(step.scope.vars().into_iter().map(view)),
+            self.bind(&step.scope),
+            self.witness(&step.scope, step.site),
+        );
         let (stepped, merged) = (self.fallible(step.expr.clone()), self.constant(merge, merge.expr.clone()));
         quote! {
             || __flow::Ok(#init),

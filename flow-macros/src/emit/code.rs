@@ -82,7 +82,8 @@ impl Emitter<'_> {
 
     /// Gives the views the user's names.
     pub(super) fn bind(&self, scope: &Scope) -> TokenStream {
-        let (others, (locals, views)): (_, (Vec<_>, Vec<_>)) = (&scope.others, scope.reads.iter().map(|(local, var)| (local, view(*var))).unzip());
+        let (others, (locals, views)): (_, (Vec<_>, Vec<_>)) =
+            (&scope.others, scope.reads.iter().map(|(local, var)| (local, view(*var))).unzip());
         quote! {
             #(#[allow(unused_variables)] let #others = __flow::Unused;)*
             #(#[allow(unused_variables, non_snake_case)] let #locals = #views;)*
@@ -100,11 +101,15 @@ impl Emitter<'_> {
 
     /// All that comes before a piece of code. After it comes `__flow_witness.pass()`.
     pub(super) fn prologue(&self, frame: &mut Frame, code: &Code, is_live: bool) -> TokenStream {
-        let (views, names, witness) = (self.fetch(frame, &code.scope.vars(), is_live), self.bind(&code.scope), self.witness(&code.scope, code.site));
+        let (views, names, witness) = (
+            self.fetch(frame, &code.scope.vars(), is_live),
+            self.bind(&code.scope),
+            self.witness(&code.scope, code.site),
+        );
         quote!(#views #names let __flow_witness = #witness;)
     }
 
-    /// The expression for a `'__flow_null` block that gives `null`, and the markers of its `?`s.
+    /// The expression with `null` as its way out for a `None`, and the markers of its `?`s.
     pub(super) fn nullable(&self, mut expr: Expr, null: TokenStream) -> (Expr, Vec<Ident>) {
         let mut rewriter = Rewriter::new(self.plan.anchor, Some(null));
         rewriter.visit_expr_mut(&mut expr);
@@ -124,7 +129,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn condition(&self, frame: &mut Frame, code: &Code, is_live: bool) -> TokenStream {
-        let (prologue, (expr, markers)) = (self.prologue(frame, code, is_live), self.nullable(code.expr.clone(), quote!(false)));
+        let (prologue, (expr, markers)) =
+            (self.prologue(frame, code, is_live), self.nullable(code.expr.clone(), quote!(break '__flow_null false)));
         let test = quote_spanned!(ends_of(&code.expr).0=> __flow::Condition::holds(#expr));
         quote!({
             #prologue
@@ -145,7 +151,8 @@ impl Emitter<'_> {
             return held;
         }
         let span = ends_of(blamed).0;
-        let (handle, local) = (self.handle_at(var, span), Ident::new("__flow_fitted", self.plan.anchor.located_at(span)));
+        let (handle, local) =
+            (self.handle_at(var, span), Ident::new("__flow_fitted", self.plan.anchor.located_at(span)));
         let fit = quote_spanned!(span=> __flow::fit(#local, #handle));
         quote!(match #held { #local => #fit })
     }
@@ -156,25 +163,26 @@ impl Emitter<'_> {
         let (slot, span) = (frame.slot(), ends_of(&code.expr).0);
         if *form == Form::Condition {
             let condition = self.condition(frame, code, is_live);
-            return quote!(__flow::hold(&mut #slot, #condition));
+            return quote!(__flow::ColumnValue::hold(#condition, &mut #slot));
         }
         let mut expr = code.expr.clone();
         if !self.is_declared(*var) {
             widen_literals(&mut expr);
         }
-        let (prologue, (expr, markers)) = (self.prologue(frame, code, is_live), self.nullable(expr, quote!(__flow::Held::null())));
+        let (prologue, (expr, markers)) =
+            (self.prologue(frame, code, is_live), self.nullable(expr, quote!(break '__flow_null __flow::Held::null())));
         let reference = borrowed(&expr);
         let hold = if *form == Form::Text {
             quote_spanned!(span=> (&__flow::Shown(#reference)).__display(&mut #slot))
         } else if is_place(&code.expr) {
-            quote_spanned!(span=> __flow::hold(&mut #slot, #reference))
+            quote_spanned!(span=> __flow::ColumnValue::copy(#reference, &mut #slot))
         } else if self.is_declared(*var) {
             let (handle, result) = (self.handle(*var), Ident::new("__flow_result", self.plan.anchor.located_at(span)));
             let hint = if markers.is_empty() { quote!(hint) } else { quote!(hint_present) };
-            let hold = quote_spanned!(span=> __flow::hold(&mut #slot, #result));
+            let hold = quote_spanned!(span=> __flow::ColumnValue::hold(#result, &mut #slot));
             quote!(match (#expr,) { (#result,) => { (&&&__flow::#hint(#handle, &#result)).__infer(); #hold } })
         } else {
-            quote_spanned!(span=> __flow::hold(&mut #slot, #expr))
+            quote_spanned!(span=> __flow::ColumnValue::hold(#expr, &mut #slot))
         };
         let held = quote!({
             #prologue

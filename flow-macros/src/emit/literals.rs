@@ -30,11 +30,15 @@ pub fn is_literal_number(expr: &Expr) -> bool {
 /// One suffix settles the type of the rest.
 fn suffix_first(expr: &mut Expr) {
     match expr {
-        Expr::Lit(syn::ExprLit { lit: Lit::Int(number), .. }) => *number = LitInt::new(&format!("{number}_i64"), number.span()),
+        Expr::Lit(syn::ExprLit { lit: Lit::Int(number), .. }) => {
+            *number = LitInt::new(&format!("{number}_i64"), number.span())
+        }
         Expr::Lit(syn::ExprLit { lit: Lit::Float(number), .. }) => {
             *number = LitFloat::new(&format!("{}_f64", number.to_string().trim_end_matches('.')), number.span());
         }
-        Expr::Unary(syn::ExprUnary { expr, .. }) | Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => suffix_first(expr),
+        Expr::Unary(syn::ExprUnary { expr, .. })
+        | Expr::Paren(syn::ExprParen { expr, .. })
+        | Expr::Group(syn::ExprGroup { expr, .. }) => suffix_first(expr),
         Expr::Binary(binary) => suffix_first(&mut binary.left),
         _ => {}
     }
@@ -59,7 +63,9 @@ fn results<'e>(expr: &'e mut Expr, found: &mut Vec<&'e mut Expr>) {
         }
         Expr::Match(choice) => choice.arms.iter_mut().for_each(|arm| results(&mut arm.body, found)),
         Expr::Block(block) => tail(&mut block.block).into_iter().for_each(|tail| results(tail, found)),
-        Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) | Expr::Reference(syn::ExprReference { expr, .. }) => {
+        Expr::Paren(syn::ExprParen { expr, .. })
+        | Expr::Group(syn::ExprGroup { expr, .. })
+        | Expr::Reference(syn::ExprReference { expr, .. }) => {
             results(expr, found);
         }
         expr => found.push(expr),
@@ -74,7 +80,14 @@ fn widen(alike: Vec<&mut Expr>) {
         return found.into_iter().for_each(suffix_first);
     }
     let is_list = |expr: &Expr| matches!(expr, Expr::Macro(call) if macro_name(&call.mac) == "vec");
-    let mut lists: Vec<_> = found.iter().map(|expr| if let (Expr::Macro(call), true) = (&**expr, is_list(expr)) { Arguments::of(&call.mac) } else { None }).collect();
+    let mut lists: Vec<_> = found
+        .iter()
+        .map(
+            |expr| {
+                if let (Expr::Macro(call), true) = (&**expr, is_list(expr)) { Arguments::of(&call.mac) } else { None }
+            },
+        )
+        .collect();
     if lists.iter().all(Option::is_some) {
         widen(lists.iter_mut().flatten().flat_map(Arguments::items).collect());
         for (expr, list) in found.into_iter().zip(lists.into_iter().flatten()) {
@@ -88,7 +101,9 @@ fn widen(alike: Vec<&mut Expr>) {
     for expr in found {
         let parts: Vec<(usize, &mut Expr)> = match expr {
             Expr::Tuple(tuple) => tuple.elems.iter_mut().enumerate().collect(),
-            Expr::Call(call) if as_ident(&call.func).is_some_and(|name| name == "Some") => call.args.iter_mut().enumerate().collect(),
+            Expr::Call(call) if as_ident(&call.func).is_some_and(|name| name == "Some") => {
+                call.args.iter_mut().enumerate().collect()
+            }
             Expr::Array(array) => array.elems.iter_mut().map(|item| (0, item)).collect(),
             Expr::Repeat(array) => vec![(0, &mut array.expr)],
             Expr::Range(range) => range.start.iter_mut().chain(&mut range.end).map(|bound| (0, &mut **bound)).collect(),

@@ -64,7 +64,8 @@ impl Emitter<'_> {
     fn pipeline(mut self) -> TokenStream {
         let plan = self.plan;
         let sources: Vec<_> = plan.sources.iter().map(|source| self.source(source)).collect();
-        let (let_names, lets): (Vec<_>, Vec<_>) = plan.lets.iter().map(|(name, chain)| (name, self.chain(chain))).unzip();
+        let (let_names, lets): (Vec<_>, Vec<_>) =
+            plan.lets.iter().map(|(name, chain)| (name, self.chain(chain))).unzip();
         let root = self.chain(&plan.root);
 
         let (mut handles, mut is_declared) = (TokenStream::new(), vec![false; plan.vars.len()]);
@@ -77,7 +78,8 @@ impl Emitter<'_> {
         let type_checks = plan.type_checks.iter().map(|check| self.type_check(check));
         let (row, output) = self.output("Row", &plan.output);
         let nothing = || (quote!(__flow::PhantomData::<()>), Vec::new());
-        let (totals, accumulated) = plan.accumulated.as_ref().map_or_else(nothing, |output| self.output("Accumulated", output));
+        let (totals, accumulated) =
+            plan.accumulated.as_ref().map_or_else(nothing, |output| self.output("Accumulated", output));
         let sites = plan.sites.iter().enumerate().map(define_site);
         let (statements, capture) = (&self.statements, plan.is_move.then(|| quote!(move)));
         // What varies as a line is typed comes after the user's code, which an editor finds by offset.

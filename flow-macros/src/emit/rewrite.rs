@@ -12,7 +12,7 @@ use crate::tokens::{ends_of, for_each_known_argument, macro_name};
 
 pub struct Rewriter<'a> {
     anchor: Span,
-    /// What the enclosing `'__flow_null` block gives for a `None`. Without it, `?` needs a `Result`.
+    /// The `break` for a `None`. Without it, `?` needs a `Result`.
     null: Option<TokenStream>,
     /// One for each `?` that can give a null.
     pub markers: Vec<Ident>,
@@ -39,12 +39,15 @@ impl Rewriter<'_> {
     fn question(&mut self, operand: &Expr, mark: Span) -> (TokenStream, Vec<Arm>) {
         let fail = self.fail();
         let Some(null) = &self.null else {
-            return (quote_spanned!(mark=> __flow::Fallible::or_fail(#operand)), syn::parse_quote!(__flow::Ok(__flow_value) => __flow_value, __flow::Err(__flow_error) => #fail));
+            return (
+                quote_spanned!(mark=> __flow::Fallible::or_fail(#operand)),
+                syn::parse_quote!(__flow::Ok(__flow_value) => __flow_value, __flow::Err(__flow_error) => #fail),
+            );
         };
         let marker = format_ident!("__flow_marker_{}", self.markers.len());
         let arms = syn::parse_quote! {
             __flow::Ok(__flow::Some(__flow_value)) => __flow_value,
-            __flow::Ok(__flow::None) => break '__flow_null #null,
+            __flow::Ok(__flow::None) => #null,
             __flow::Err(__flow_error) => #fail,
         };
         self.markers.push(marker.clone());
@@ -110,7 +113,9 @@ impl VisitMut for Rewriter<'_> {
         visit_mut::visit_expr_mut(self, expr);
         self.closures -= is_closure;
         let rewritten = match &*expr {
-            Expr::Try(question) if self.closures == 0 => Some(self.question(&question.expr, question.question_token.span)),
+            Expr::Try(question) if self.closures == 0 => {
+                Some(self.question(&question.expr, question.question_token.span))
+            }
             Expr::Binary(binary) => self.binary(binary),
             Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => Some(self.negation(unary.op, &unary.expr)),
             _ => None,

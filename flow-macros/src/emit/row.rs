@@ -66,10 +66,15 @@ pub fn implement_row(name: &Ident, parameters: &[Ident], fields: &[Field]) -> To
 
 /// An expression of type `PhantomData<Row>`, for a new struct with a field for each column.
 pub fn unnamed_row(name: &str, columns: impl Iterator<Item = (String, Ident)>) -> TokenStream {
-    let (name, mut fields, mut parameters, mut handles) = (Ident::new(name, Span::call_site()), Vec::new(), Vec::new(), Vec::new());
+    let (name, mut fields, mut parameters, mut handles) =
+        (Ident::new(name, Span::call_site()), Vec::new(), Vec::new(), Vec::new());
     for (number, (column, handle)) in columns.enumerate() {
         let parameter = format_ident!("T{number}");
-        fields.push(Field { name: Ident::new_raw(&column, Span::call_site()), ty: syn::parse_quote!(#parameter), options: ColumnOptions::default() });
+        fields.push(Field {
+            name: Ident::new_raw(&column, Span::call_site()),
+            ty: syn::parse_quote!(#parameter),
+            options: ColumnOptions::default(),
+        });
         parameters.push(parameter);
         handles.push(handle);
     }

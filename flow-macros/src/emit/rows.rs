@@ -88,14 +88,20 @@ impl Emitter<'_> {
                     if !bound.iter().any(|&(_, var)| self.is_declared(var)) {
                         widen_literals(&mut expr);
                     }
-                    let (expr, markers) = self.nullable(expr, quote!(()));
+                    let label =
+                        syn::Lifetime::new(&format!("'__flow_skip_{}", code.site), proc_macro2::Span::call_site());
+                    let (expr, markers) = self.nullable(expr, quote!(break #label));
                     let items: TokenStream = bound.iter().map(|(name, var)| self.item(frame, name, *var)).collect();
                     let rest = self.actions(frame, rest, end);
-                    let choice = if *each { quote!(for #pattern in (#expr) { #items #rest }) } else { quote!(if let #pattern = (#expr) { #items #rest }) };
+                    let choice = if *each {
+                        quote!(for #pattern in (#expr) { #items #rest })
+                    } else {
+                        quote!(if let #pattern = (#expr) { #items #rest })
+                    };
                     quote! {
                         #prologue
                         #(let #markers = __flow::marker();)*
-                        '__flow_null: { #choice }
+                        #label: { #choice }
                         __flow_witness.pass();
                     }
                 }
@@ -109,7 +115,7 @@ impl Emitter<'_> {
     fn item(&self, frame: &mut Frame, name: &Ident, var: Var) -> TokenStream {
         let (slot, view, handle) = (frame.slot(), view(var), self.handle(var));
         let hint = self.is_declared(var).then(|| quote!((&&&__flow::hint(#handle, &#name)).__infer();));
-        let held = self.fitted(quote_spanned!(name.span()=> __flow::lend(&mut #slot, &#name)), var, name);
+        let held = self.fitted(quote_spanned!(name.span()=> __flow::ColumnValue::lend(&#name, &mut #slot)), var, name);
         frame.computed.push(var);
         quote!(#hint let #view = (#held).define(#handle);)
     }
@@ -122,6 +128,10 @@ impl Emitter<'_> {
             held = quote!({ #fetch if #guard { (#held).maybe() } else { __flow::Held::null() } });
         }
         frame.computed.push(compute.var);
-        if is_live { quote!(let #view = (#held).define(#handle);) } else { quote!(if false { (#held).define(#handle); }) }
+        if is_live {
+            quote!(let #view = (#held).define(#handle);)
+        } else {
+            quote!(if false { (#held).define(#handle); })
+        }
     }
 }

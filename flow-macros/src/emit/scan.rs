@@ -30,7 +30,12 @@ impl Emitter<'_> {
     pub(super) fn scan_kernel(&self, name: &Ident, scan: &Scan) -> TokenStream {
         let (body, mut frame) = (&scan.body, Frame::default());
         let shown = scan.states.iter().filter(|state| body.emits.is_empty() && self.plan.vars[state.var].is_mentioned);
-        let made: Vec<_> = shown.clone().map(|state| state.var).chain(scan.emitted.iter().copied()).filter(|&var| self.is_live(var)).collect();
+        let made: Vec<_> = shown
+            .clone()
+            .map(|state| state.var)
+            .chain(scan.emitted.iter().copied())
+            .filter(|&var| self.is_live(var))
+            .collect();
         for &var in &made {
             let (writer, handle) = (writer(var), if body.emits.is_empty() { self.handle(var) } else { draft(var) });
             frame.setup.extend(quote!(let mut #writer = #handle.writer(__flow_rows);));
@@ -44,9 +49,15 @@ impl Emitter<'_> {
             (None, false) => (quote!(), quote!()),
         };
 
-        let emits: Vec<_> = body.emits.iter().enumerate().map(|(number, entries)| self.emit(&mut frame, number, entries, &made)).collect();
+        let emits: Vec<_> = body
+            .emits
+            .iter()
+            .enumerate()
+            .map(|(number, entries)| self.emit(&mut frame, number, entries, &made))
+            .collect();
         let statements = body.statements.iter().map(|(number, statement)| {
-            let (site, mut statement, mut rewriter) = (site(*number), statement.clone(), Rewriter::new(self.plan.anchor, None));
+            let (site, mut statement, mut rewriter) =
+                (site(*number), statement.clone(), Rewriter::new(self.plan.anchor, None));
             rewriter.emits = &emits;
             rewriter.visit_stmt_mut(&mut statement);
             quote!(__flow_body_witness.site = #site; #statement)
@@ -136,13 +147,21 @@ impl Emitter<'_> {
             expr => as_ident(expr).is_some_and(|name| name == "None"),
         };
         let expr = self.fallible(expr);
-        if is_constructor { expr.into_token_stream() } else { quote!(match (#expr,) { (__flow_first,) => (&__flow::init(&__flow_first)).__own(__flow_first) }) }
+        if is_constructor {
+            expr.into_token_stream()
+        } else {
+            quote!(match (#expr,) { (__flow_first,) => (&__flow::init(&__flow_first)).__own(__flow_first) })
+        }
     }
 
     fn give_state(&self, frame: &mut Frame, State { name, var, .. }: &State) -> TokenStream {
         let (slot, handle, writer) = (frame.slot(), self.handle(*var), writer(*var));
-        let held = quote_spanned!(name.span()=> __flow::lend(&mut #slot, &#name));
-        if self.is_live(*var) { quote!(#writer.push(#held.define(#handle));) } else { quote!(if false { #held.define(#handle); }) }
+        let held = quote_spanned!(name.span()=> __flow::ColumnValue::lend(&#name, &mut #slot));
+        if self.is_live(*var) {
+            quote!(#writer.push(#held.define(#handle));)
+        } else {
+            quote!(if false { #held.define(#handle); })
+        }
     }
 
     /// All the entries are computed before any is written, so that a failure leaves whole rows.
@@ -150,11 +169,15 @@ impl Emitter<'_> {
         let (mut computes, mut writes) = (TokenStream::new(), TokenStream::new());
         for entry in entries {
             let (var, span) = (entry.var, ends_of(&entry.code.expr).0);
-            let (draft, nullness, value, writer) = (draft(var), nullness(var, number), format_ident!("__flow_emitted_{var}"), writer(var));
+            let (draft, nullness, value, writer) =
+                (draft(var), nullness(var, number), format_ident!("__flow_emitted_{var}"), writer(var));
             let emitted = if as_ident(&entry.code.expr).is_some_and(|name| name == "None") && !self.is_declared(var) {
                 quote!({ let _: __flow::Marker<__flow::Always> = #nullness; __flow::None })
             } else {
-                let (held, local) = (self.held(frame, entry, self.is_live(var)), Ident::new("__flow_entry", self.plan.anchor.located_at(span)));
+                let (held, local) = (
+                    self.held(frame, entry, self.is_live(var)),
+                    Ident::new("__flow_entry", self.plan.anchor.located_at(span)),
+                );
                 let emitted = quote_spanned!(span=> __flow::emitted(#local, #draft, #nullness));
                 quote!(match #held { #local => #emitted })
             };
@@ -179,7 +202,9 @@ impl Emitter<'_> {
         for &var in &scan.emitted {
             let (draft, handle) = (draft(var), self.handle(var));
             let markers: Vec<_> = (0..scan.body.emits.len()).map(|emit| nullness(var, emit)).collect();
-            before.extend(quote!(let #draft = __flow::Col::<__flow::Option<_>>::new(0); #(let #markers = __flow::marker();)*));
+            before.extend(
+                quote!(let #draft = __flow::Col::<__flow::Option<_>>::new(0); #(let #markers = __flow::marker();)*),
+            );
             let any = markers.iter().map(ToTokens::to_token_stream).reduce(|a, b| quote!(__flow::either(#a, #b)));
             after.extend(quote!(__flow::settle(#draft, #any, #handle);));
         }

@@ -36,7 +36,8 @@ impl Emitter<'_> {
                     RowType::Inline(fields) => field_list(fields),
                 };
                 let used = source.columns.iter().enumerate().filter(|(_, (_, var))| self.is_live(*var));
-                let (places, storages): (Vec<_>, Vec<_>) = used.map(|(place, &(_, var))| (place, self.storage(var))).unzip();
+                let (places, storages): (Vec<_>, Vec<_>) =
+                    used.map(|(place, &(_, var))| (place, self.storage(var))).unzip();
                 quote!(Source { number: #number, fields: #fields, wanted: &[#((#places, #storages)),*] })
             }
         };
@@ -45,7 +46,11 @@ impl Emitter<'_> {
     }
 
     fn pairs(&self, pairs: &[(Var, Var)], is_kept: impl Fn(Storage) -> bool) -> TokenStream {
-        let (from, to): (Vec<_>, Vec<_>) = pairs.iter().map(|&(from, to)| (self.storage(from), self.storage(to))).filter(|&(_, to)| is_kept(to)).unzip();
+        let (from, to): (Vec<_>, Vec<_>) = pairs
+            .iter()
+            .map(|&(from, to)| (self.storage(from), self.storage(to)))
+            .filter(|&(_, to)| is_kept(to))
+            .unzip();
         quote!(&[#((#from, #to)),*])
     }
 
@@ -67,7 +72,9 @@ impl Emitter<'_> {
         Some(match op {
             Op::Rows(actions) => {
                 let (kernel, is_one_to_one) = (self.kernel(actions, keep), is_one_to_one(actions));
-                return self.has_work(actions).then(|| quote!(Rows { kernel: &#kernel, is_one_to_one: #is_one_to_one }));
+                return self
+                    .has_work(actions)
+                    .then(|| quote!(Rows { kernel: &#kernel, is_one_to_one: #is_one_to_one }));
             }
             Op::Renumber(pairs) => {
                 let pairs = self.pairs(pairs, |storage| keep.contains(&storage));
@@ -83,7 +90,8 @@ impl Emitter<'_> {
             }
             Op::Scan(scan) => {
                 let (keyed, name) = (self.keyed(&scan.keyed), self.fresh_name());
-                let shown = self.pairs(scan.shown_keys.as_deref().unwrap_or_default(), |storage| keep.contains(&storage));
+                let shown =
+                    self.pairs(scan.shown_keys.as_deref().unwrap_or_default(), |storage| keep.contains(&storage));
                 self.statements.extend(self.scan_kernel(&name, scan));
                 quote!(Scan(__flow::Scan { keyed: #keyed, kernel: &#name, shown_keys: #shown }))
             }
@@ -95,7 +103,8 @@ impl Emitter<'_> {
             }
             Op::Recurse(Recurse { by, key, body, site: number }) => {
                 let (body, key, site) = (self.steps(body), self.steps(key), site(*number));
-                let by = by.as_ref().map(|by| self.keyed(by)).map_or(quote!(__flow::None), |by| quote!(__flow::Some(#by)));
+                let by =
+                    by.as_ref().map(|by| self.keyed(by)).map_or(quote!(__flow::None), |by| quote!(__flow::Some(#by)));
                 quote!(Recurse { by: #by, key: #key, body: #body, site: #site })
             }
             Op::Sort(order) => {
@@ -137,16 +146,19 @@ impl Emitter<'_> {
     }
 
     fn window(&mut self, window: &Window) -> TokenStream {
-        let (keyed, whole, running) = (self.keyed(&window.keyed), self.calls(&window.whole), self.calls(&window.running));
+        let (keyed, whole, running) =
+            (self.keyed(&window.keyed), self.calls(&window.whole), self.calls(&window.running));
         let mut shifts = Vec::new();
         for shift in &window.shifts {
             let (id, of, ahead) = (self.storage(shift.var), self.storage(shift.of), shift.ahead);
-            let rows = shift.rows.as_ref().map_or(quote!(1), |rows| self.count(rows, if ahead { "lead" } else { "lag" }));
+            let rows =
+                shift.rows.as_ref().map_or(quote!(1), |rows| self.count(rows, if ahead { "lead" } else { "lag" }));
             let name = self.define(quote!(__flow::Shift { id: #id, of: #of, rows: #rows, ahead: #ahead }));
             shifts.extend(self.is_live(shift.var).then_some(name));
         }
         let counters = window.counters.iter().filter(|(var, _)| self.is_live(*var));
-        let (ids, counters): (Vec<_>, Vec<_>) = counters.map(|&(var, counter)| (self.storage(var), format_ident!("{counter}"))).unzip();
+        let (ids, counters): (Vec<_>, Vec<_>) =
+            counters.map(|&(var, counter)| (self.storage(var), format_ident!("{counter}"))).unzip();
         quote!(Window(__flow::Window {
             keyed: #keyed,
             whole: #whole,
@@ -166,7 +178,11 @@ impl Emitter<'_> {
             let kernel = self.kernel(&join.residual, &[]);
             quote!(__flow::Some((&#kernel, &[#(#reads),*])))
         };
-        let merged = join.merged.iter().filter(|[.., output]| self.is_live(*output)).map(|vars| vars.map(|var| self.storage(var)));
+        let merged = join
+            .merged
+            .iter()
+            .filter(|[.., output]| self.is_live(*output))
+            .map(|vars| vars.map(|var| self.storage(var)));
         let merged = merged.map(|storages| quote!([#(#storages),*]));
         quote!(Join {
             join: __flow::Join {

@@ -11,7 +11,14 @@ use crate::{
 };
 
 /// `bounds` say when `Own` and `Other` agree, and may use a third type, `Found`.
-fn rule(message: &str, label: &str, bounds: TokenStream, [own, other]: [TokenStream; 2], has_found: bool, span: Span) -> TokenStream {
+fn rule(
+    message: &str,
+    label: &str,
+    bounds: TokenStream,
+    [own, other]: [TokenStream; 2],
+    has_found: bool,
+    span: Span,
+) -> TokenStream {
     let (found, blank) = if has_found { (quote!(, Found), quote!(, _)) } else { (quote!(), quote!()) };
     let call = quote_spanned!(span=> <_ as Matches<_ #blank>>::check(#own, #other));
     let private = quote!(::flow_core::__private);
@@ -30,14 +37,20 @@ fn rule(message: &str, label: &str, bounds: TokenStream, [own, other]: [TokenStr
 fn is_file(expr: &Expr) -> bool {
     match expr {
         Expr::Lit(_) => true,
-        Expr::MethodCall(option) => matches!(*option.receiver, Expr::Call(_) | Expr::MethodCall(_)) && is_file(&option.receiver),
-        Expr::Call(call) => as_ident(&call.func).is_some_and(|name| ["csv", "json_lines", "parquet", "ipc"].iter().any(|format| name == format)),
+        Expr::MethodCall(option) => {
+            matches!(*option.receiver, Expr::Call(_) | Expr::MethodCall(_)) && is_file(&option.receiver)
+        }
+        Expr::Call(call) => as_ident(&call.func)
+            .is_some_and(|name| ["csv", "json_lines", "parquet", "ipc"].iter().any(|format| name == format)),
         _ => false,
     }
 }
 
 impl Emitter<'_> {
-    pub(super) fn type_check(&self, TypeCheck { own, other, must_fit, message, label, span }: &TypeCheck) -> TokenStream {
+    pub(super) fn type_check(
+        &self,
+        TypeCheck { own, other, must_fit, message, label, span }: &TypeCheck,
+    ) -> TokenStream {
         let bounds = if *must_fit { quote!(Own: __flow::Fits<Other>) } else { quote!(Own: __flow::Alike<Other>) };
         let handles = [own, other].map(|&var| self.handle_at(var, *span)).map(|handle| quote!(#handle));
         rule(message, label, bounds, handles, false, *span)
@@ -58,7 +71,10 @@ impl Emitter<'_> {
     /// The source as a value, and a check that rows in memory have the declared columns.
     pub(super) fn source(&self, Source { expr, columns, .. }: &Source) -> TokenStream {
         let span = ends_of(expr).0;
-        let (row, private) = (proc_macro2::Ident::new("__flow_source", self.plan.anchor.located_at(span)), quote!(::flow_core::__private));
+        let (row, private) = (
+            proc_macro2::Ident::new("__flow_source", self.plan.anchor.located_at(span)),
+            quote!(::flow_core::__private),
+        );
         let checks = columns.iter().filter(|_| !is_file(expr)).map(|(name, var)| {
             let (hash, declared) = (name_hash(name), Self::written_type(&self.plan.vars[*var].origin, 0));
             let bounds = quote!(Own: #private::HasField<#hash, Found>, Found: #private::Supplies<Other>);

@@ -52,7 +52,9 @@ impl Input {
         for row in rows {
             let key = row.to_token_stream().to_string();
             if !fields.contains_key(&key) {
-                let Some(TokenTree::Group(list)) = lists.next() else { return Err(quote!(#row!(@rows [#known] { #written }))) };
+                let Some(TokenTree::Group(list)) = lists.next() else {
+                    return Err(quote!(#row!(@rows [#known] { #written })));
+                };
                 let name = |token| if let TokenTree::Ident(name) = token { Some(name_of(&name)) } else { None };
                 fields.insert(key, list.stream().into_iter().filter_map(name).collect());
             }
@@ -80,7 +82,11 @@ fn within_group(token: TokenTree, change: impl FnOnce(TokenStream) -> TokenStrea
 fn repair(tokens: TokenStream, is_repaired: &mut bool) -> TokenStream {
     let (mut repaired, mut tokens, mut follows_dot) = (Vec::new(), tokens.into_iter().peekable(), false);
     while let Some(token) = tokens.next() {
-        let dot = if let TokenTree::Punct(dot) = &token { Some(dot.clone()).filter(|dot| dot.as_char() == '.') } else { None };
+        let dot = if let TokenTree::Punct(dot) = &token {
+            Some(dot.clone()).filter(|dot| dot.as_char() == '.')
+        } else {
+            None
+        };
         let is_dangling = dot.as_ref().is_some_and(|dot| match tokens.peek() {
             Some(TokenTree::Ident(_) | TokenTree::Literal(_)) => false,
             Some(TokenTree::Group(next)) if next.delimiter() == proc_macro2::Delimiter::None => false,

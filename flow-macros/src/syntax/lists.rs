@@ -25,7 +25,11 @@ pub(super) fn expect(input: ParseStream<'_>, word: &str, usage: &str) -> Result<
 /// One or more items with commas between, before a stage word or the end.
 pub(super) fn separated<T>(input: ParseStream<'_>, item: impl Fn(ParseStream<'_>) -> Result<T>) -> Result<Vec<T>> {
     let mut items = vec![item(input)?];
-    while input.parse::<Option<Token![,]>>()?.is_some() && !input.is_empty() && !input.peek(Token![;]) && !input.peek(Brace) {
+    while input.parse::<Option<Token![,]>>()?.is_some()
+        && !input.is_empty()
+        && !input.peek(Token![;])
+        && !input.peek(Brace)
+    {
         items.push(item(input)?);
     }
     Ok(items)
@@ -42,7 +46,11 @@ fn terminated<T>(input: ParseStream<'_>, item: impl Fn(ParseStream<'_>) -> Resul
     Ok(items)
 }
 
-pub(super) fn braced<T>(input: ParseStream<'_>, usage: &str, item: impl Fn(ParseStream<'_>) -> Result<T>) -> Result<Vec<T>> {
+pub(super) fn braced<T>(
+    input: ParseStream<'_>,
+    usage: &str,
+    item: impl Fn(ParseStream<'_>) -> Result<T>,
+) -> Result<Vec<T>> {
     if !input.peek(Brace) {
         return Err(input.error(format_args!("expected braces, as in `{usage}`")));
     }
@@ -62,14 +70,19 @@ fn definition(input: ParseStream<'_>) -> Result<Option<(Ident, Option<Type>)>> {
         let ty = has_type.then(|| input.parse::<Token![:]>().and_then(|_| input.parse())).transpose()?;
         input.parse::<Token![=]>().map(|_| ty)
     };
-    let ty = typed().map_err(|_| Error::new(name.span(), format_args!("expected `{name} = value` or `{name}: Type = value`")))?;
+    let ty = typed()
+        .map_err(|_| Error::new(name.span(), format_args!("expected `{name} = value` or `{name}: Type = value`")))?;
     Ok(Some((name, ty)))
 }
 
 fn column_name(input: ParseStream<'_>) -> Result<Ident> {
     match input.cursor().ident() {
         Some((word, _)) if !input.peek(syn::Ident) => {
-            let cure = if matches!(&*word.to_string(), "_" | "self" | "Self" | "super" | "crate") { "choose another name".into() } else { format!("write `r#{word}`") };
+            let cure = if matches!(&*word.to_string(), "_" | "self" | "Self" | "super" | "crate") {
+                "choose another name".into()
+            } else {
+                format!("write `r#{word}`")
+            };
             Err(input.error(format_args!("`{word}` is a Rust keyword; {cure}")))
         }
         _ => input.parse(),
@@ -103,14 +116,20 @@ pub(super) fn head_entries(input: ParseStream<'_>) -> Result<Vec<Entry>> {
 
 fn head_expr(input: ParseStream<'_>) -> Result<Expr> {
     let ahead = input.fork();
-    let is_body = input.peek(Brace) && ahead.parse::<proc_macro2::Group>().is_ok() && (ahead.is_empty() || ahead.peek(Token![;]));
-    if is_body { Err(input.error("expected a column or an expression before this block")) } else { Expr::parse_without_eager_brace(input) }
+    let is_body =
+        input.peek(Brace) && ahead.parse::<proc_macro2::Group>().is_ok() && (ahead.is_empty() || ahead.peek(Token![;]));
+    if is_body {
+        Err(input.error("expected a column or an expression before this block"))
+    } else {
+        Expr::parse_without_eager_brace(input)
+    }
 }
 
 pub(super) fn order_item(input: ParseStream<'_>) -> Result<OrderItem> {
     let expr = head_expr(input)?;
     let descending = !eat(input, "asc") && eat(input, "desc");
-    let nulls_first = eat(input, "nulls") && !eat(input, "last") && expect(input, "first", "x desc nulls first").map(|()| true)?;
+    let nulls_first =
+        eat(input, "nulls") && !eat(input, "last") && expect(input, "first", "x desc nulls first").map(|()| true)?;
     Ok(OrderItem { expr, descending, nulls_first })
 }
 
@@ -119,7 +138,9 @@ pub(super) fn keyed(input: ParseStream<'_>) -> Result<Keyed> {
     if !eat(input, "order") {
         return Ok(Keyed { keys, order: Vec::new() });
     }
-    if input.cursor().ident().is_some_and(|(word, rest)| word == "by" && rest.ident().is_some_and(|(next, _)| next != "desc" && next != "with")) {
+    if input.cursor().ident().is_some_and(|(word, rest)| {
+        word == "by" && rest.ident().is_some_and(|(next, _)| next != "desc" && next != "with")
+    }) {
         return Err(input.error("`order` takes no `by`: write `order x`"));
     }
     Ok(Keyed { keys, order: separated(input, order_item)? })
@@ -144,7 +165,9 @@ pub(super) fn aggregate_entry(input: ParseStream<'_>) -> Result<AggregateEntry> 
 pub(super) fn field(input: ParseStream<'_>) -> Result<Field> {
     let options = ColumnOptions::of(&input.call(Attribute::parse_outer)?)?;
     let name = column_name(input)?;
-    input.parse::<Token![:]>().map_err(|_| Error::new(name.span(), format_args!("this needs a type: write `{name}: Type`")))?;
+    input
+        .parse::<Token![:]>()
+        .map_err(|_| Error::new(name.span(), format_args!("this needs a type: write `{name}: Type`")))?;
     Ok(Field { name, ty: input.parse()?, options })
 }
 
@@ -175,5 +198,9 @@ impl ColumnOptions {
 }
 
 fn scale(literal: LitInt) -> Result<u32> {
-    literal.base10_parse().ok().filter(|&scale| scale <= 28).ok_or_else(|| Error::new(literal.span(), "a scale is from 0 to 28"))
+    literal
+        .base10_parse()
+        .ok()
+        .filter(|&scale| scale <= 28)
+        .ok_or_else(|| Error::new(literal.span(), "a scale is from 0 to 28"))
 }

@@ -18,8 +18,27 @@ use crate::{
 };
 
 const STAGES: [&str; 21] = [
-    "from", "let", "filter", "derive", "select", "drop", "rename", "explode", "group", "aggregate", "accumulate", "scan", "fold",
-    "window", "join", "recurse", "sort", "take", "skip", "distinct", "union",
+    "from",
+    "let",
+    "filter",
+    "derive",
+    "select",
+    "drop",
+    "rename",
+    "explode",
+    "group",
+    "aggregate",
+    "accumulate",
+    "scan",
+    "fold",
+    "window",
+    "join",
+    "recurse",
+    "sort",
+    "take",
+    "skip",
+    "distinct",
+    "union",
 ];
 
 pub fn parse(input: &Input, diagnostics: &mut Diagnostics) -> Pipeline {
@@ -40,7 +59,8 @@ fn stages(tokens: &[TokenTree], diagnostics: &mut Diagnostics) -> Vec<Stage> {
 }
 
 fn stage(tokens: &[TokenTree], diagnostics: &mut Diagnostics) -> Stage {
-    let word = if let TokenTree::Ident(word) = &tokens[0] { word.clone() } else { Ident::new("stage", tokens[0].span()) };
+    let word =
+        if let TokenTree::Ident(word) = &tokens[0] { word.clone() } else { Ident::new("stage", tokens[0].span()) };
     // The body of a `recurse` is explained by its own stages.
     let is_shown = |token: &&TokenTree| !is_semicolon(token) && !(word == "recurse" && as_block(token).is_some());
     let text = source_of(&tokens.iter().filter(is_shown).cloned().collect::<TokenStream>());
@@ -78,7 +98,9 @@ fn inner_stages(input: ParseStream<'_>, usage: &str, diagnostics: &mut Diagnosti
 }
 
 fn kind(input: ParseStream<'_>, diagnostics: &mut Diagnostics) -> Result<Kind> {
-    let word = input.call(Ident::parse_any).map_err(|error| Error::new(error.span(), "expected a stage, such as `from` or `filter`"))?;
+    let word = input
+        .call(Ident::parse_any)
+        .map_err(|error| Error::new(error.span(), "expected a stage, such as `from` or `filter`"))?;
     Ok(match &*word.to_string() {
         "from" => from(input, &word)?,
         "let" => {
@@ -102,10 +124,20 @@ fn kind(input: ParseStream<'_>, diagnostics: &mut Diagnostics) -> Result<Kind> {
             Kind::Accumulate(entries, eat(input, "into").then(|| row_path(input)).transpose()?)
         }
         "scan" | "fold" => scan(input, &word)?,
-        "window" => Kind::Window(keyed(input)?, braced(input, "window by key order x { n = row_number() }", aggregate_entry)?),
+        "window" => {
+            Kind::Window(keyed(input)?, braced(input, "window by key order x { n = row_number() }", aggregate_entry)?)
+        }
         "join" | "inner" | "left" | "right" | "full" | "semi" | "anti" | "cross" => Kind::Join(join(input, &word)?),
-        "recurse" => Kind::Recurse(recurse_head(input, &word)?, inner_stages(input, "recurse { join …; select { … }; }", diagnostics)?),
-        "sort" if input.cursor().ident().is_some_and(|(by, rest)| by == "by" && rest.ident().is_some_and(|(next, _)| next != "desc")) => {
+        "recurse" => Kind::Recurse(
+            recurse_head(input, &word)?,
+            inner_stages(input, "recurse { join …; select { … }; }", diagnostics)?,
+        ),
+        "sort"
+            if input
+                .cursor()
+                .ident()
+                .is_some_and(|(by, rest)| by == "by" && rest.ident().is_some_and(|(next, _)| next != "desc")) =>
+        {
             return Err(input.error("`sort` takes no `by`: write `sort x`"));
         }
         "sort" => Kind::Sort(separated(input, order_item)?),
@@ -134,7 +166,9 @@ fn unknown_stage(word: &str) -> String {
 }
 
 fn row_path(input: ParseStream<'_>) -> Result<Path> {
-    input.call(Path::parse_mod_style).map_err(|error| Error::new(error.span(), "expected the name of a struct with `#[derive(Row)]`"))
+    input
+        .call(Path::parse_mod_style)
+        .map_err(|error| Error::new(error.span(), "expected the name of a struct with `#[derive(Row)]`"))
 }
 
 fn from(input: ParseStream<'_>, word: &Ident) -> Result<Kind> {
@@ -143,18 +177,27 @@ fn from(input: ParseStream<'_>, word: &Ident) -> Result<Kind> {
         tokens.push(input.parse::<TokenTree>()?);
     }
     let stream = |tokens: &[TokenTree]| tokens.iter().cloned().collect::<TokenStream>();
-    let Some(at) = tokens.iter().position(|token| matches!(token, TokenTree::Ident(word) if word == "as")).filter(|&at| at > 0) else {
+    let Some(at) =
+        tokens.iter().position(|token| matches!(token, TokenTree::Ident(word) if word == "as")).filter(|&at| at > 0)
+    else {
         return match &tokens[..] {
             [TokenTree::Ident(name)] => Ok(Kind::FromLet(name.clone())),
-            [row] if as_block(row).is_some() => (|input: ParseStream<'_>| braced(input, "", entry)).parse2(stream(&tokens)).map(Kind::FromRow),
+            [row] if as_block(row).is_some() => {
+                (|input: ParseStream<'_>| braced(input, "", entry)).parse2(stream(&tokens)).map(Kind::FromRow)
+            }
             [] => Err(Error::new(word.span(), "`from` needs a source, as in `from \"data.csv\" as Type`")),
-            _ => Err(Error::new_spanned(stream(&tokens), "this source needs its columns: add `as Type` or `as { name: Type, … }`")),
+            _ => Err(Error::new_spanned(
+                stream(&tokens),
+                "this source needs its columns: add `as Type` or `as { name: Type, … }`",
+            )),
         };
     };
     let row_type = |input: ParseStream<'_>| {
         let marker = input.parse::<Token![as]>()?;
         let row = match input.peek(Brace) {
-            _ if input.is_empty() => return Err(Error::new_spanned(marker, "expected a row type or `{ name: Type, … }` after `as`")),
+            _ if input.is_empty() => {
+                return Err(Error::new_spanned(marker, "expected a row type or `{ name: Type, … }` after `as`"));
+            }
             true => RowType::Inline(braced(input, "", field)?),
             false => RowType::Named(row_path(input)?),
         };
@@ -179,10 +222,15 @@ fn scan(input: ParseStream<'_>, word: &Ident) -> Result<Kind> {
     let keyed = keyed(input)?;
     let states = if eat(input, "with") { head_entries(input)? } else { Vec::new() };
     if let Some(state) = states.iter().find(|state| state.is_bare) {
-        return Err(Error::new_spanned(&state.expr, format_args!("a state needs a first value: write `{} = …`", state.name)));
+        return Err(Error::new_spanned(
+            &state.expr,
+            format_args!("a state needs a first value: write `{} = …`", state.name),
+        ));
     }
     if !input.peek(Brace) {
-        return Err(input.error(format_args!("expected a body in braces, as in `{word} by key order x with total = 0 {{ total += x; }}`")));
+        return Err(input.error(format_args!(
+            "expected a body in braces, as in `{word} by key order x with total = 0 {{ total += x; }}`"
+        )));
     }
     if word == "fold" && states.is_empty() {
         return Err(Error::new(word.span(), "a `fold` gives its states, so it needs some: add `with total = 0`"));
@@ -206,7 +254,8 @@ fn join(input: ParseStream<'_>, word: &Ident) -> Result<Join> {
     let alias = input.parse()?;
     expect(input, "in", USAGE)?;
     let right = input.parse().map_err(|error| Error::new(error.span(), "expected the name of a `let`"))?;
-    let condition: Option<Expr> = (word != "cross").then(|| expect(input, "on", USAGE).and_then(|()| input.parse())).transpose()?;
+    let condition: Option<Expr> =
+        (word != "cross").then(|| expect(input, "on", USAGE).and_then(|()| input.parse())).transpose()?;
     Ok(Join { kind, alias, right, condition })
 }
 
@@ -215,6 +264,9 @@ fn recurse_head(input: ParseStream<'_>, word: &Ident) -> Result<Option<Keyed>> {
     match (is_distinct, keyed.keys.is_empty(), keyed.order.is_empty()) {
         (false, true, true) => Ok(None),
         (true, _, true) | (false, false, false) => Ok(Some(keyed)),
-        _ => Err(Error::new(word.span(), "write `recurse`, `recurse distinct [by keys]` or `recurse by keys order best`")),
+        _ => Err(Error::new(
+            word.span(),
+            "write `recurse`, `recurse distinct [by keys]` or `recurse by keys order best`",
+        )),
     }
 }

@@ -3,8 +3,8 @@
 use std::{panic::AssertUnwindSafe, ptr::NonNull, sync::Arc};
 
 use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, BooleanArray, ListArray, PrimitiveArray, RecordBatch, RecordBatchOptions, StringArray,
-    StringViewArray, StructArray, types::*,
+    ArrayRef, ArrowPrimitiveType, BooleanArray, ListArray, PrimitiveArray, RecordBatch, RecordBatchOptions,
+    StringArray, StringViewArray, StructArray, types::*,
 };
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef, TimeUnit};
@@ -27,10 +27,10 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub enum Texts {
     /// As a column holds it, so with no copy.
-    #[cfg_attr(not(feature = "arrow60"), expect(dead_code))]
+    #[cfg_attr(not(feature = "arrow60"), allow(dead_code))]
     Views,
     /// As every reader knows it.
-    #[cfg_attr(not(any(feature = "parquet", feature = "ipc")), expect(dead_code))]
+    #[cfg_attr(not(any(feature = "parquet", feature = "ipc")), allow(dead_code))]
     Offsets,
 }
 
@@ -59,14 +59,22 @@ fn shared<T: bytemuck::Pod>(column: &Column, part: fn(&Column) -> &[T]) -> Buffe
     let bytes: &[u8] = bytemuck::cast_slice(part(column));
     // SAFETY: `part` borrows from the column's shared storage, which never moves or changes, and
     // which the clone keeps alive.
-    unsafe { Buffer::from_custom_allocation(NonNull::from(bytes).cast(), bytes.len(), Arc::new(AssertUnwindSafe(column.clone()))) }
+    unsafe {
+        Buffer::from_custom_allocation(
+            NonNull::from(bytes).cast(),
+            bytes.len(),
+            Arc::new(AssertUnwindSafe(column.clone())),
+        )
+    }
 }
 
 fn nulls(column: &Column) -> Option<NullBuffer> {
     column.as_slice().valid.filter(|valid| valid.contains(&false)).map(NullBuffer::from)
 }
 
-fn lent<A: ArrowPrimitiveType<Native: Stored<Data = Plain<A::Native>> + Item + bytemuck::Pod>>(column: &Column) -> ArrayRef {
+fn lent<A: ArrowPrimitiveType<Native: Stored<Data = Plain<A::Native>> + Item + bytemuck::Pod>>(
+    column: &Column,
+) -> ArrayRef {
     Arc::new(PrimitiveArray::<A>::new(shared(column, values::<A::Native>).into(), nulls(column)))
 }
 
@@ -86,7 +94,10 @@ fn converted<A: ArrowPrimitiveType, T: Stored<Data = Plain<T>> + Item + Copy + s
 
 fn decimals(array: PrimitiveArray<Decimal128Type>, scale: u32) -> Result<ArrayRef> {
     let array = array.with_precision_and_scale(38, scale.min(39) as i8);
-    Ok(Arc::new(array.map_err(|_| Error::usage(format_args!("a scale of {scale} is more than the 38 digits that are stored")))?))
+    Ok(Arc::new(
+        array
+            .map_err(|_| Error::usage(format_args!("a scale of {scale} is more than the 38 digits that are stored")))?,
+    ))
 }
 
 fn within_38_digits(digits: i128) -> Option<i128> {
@@ -127,8 +138,14 @@ impl Exporter {
                 let nanos = |time: Time| Some(time.duration_since(Time::MIN).as_nanos() as i64);
                 Arc::new(converted::<Time64NanosecondType, _>(column, nanos, "")?)
             }
-            Kind::DateTime => self.spans(column, |at: DateTime| at.duration_since(EPOCH.into()), |unit| DataType::Timestamp(unit, None))?,
-            Kind::Timestamp => self.spans(column, Timestamp::as_duration, |unit| DataType::Timestamp(unit, Some("UTC".into())))?,
+            Kind::DateTime => self.spans(
+                column,
+                |at: DateTime| at.duration_since(EPOCH.into()),
+                |unit| DataType::Timestamp(unit, None),
+            )?,
+            Kind::Timestamp => {
+                self.spans(column, Timestamp::as_duration, |unit| DataType::Timestamp(unit, Some("UTC".into())))?
+            }
             Kind::Duration => self.spans(column, |span: SignedDuration| span, DataType::Duration)?,
             Kind::Text if self.texts == Texts::Views => views(column),
             Kind::Text | Kind::Custom { .. } => printed(ty, column)?,
@@ -141,9 +158,14 @@ impl Exporter {
             Kind::Tuple { fields, split, .. } => {
                 let arrays = fields.iter().zip(split(column.as_slice())).map(|(ty, column)| self.array(ty, &column));
                 let arrays = arrays.collect::<Result<Vec<_>>>()?;
-                let field = |(at, (ty, array)): (usize, (&Type, &ArrayRef))| ArrowField::new(format!("_{}", at + 1), array.data_type().clone(), ty.nullable);
+                let field = |(at, (ty, array)): (usize, (&Type, &ArrayRef))| {
+                    ArrowField::new(format!("_{}", at + 1), array.data_type().clone(), ty.nullable)
+                };
                 let fields = fields.iter().zip(&arrays).enumerate().map(field).collect();
-                Arc::new(StructArray::try_new_with_length(fields, arrays, nulls(column), column.rows()).map_err(Error::data)?)
+                Arc::new(
+                    StructArray::try_new_with_length(fields, arrays, nulls(column), column.rows())
+                        .map_err(Error::data)?,
+                )
             }
         })
     }
@@ -154,12 +176,19 @@ impl Exporter {
             let number = if number.scale() > scale { number.normalize() } else { number };
             within_38_digits(number.mantissa().checked_mul(10i128.checked_pow(scale.checked_sub(number.scale())?)?)?)
         };
-        let problem = format!("does not fit 38 digits with {scale} decimal places; round it, or set `#[column(scale = …)]` in an `into` type");
+        let problem = format!(
+            "does not fit 38 digits with {scale} decimal places; round it, or set `#[column(scale = …)]` in an `into` type"
+        );
         decimals(converted(column, digits, &problem)?, scale)
     }
 
     /// Microseconds reach every year; nanoseconds only reach 1677 to 2262.
-    fn spans<T>(self, column: &Column, span: fn(T) -> SignedDuration, data_type: fn(TimeUnit) -> DataType) -> Result<ArrayRef>
+    fn spans<T>(
+        self,
+        column: &Column,
+        span: fn(T) -> SignedDuration,
+        data_type: fn(TimeUnit) -> DataType,
+    ) -> Result<ArrayRef>
     where
         T: Stored<Data = Plain<T>> + Item + Copy + std::fmt::Display,
     {
@@ -173,7 +202,9 @@ impl Exporter {
             let (seconds, fraction) = (span(value).as_secs(), i64::from(span(value).subsec_nanos()));
             seconds.checked_mul(1_000_000_000 / nanos)?.checked_add(fraction / nanos).filter(|_| fraction % nanos == 0)
         };
-        let problem = format!("does not fit 64 bits of {unit:?}s; round it, or set `#[column(scale = …)]` to 3, 6 or 9 in an `into` type");
+        let problem = format!(
+            "does not fit 64 bits of {unit:?}s; round it, or set `#[column(scale = …)]` to 3, 6 or 9 in an `into` type"
+        );
         let data = converted::<Int64Type, T>(column, count, &problem.to_lowercase())?;
         let data = arrow_array::Array::into_data(data).into_builder().data_type(data_type(unit)).build();
         Ok(arrow_array::make_array(data.map_err(Error::data)?))
@@ -182,7 +213,9 @@ impl Exporter {
 
 fn offsets(bounds: Vec<usize>) -> Result<OffsetBuffer<i32>> {
     let bounds: Result<Vec<i32>, _> = bounds.into_iter().map(i32::try_from).collect();
-    Ok(OffsetBuffer::new(bounds.map_err(|_| Error::data("a value is larger than the 2 GiB that Arrow can address"))?.into()))
+    Ok(OffsetBuffer::new(
+        bounds.map_err(|_| Error::data("a value is larger than the 2 GiB that Arrow can address"))?.into(),
+    ))
 }
 
 fn printed(ty: &Type, column: &Column) -> Result<ArrayRef> {

@@ -24,9 +24,12 @@ pub fn can_import(ty: &Type, from: &DataType) -> bool {
         (_, Null) => true,
         (_, Dictionary(_, values)) => can_import(ty, values),
         (Kind::Text | Kind::Custom { .. }, from) => is_text(from),
-        (Kind::List { item, .. }, List(from) | LargeList(from) | FixedSizeList(from, _)) => can_import(item, from.data_type()),
+        (Kind::List { item, .. }, List(from) | LargeList(from) | FixedSizeList(from, _)) => {
+            can_import(item, from.data_type())
+        }
         (Kind::Tuple { fields, .. }, Struct(from)) => {
-            fields.len() == from.len() && fields.iter().zip(from).all(|(field, from)| can_import(field, from.data_type()))
+            fields.len() == from.len()
+                && fields.iter().zip(from).all(|(field, from)| can_import(field, from.data_type()))
         }
         (kind, from) => scalars::can_import(kind, from),
     }
@@ -47,7 +50,8 @@ fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
     }
     if let Some(dictionary) = array.as_any_dictionary_opt() {
         let keys = dictionary.normalized_keys().into_iter().enumerate();
-        let rows: Vec<_> = keys.map(|(row, key)| if dictionary.keys().is_valid(row) { key as u32 } else { NO_ROW }).collect();
+        let rows: Vec<_> =
+            keys.map(|(row, key)| if dictionary.keys().is_valid(row) { key as u32 } else { NO_ROW }).collect();
         let using = |(key, reason): Refusal| (rows.iter().position(|&own| own as usize == key).unwrap_or(0), reason);
         return Ok(import_nullable(ty, dictionary.values()).map_err(using)?.gather(&rows));
     }
@@ -59,12 +63,14 @@ fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
             return by_row(ty, array, &mut |row, builder| {
                 let text = texts.get(row);
                 let json = if *by_name { serde_json::Value::from(text).to_string() } else { text.to_owned() };
-                push_json(&mut *builder.data, &json).map_err(|reason| format!("{} is not a `{ty}`: {}", quoted(text), quoted(&reason)))
+                push_json(&mut *builder.data, &json)
+                    .map_err(|reason| format!("{} is not a `{ty}`: {}", quoted(text), quoted(&reason)))
             });
         }
         Kind::Tuple { fields, join, .. } => {
             return by_row(ty, array, &mut |row, builder| {
-                let columns = fields.iter().zip(array.as_struct().columns()).map(|(ty, array)| import(ty, &array.slice(row, 1)));
+                let columns =
+                    fields.iter().zip(array.as_struct().columns()).map(|(ty, array)| import(ty, &array.slice(row, 1)));
                 let columns = columns.collect::<Result<Vec<_>, _>>().map_err(|(_, reason)| reason)?;
                 builder.append(Column::new(join(&columns), None).as_slice());
                 Ok(())
@@ -82,7 +88,10 @@ fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
                 own_bounds.push(kept.len());
             }
             if let Some(&null) = kept.iter().find(|&&at| !item.nullable && !slice.is_valid(at as usize)) {
-                return Err(of_item((null as usize, format!("the list holds a null; to allow that, make its items `Option<{item}>`"))));
+                return Err(of_item((
+                    null as usize,
+                    format!("the list holds a null; to allow that, make its items `Option<{item}>`"),
+                )));
             }
             nest(own_bounds, column.gather(&kept).as_slice())
         }
@@ -91,7 +100,11 @@ fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
     Ok(Column::new(data, array.nulls().filter(|nulls| nulls.null_count() > 0).map(|nulls| nulls.iter().collect())))
 }
 
-fn by_row(ty: &Type, array: &dyn Array, push: &mut dyn FnMut(usize, &mut Builder) -> Result<(), String>) -> Result<Column, Refusal> {
+fn by_row(
+    ty: &Type,
+    array: &dyn Array,
+    push: &mut dyn FnMut(usize, &mut Builder) -> Result<(), String>,
+) -> Result<Column, Refusal> {
     let mut builder = ty.builder();
     for row in 0..array.len() {
         if array.is_null(row) {

@@ -121,7 +121,9 @@ impl Layout {
         let bind = |schema: &SchemaRef| Binding::new(schema, wanted).map_err(|error| error.within(input));
         let Footer { schema, blocks, .. } = match open(input)? {
             Opened::File(file) => footer(input, &file, Vec::new())?,
-            Opened::Stream(stream) => return Ok((Self { binding: bind(&stream.schema())?, tasks: None }, Some(stream))),
+            Opened::Stream(stream) => {
+                return Ok((Self { binding: bind(&stream.schema())?, tasks: None }, Some(stream)));
+            }
         };
         let mut end = 0;
         let same_task = |a: &Block, b: &Block| a.offset() / task_bytes as i64 == b.offset() / task_bytes as i64;
@@ -143,8 +145,21 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn give(&self, task: &Task<'_>, binding: &Binding, number: usize, batch: &RecordBatch, sink: Sink<'_>) -> Result<()> {
-        binding.read(task, self.wanted, batch, &|row| format!("{}, batch {}, row {}", self.input, number + 1, row + 1), sink)
+    fn give(
+        &self,
+        task: &Task<'_>,
+        binding: &Binding,
+        number: usize,
+        batch: &RecordBatch,
+        sink: Sink<'_>,
+    ) -> Result<()> {
+        binding.read(
+            task,
+            self.wanted,
+            batch,
+            &|row| format!("{}, batch {}, row {}", self.input, number + 1, row + 1),
+            sink,
+        )
     }
 
     fn read_task(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
@@ -162,7 +177,10 @@ impl Reader<'_> {
                 for number in self.layout.tasks.iter().flat_map(|tasks| tasks[index].clone()) {
                     let block = &footer.blocks[number];
                     let batch = decoding(input, FORMAT, || -> Result<_, Failure> {
-                        Ok(footer.decoder.read_record_batch(block, &read_block(&file, block)?)?.ok_or("a block is empty")?)
+                        Ok(footer
+                            .decoder
+                            .read_record_batch(block, &read_block(&file, block)?)?
+                            .ok_or("a block is empty")?)
                     })?;
                     self.give(task, &binding, number, &batch, sink)?;
                 }
@@ -178,7 +196,8 @@ impl FileTasks for Reader<'_> {
     }
 
     fn bytes(&self) -> usize {
-        (self.input.size().unwrap_or(1 << 28) * self.wanted.used.len() as u64 / self.wanted.fields.len().max(1) as u64) as usize
+        (self.input.size().unwrap_or(1 << 28) * self.wanted.used.len() as u64 / self.wanted.fields.len().max(1) as u64)
+            as usize
     }
 
     fn read(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {

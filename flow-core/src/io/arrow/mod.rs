@@ -13,6 +13,7 @@ mod writer;
 
 #[cfg(feature = "arrow60")]
 pub use export::{Texts, record_batch, schema_of};
+#[cfg(feature = "arrow60")]
 pub use source::Binding;
 #[cfg(any(feature = "parquet", feature = "ipc"))]
 pub use source::inferred;

@@ -27,7 +27,10 @@ pub fn nanos_per(unit: TimeUnit) -> i64 {
 }
 
 fn is_decimal(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Decimal32(..) | DataType::Decimal64(..) | DataType::Decimal128(..) | DataType::Decimal256(..))
+    matches!(
+        data_type,
+        DataType::Decimal32(..) | DataType::Decimal64(..) | DataType::Decimal128(..) | DataType::Decimal256(..)
+    )
 }
 
 pub fn can_import(kind: &Kind, from: &DataType) -> bool {
@@ -65,7 +68,8 @@ impl Converter<'_> {
             })
         });
         let data = T::erase(converted.collect::<Vec<_>>().into());
-        refused.map_or(Ok(data), |row| Err((row, format!("`{}` does not fit `{}` exactly", show(values[row]), self.ty))))
+        refused
+            .map_or(Ok(data), |row| Err((row, format!("`{}` does not fit `{}` exactly", show(values[row]), self.ty))))
     }
 
     /// Shares the array's memory, if it holds `A`.
@@ -103,24 +107,32 @@ impl Converter<'_> {
     fn floats<T: Stored<Data = Plain<T>> + Default>(&self, narrow: fn(f64) -> Option<T>) -> Converted {
         let array = self.array;
         match array.data_type() {
-            DataType::Float16 => self.each(array.as_primitive::<Float16Type>().values(), |n| narrow(n.to_f64()), &|n| n.to_string()),
+            DataType::Float16 => {
+                self.each(array.as_primitive::<Float16Type>().values(), |n| narrow(n.to_f64()), &|n| n.to_string())
+            }
             DataType::Float32 => self.each(&natives::<f32>(array), |n| narrow(n.into()), &|n| n.to_string()),
             DataType::Float64 => self.each(&natives::<f64>(array), narrow, &|n| n.to_string()),
-            _ => self.each(&self.exact()?.0, |n| narrow(Some(n as f64).filter(|&float| float as i128 == n)?), &|n| n.to_string()),
+            _ => self.each(&self.exact()?.0, |n| narrow(Some(n as f64).filter(|&float| float as i128 == n)?), &|n| {
+                n.to_string()
+            }),
         }
     }
 
     fn decimals(&self) -> Converted {
         if let DataType::Decimal256(_, scale) = self.array.data_type() {
             let scale = i32::from(*scale);
-            return self.each(&natives::<i256>(self.array), |digits| shortened(digits, scale), &|digits| shown(digits, scale));
+            return self
+                .each(&natives::<i256>(self.array), |digits| shortened(digits, scale), &|digits| shown(digits, scale));
         }
         let (digits, scale) = self.exact()?;
         // This is how a `Decimal` of no stated scale is stored, so its zeros are only padding.
         let is_padded = *self.array.data_type() == DataType::Decimal128(38, 18);
         let convert = |digits: i128| {
-            let direct = u32::try_from(scale).ok().and_then(|scale| Decimal::try_from_i128_with_scale(digits, scale).ok());
-            direct.or_else(|| shortened(digits.into(), scale)).map(|number| if is_padded { number.normalize() } else { number })
+            let direct =
+                u32::try_from(scale).ok().and_then(|scale| Decimal::try_from_i128_with_scale(digits, scale).ok());
+            direct
+                .or_else(|| shortened(digits.into(), scale))
+                .map(|number| if is_padded { number.normalize() } else { number })
         };
         self.each(&digits, convert, &|digits| shown(digits.into(), scale))
     }
@@ -130,7 +142,9 @@ impl Converter<'_> {
         let (is_narrow, nanos) = match self.array.data_type() {
             DataType::Date32 => (true, 86_400 * nanos_per(TimeUnit::Second)),
             DataType::Time32(unit) => (true, nanos_per(*unit)),
-            DataType::Timestamp(unit, _) | DataType::Time64(unit) | DataType::Duration(unit) => (false, nanos_per(*unit)),
+            DataType::Timestamp(unit, _) | DataType::Time64(unit) | DataType::Duration(unit) => {
+                (false, nanos_per(*unit))
+            }
             _ => (false, nanos_per(TimeUnit::Millisecond)),
         };
         let convert = |count: i64| {
@@ -198,9 +212,10 @@ pub fn import(ty: &Type, array: &dyn Array) -> Converted {
         Kind::U128 => converter.integers::<u128>(),
         Kind::Isize => converter.integers::<isize>(),
         Kind::Usize => converter.integers::<usize>(),
-        Kind::F32 => converter
-            .lent::<Float32Type>()
-            .map_or_else(|| converter.floats(|n| Some(n as f32).filter(|&narrow| f64::from(narrow) == n || n.is_nan())), Ok),
+        Kind::F32 => converter.lent::<Float32Type>().map_or_else(
+            || converter.floats(|n| Some(n as f32).filter(|&narrow| f64::from(narrow) == n || n.is_nan())),
+            Ok,
+        ),
         Kind::F64 => converter.lent::<Float64Type>().map_or_else(|| converter.floats(Some), Ok),
         Kind::Decimal => converter.decimals(),
         Kind::Date => converter.spans(|span| {

@@ -23,8 +23,12 @@ impl Binding {
         for (field, &place) in wanted.fields.iter().zip(&places) {
             let stored = schema.field(place).data_type();
             if !can_import(&field.ty, stored) {
-                let cure = rust_type(stored).map_or("leave it out of the row type".to_owned(), |ty| format!("declare it as `{ty}`"));
-                let message = format_args!("column `{}` is stored as {stored}, which cannot be read as `{}`; {cure}", field.header, field.ty);
+                let cure = rust_type(stored)
+                    .map_or("leave it out of the row type".to_owned(), |ty| format!("declare it as `{ty}`"));
+                let message = format_args!(
+                    "column `{}` is stored as {stored}, which cannot be read as `{}`; {cure}",
+                    field.header, field.ty
+                );
                 return Err(Error::new(ErrorKind::Schema, message));
             }
         }
@@ -42,18 +46,31 @@ impl Binding {
     }
 
     /// `place` words the place of one of the batch's rows, for a message.
-    pub fn read(&self, task: &Task<'_>, wanted: Wanted<'_>, batch: &RecordBatch, place: &dyn Fn(usize) -> String, sink: Sink<'_>) -> Result<()> {
+    pub fn read(
+        &self,
+        task: &Task<'_>,
+        wanted: Wanted<'_>,
+        batch: &RecordBatch,
+        place: &dyn Fn(usize) -> String,
+        sink: Sink<'_>,
+    ) -> Result<()> {
         for start in (0..batch.num_rows()).step_by(BATCH_ROWS) {
             let (mut rows, mut failure) = (BATCH_ROWS.min(batch.num_rows() - start), None);
             // The rows before a bad one are given all the same, as a `take` may need no more.
             let columns = loop {
                 let columns = wanted.used_fields().zip(&self.0).map(|((field, id), &at)| {
-                    import(&field.ty, &batch.column(at).slice(start, rows)).map(|column| (id, column)).map_err(|refusal| (field, refusal))
+                    import(&field.ty, &batch.column(at).slice(start, rows))
+                        .map(|column| (id, column))
+                        .map_err(|refusal| (field, refusal))
                 });
                 match columns.collect::<Result<Vec<_>, _>>() {
                     Ok(columns) => break columns,
                     Err((field, (row, reason))) => {
-                        failure = Some(Error::data(format_args!("{}, column `{}`: {reason}", place(start + row), field.header)));
+                        failure = Some(Error::data(format_args!(
+                            "{}, column `{}`: {reason}",
+                            place(start + row),
+                            field.header
+                        )));
                         rows = row;
                     }
                 }
@@ -86,7 +103,11 @@ fn rust_type(data_type: &DataType) -> Option<String> {
             return Some(format!("({}{})", fields.join(", "), if fields.len() == 1 { "," } else { "" }));
         }
         _ if data_type.is_integer() => {
-            return Some(format!("{}{}", if data_type.is_signed_integer() { 'i' } else { 'u' }, data_type.primitive_width()? * 8));
+            return Some(format!(
+                "{}{}",
+                if data_type.is_signed_integer() { 'i' } else { 'u' },
+                data_type.primitive_width()? * 8
+            ));
         }
         _ => return None,
     };
@@ -105,7 +126,11 @@ pub fn inferred(schema: &Schema) -> Vec<(String, String)> {
 
 /// Gives a decoder's failure, or its panic, as an error about the file.
 #[cfg(any(feature = "parquet", feature = "ipc"))]
-pub(super) fn decoding<T, E: std::fmt::Display>(file: &dyn std::fmt::Display, format: &str, decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+pub(super) fn decoding<T, E: std::fmt::Display>(
+    file: &dyn std::fmt::Display,
+    format: &str,
+    decode: impl FnOnce() -> Result<T, E>,
+) -> Result<T> {
     crate::guard::catch(|| decode().map_err(Error::data)).map_err(|error| {
         let cause = crate::error::printable(&error.to_string());
         Error::data(format_args!("{file} is damaged, or is not {format}: {cause}"))

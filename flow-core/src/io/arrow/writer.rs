@@ -44,7 +44,8 @@ fn failed(name: &str, failure: Failure) -> Error {
     // The libraries wrap an I/O error, whose kind tells a closed pipe.
     let causes = std::iter::successors(Some(&*failure as &(dyn std::error::Error + 'static)), |error| error.source());
     let cause = causes.filter_map(|error| error.downcast_ref::<std::io::Error>()).last();
-    let error = cause.map_or_else(|| Error::data(&failure), |cause| std::io::Error::new(cause.kind(), cause.to_string()).into());
+    let error = cause
+        .map_or_else(|| Error::data(&failure), |cause| std::io::Error::new(cause.kind(), cause.to_string()).into());
     error.within(format_args!("cannot write {name}"))
 }
 
@@ -58,7 +59,14 @@ impl<'a> ColumnWriter<'a> {
             Format::Ipc => super::ipc::create(output, &schema, path),
             _ => unreachable!("the format's feature was checked, for {} on {threads} threads", path.display()),
         };
-        Ok(Self { file: file.map_err(|failure| failed(&name, failure))?, name, fields, schema, pending: Vec::new(), rows: 0 })
+        Ok(Self {
+            file: file.map_err(|failure| failed(&name, failure))?,
+            name,
+            fields,
+            schema,
+            pending: Vec::new(),
+            rows: 0,
+        })
     }
 
     pub fn push(&mut self, mut batch: Batch) -> Result<()> {
@@ -82,10 +90,13 @@ impl<'a> ColumnWriter<'a> {
     fn write(&mut self, chunk: Batch) -> Result<()> {
         let (rows, half) = (chunk.rows(), chunk.rows() / 2);
         // Exporting comes first where it can, as only its size depends on the values alone.
-        let exported = (chunk.bytes() < 1 << 30 || rows == 1).then(|| record_batch(&self.schema, self.fields, &chunk, Texts::Offsets));
+        let exported = (chunk.bytes() < 1 << 30 || rows == 1)
+            .then(|| record_batch(&self.schema, self.fields, &chunk, Texts::Offsets));
         match exported.transpose()? {
             _ if rows == 0 => Ok(()),
-            Some(batch) if rows == 1 || size_of(&batch) <= CHUNK_BYTES => self.file.push(batch).map_err(|failure| failed(&self.name, failure)),
+            Some(batch) if rows == 1 || size_of(&batch) <= CHUNK_BYTES => {
+                self.file.push(batch).map_err(|failure| failed(&self.name, failure))
+            }
             _ => self.write(chunk.slice(0..half)).and_then(|()| self.write(chunk.slice(half..rows))),
         }
     }

@@ -40,9 +40,9 @@ fn invalid(error: impl std::fmt::Display) -> Reason {
 /// A JSON string's text, or any other value as it is written.
 pub(super) fn text_of(json: &str) -> Result<Cow<'_, str>, Reason> {
     match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(inner) if inner.contains('\\') => {
-            serde_json::from_str::<String>(json).map(Cow::from).map_err(|error| format!("is not valid text: {error}").into())
-        }
+        Some(inner) if inner.contains('\\') => serde_json::from_str::<String>(json)
+            .map(Cow::from)
+            .map_err(|error| format!("is not valid text: {error}").into()),
         inner => Ok(inner.unwrap_or(json).into()),
     }
 }
@@ -69,7 +69,8 @@ pub(super) fn push(ty: &Type, json: &str, builder: &mut Builder) -> Result<(), R
             if items.len() != fields.len() {
                 return Err(format!("it has {} items", items.len()).into());
             }
-            let columns = fields.iter().zip(items).map(|(ty, item)| column_of(ty, &[item])).collect::<Result<Vec<_>, _>>()?;
+            let columns =
+                fields.iter().zip(items).map(|(ty, item)| column_of(ty, &[item])).collect::<Result<Vec<_>, _>>()?;
             builder.append(Column::new(join(&columns), None).as_slice());
         }
         Kind::Custom { push_json, .. } => push_json(&mut *builder.data, json).map_err(invalid)?,

@@ -64,7 +64,11 @@ fn plain(bytes: &[u8], span: Span, style: Style) -> Option<(bool, u64, usize)> {
     if len > 19 || Some(bytes[start + whole]) != style.mark {
         return None;
     }
-    Some((is_negative, digits(bytes, start, whole)? * POWERS[places] + digits(bytes, start + whole + 1, places)?, places))
+    Some((
+        is_negative,
+        digits(bytes, start, whole)? * POWERS[places] + digits(bytes, start + whole + 1, places)?,
+        places,
+    ))
 }
 
 /// The number in Rust's own spelling: a point, and no grouping.
@@ -81,7 +85,10 @@ fn normalized(text: &str, style: Style, is_integer: bool) -> Result<Cow<'_, str>
         }
         (Marks::Proven(own, _), Some(mark)) if own != mark => {
             let name = if mark == b',' { "comma" } else { "point" };
-            return Err(format!("is not a number with a decimal {name}, as this file's are taken to be; see `decimal_comma`").into());
+            return Err(format!(
+                "is not a number with a decimal {name}, as this file's are taken to be; see `decimal_comma`"
+            )
+            .into());
         }
         (Marks::Ambiguous(_), Some(mark)) | (Marks::Proven(mark, _), _) => mark,
     };
@@ -89,11 +96,14 @@ fn normalized(text: &str, style: Style, is_integer: bool) -> Result<Cow<'_, str>
         Some(rest) => ("-", rest),
         None => ("", text.strip_prefix('+').unwrap_or(text)),
     };
-    let (whole, fraction) = text.split_once(char::from(mark)).map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
-    let groups: Vec<_> = whole.split([char::from(other_mark(mark)), ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’']).collect();
+    let (whole, fraction) =
+        text.split_once(char::from(mark)).map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
+    let groups: Vec<_> =
+        whole.split([char::from(other_mark(mark)), ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’']).collect();
     if let [first, middle @ .., last] = &groups[..] {
         // In India the groups before the last have two digits.
-        let is_regular = [2, 3].iter().any(|&len| (1..=len).contains(&first.len()) && middle.iter().all(|group| group.len() == len));
+        let is_regular =
+            [2, 3].iter().any(|&len| (1..=len).contains(&first.len()) && middle.iter().all(|group| group.len() == len));
         let is_digits = groups.iter().all(|group| group.bytes().all(|byte| byte.is_ascii_digit()));
         if !is_regular || !is_digits || last.len() != 3 || first.starts_with('0') || style.grouping == Some(false) {
             return Err(NOT_A_NUMBER.into());
@@ -102,7 +112,8 @@ fn normalized(text: &str, style: Style, is_integer: bool) -> Result<Cow<'_, str>
     if text.starts_with(['+', '-']) {
         return Err(NOT_A_NUMBER.into());
     }
-    Ok(format!("{sign}{}{}{}", groups.concat(), if fraction.is_some() { "." } else { "" }, fraction.unwrap_or("")).into())
+    Ok(format!("{sign}{}{}{}", groups.concat(), if fraction.is_some() { "." } else { "" }, fraction.unwrap_or(""))
+        .into())
 }
 
 const NOT_A_NUMBER: &str = "is not a number; correct it, or read the column as `String`";
@@ -117,7 +128,8 @@ fn scientific(text: &str) -> Option<(String, i64)> {
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits = [whole, fraction].concat();
     let unsigned = digits.strip_prefix('-').unwrap_or(&digits);
-    let is_valid = !unsigned.is_empty() && unsigned.bytes().all(|byte| byte.is_ascii_digit()) && !fraction.starts_with('-');
+    let is_valid =
+        !unsigned.is_empty() && unsigned.bytes().all(|byte| byte.is_ascii_digit()) && !fraction.starts_with('-');
     is_valid.then_some((digits, i64::from(exponent.parse::<i32>().ok()?) - fraction.len() as i64))
 }
 
@@ -140,9 +152,11 @@ fn drop_zeros(digits: &mut String, exponent: &mut i64, wanted: impl Fn(&str, i64
 
 fn integer_text(text: &str, spelling: Spelling<'_>) -> Result<String, Reason> {
     const NOT_AN_INTEGER: &str = "is not an integer; correct it, or give the column another type";
-    let text = normalized(text, spelling.style, true).map_err(|reason| if reason == NOT_A_NUMBER { NOT_AN_INTEGER.into() } else { reason })?;
+    let text = normalized(text, spelling.style, true)
+        .map_err(|reason| if reason == NOT_A_NUMBER { NOT_AN_INTEGER.into() } else { reason })?;
     // A spreadsheet that shows a long id as 1.23457E+11 has lost digits.
-    let (mut digits, mut exponent) = scientific(&text).filter(|_| spelling.is_json || !text.contains(['e', 'E'])).ok_or(NOT_AN_INTEGER)?;
+    let (mut digits, mut exponent) =
+        scientific(&text).filter(|_| spelling.is_json || !text.contains(['e', 'E'])).ok_or(NOT_AN_INTEGER)?;
     drop_zeros(&mut digits, &mut exponent, |_, _| true);
     if exponent == 0 { Ok(digits) } else { Err(NOT_AN_INTEGER.into()) }
 }
@@ -207,7 +221,8 @@ impl Parse for Decimal {
             Self::try_from_i128_with_scale(digits.parse().ok()?, u32::try_from(-exponent).ok()?).ok()
         };
         drop_zeros(&mut digits, &mut exponent, |digits, exponent| exponent < -28 || exact(digits, exponent).is_none());
-        exact(&digits, exponent).ok_or("has more digits than a `Decimal` holds; read the column as `f64` or `String`".into())
+        exact(&digits, exponent)
+            .ok_or("has more digits than a `Decimal` holds; read the column as `f64` or `String`".into())
     }
 }
 

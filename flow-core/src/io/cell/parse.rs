@@ -88,7 +88,10 @@ impl<'a> Parser<'a> {
     #[cold]
     fn refuse_null(&mut self, row: usize) {
         let shown = if self.raw(row).is_empty() { String::new() } else { format!(" ({})", quoted(self.raw(row))) };
-        self.bad.push((row, format!("the value is missing{shown}; to allow that, make the column an `Option<{}>`", self.field.ty)));
+        self.bad.push((
+            row,
+            format!("the value is missing{shown}; to allow that, make the column an `Option<{}>`", self.field.ty),
+        ));
     }
 
     fn scalars<T: Parse>(&mut self) -> Column {
@@ -110,7 +113,10 @@ impl<'a> Parser<'a> {
             return T::default();
         }
         let is_quoted = quoting != Quoting::None && end - start > 2 && text.as_bytes()[start as usize] == b'"';
-        if let Some(value) = (is_quoted && format.is_none()).then(|| T::quick(text.as_bytes(), Span { start: start + 1, end: end - 1 }, style)).flatten() {
+        if let Some(value) = (is_quoted && format.is_none())
+            .then(|| T::quick(text.as_bytes(), Span { start: start + 1, end: end - 1 }, style))
+            .flatten()
+        {
             return value;
         }
         let spelling = Spelling { style, format, is_json: quoting == Quoting::Json };
@@ -176,7 +182,9 @@ impl<'a> Parser<'a> {
         let pushed = match ty.kind {
             Kind::Custom { .. } if is_json => json::push(ty, self.raw(row), builder),
             Kind::Custom { by_name: true, .. } => json::push(ty, &serde_json::Value::from(text).to_string(), builder),
-            _ if json::is_too_deep(text.as_bytes()) => Err(format!("it is nested more than {} deep", json::MAX_DEPTH).into()),
+            _ if json::is_too_deep(text.as_bytes()) => {
+                Err(format!("it is nested more than {} deep", json::MAX_DEPTH).into())
+            }
             _ if means_null(text) => return Ok(false),
             _ => json::push(ty, text, builder),
         };

@@ -90,18 +90,23 @@ pub fn json_printer<'a>(ty: &'a Type, format: Option<&'static str>, column: &'a 
         Kind::Custom { to_json, .. } => Box::new(move |row, out| to_json(column.as_slice(), row, out)),
         Kind::List { item, flatten, .. } => {
             let (bounds, items) = flatten(column.as_slice());
-            Box::new(move |row, out| put_array(out, (bounds[row]..bounds[row + 1]).map(|at| (&**item, items.slice(at..at + 1)))))
+            Box::new(move |row, out| {
+                put_array(out, (bounds[row]..bounds[row + 1]).map(|at| (&**item, items.slice(at..at + 1))))
+            })
         }
         Kind::Tuple { fields, split, .. } => {
             let columns = split(column.as_slice());
-            Box::new(move |row, out| put_array(out, fields.iter().zip(columns.iter().map(|column| column.slice(row..row + 1)))))
+            Box::new(move |row, out| {
+                put_array(out, fields.iter().zip(columns.iter().map(|column| column.slice(row..row + 1))))
+            })
         }
         Kind::Text => {
             let texts = Reader::<String>::new(column.as_slice());
             Box::new(move |row, out| put_json_text(texts.get(row), out))
         }
         kind => {
-            let (plain, is_number, is_bool) = (text_printer(ty, format, column), kind.is_number(), matches!(kind, Kind::Bool));
+            let (plain, is_number, is_bool) =
+                (text_printer(ty, format, column), kind.is_number(), matches!(kind, Kind::Bool));
             Box::new(move |row, out| {
                 let start = out.len();
                 plain(row, out)?;

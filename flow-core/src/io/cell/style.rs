@@ -41,7 +41,12 @@ impl Marks {
             Self::Proven(last, true)
         } else if before.contains(&last) {
             Self::Proven(other_mark(last), true)
-        } else if matches!(before, [b'1'..=b'9', ..]) && before.len() <= 3 && after.len() == 3 && is_digits(before) && is_digits(after) {
+        } else if matches!(before, [b'1'..=b'9', ..])
+            && before.len() <= 3
+            && after.len() == 3
+            && is_digits(before)
+            && is_digits(after)
+        {
             Self::Ambiguous(last)
         } else {
             Self::Proven(last, false)
@@ -59,11 +64,16 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn can_come_from(field: &Field) -> bool {
-        field.ty.kind.is_number() || matches!(field.ty.kind, Kind::Date | Kind::DateTime | Kind::Timestamp) && field.format.is_none()
+        field.ty.kind.is_number()
+            || matches!(field.ty.kind, Kind::Date | Kind::DateTime | Kind::Timestamp) && field.format.is_none()
     }
 
     pub fn note(&mut self, field: &Field, text: &str) {
-        if field.ty.kind.is_number() { self.note_number(text, field.ty.kind.is_integer()) } else { self.note_date(text) }
+        if field.ty.kind.is_number() {
+            self.note_number(text, field.ty.kind.is_integer())
+        } else {
+            self.note_date(text)
+        }
     }
 
     pub fn note_date(&mut self, text: &str) {
@@ -72,9 +82,14 @@ impl Evidence {
 
     pub fn note_number(&mut self, text: &str, is_integer: bool) {
         let can_tell = self.mark.is_none_or(|mark| !self.is_grouped && text.as_bytes().contains(&other_mark(mark)));
-        let Marks::Proven(mark, is_grouped) = (if can_tell { Marks::of(text.trim()) } else { Marks::None }) else { return };
+        let Marks::Proven(mark, is_grouped) = (if can_tell { Marks::of(text.trim()) } else { Marks::None }) else {
+            return;
+        };
         let style = Style { mark: Some(mark), grouping: Some(true), day_first: None };
-        if (is_grouped || !is_integer) && super::number::is_number(text.trim(), style) && *self.mark.get_or_insert(mark) == mark {
+        if (is_grouped || !is_integer)
+            && super::number::is_number(text.trim(), style)
+            && *self.mark.get_or_insert(mark) == mark
+        {
             self.is_grouped |= is_grouped;
         }
     }
@@ -84,6 +99,10 @@ impl Evidence {
         let chosen = spec.decimal_comma.map(|comma| if comma { b',' } else { b'.' });
         let mark = chosen.or(self.mark).or(separates_by_comma.then_some(b'.'));
         let is_grouped = self.is_grouped && mark == self.mark || spec.decimal_comma == Some(false);
-        Style { mark, grouping: spec.digit_grouping.or(is_grouped.then_some(true)), day_first: spec.day_first.or(self.day_first) }
+        Style {
+            mark,
+            grouping: spec.digit_grouping.or(is_grouped.then_some(true)),
+            day_first: spec.day_first.or(self.day_first),
+        }
     }
 }

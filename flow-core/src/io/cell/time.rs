@@ -12,8 +12,20 @@ use super::{
     parse::{Parse, Reason, Spelling},
 };
 
-const MONTHS: [&str; 12] =
-    ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"];
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 const UNKNOWN: &str = "is not a date or time in a known form; give its form with `#[column(format = \"…\")]`";
 
@@ -107,7 +119,9 @@ impl<'a> Cursor<'a> {
     }
 
     fn time(&mut self) -> Result<Time, Reason> {
-        let number = |digits: &str, least: usize| digits.parse::<i8>().ok().filter(|_| (least..=2).contains(&digits.len())).ok_or(UNKNOWN);
+        let number = |digits: &str, least: usize| {
+            digits.parse::<i8>().ok().filter(|_| (least..=2).contains(&digits.len())).ok_or(UNKNOWN)
+        };
         let mut hour = number(self.digits(), 1)?;
         let minute = if self.eat(":") { number(self.digits(), 2)? } else { return Err(UNKNOWN.into()) };
         let (mut second, mut nanos) = (0, 0);
@@ -115,11 +129,17 @@ impl<'a> Cursor<'a> {
             second = number(self.digits(), 2)?;
             if self.eat(".") || self.eat(",") {
                 let fraction = self.digits().trim_end_matches('0');
-                nanos = format!("{fraction:0<9}").parse().ok().filter(|_| fraction.len() <= 9).ok_or("is finer than a nanosecond")?;
+                nanos = format!("{fraction:0<9}")
+                    .parse()
+                    .ok()
+                    .filter(|_| fraction.len() <= 9)
+                    .ok_or("is finer than a nanosecond")?;
             }
         }
         self.skip("");
-        if let Some(half) = [["am", "a.m."], ["pm", "p.m."]].iter().position(|words| words.iter().any(|word| self.eat(word))) {
+        if let Some(half) =
+            [["am", "a.m."], ["pm", "p.m."]].iter().position(|words| words.iter().any(|word| self.eat(word)))
+        {
             hour = if (1..=12).contains(&hour) { hour % 12 + 12 * half as i8 } else { -1 };
         }
         Time::new(hour, minute, second, nanos).map_err(|_| "is not a time of day".into())
@@ -128,7 +148,13 @@ impl<'a> Cursor<'a> {
     fn offset(&mut self) -> Result<Option<Offset>, Reason> {
         self.skip("");
         let is_utc = self.eat("z") || self.eat("utc") || self.eat("gmt");
-        let sign = if self.eat("+") { 1 } else if self.eat("-") { -1 } else { return Ok(is_utc.then_some(Offset::UTC)) };
+        let sign = if self.eat("+") {
+            1
+        } else if self.eat("-") {
+            -1
+        } else {
+            return Ok(is_utc.then_some(Offset::UTC));
+        };
         let digits = self.take_while(|c| c.is_ascii_digit() || c == ':').replace(':', "");
         let number: i32 = digits.parse().map_err(|_| UNKNOWN)?;
         let minutes = match digits.len() {
@@ -186,9 +212,15 @@ fn moment(text: &str, style: Style) -> Result<(DateTime, Option<Offset>), Reason
     cursor.end((date.to_datetime(time), offset))
 }
 
-fn formatted<T>(text: &str, format: &str, convert: fn(&strtime::BrokenDownTime) -> Result<T, jiff::Error>) -> Result<T, Reason> {
+fn formatted<T>(
+    text: &str,
+    format: &str,
+    convert: fn(&strtime::BrokenDownTime) -> Result<T, jiff::Error>,
+) -> Result<T, Reason> {
     let parsed = strtime::parse(format, text).and_then(|parts| convert(&parts));
-    parsed.map_err(|error| format!("does not match the format `{format}`: {}", crate::error::printable(&error.to_string())).into())
+    parsed.map_err(|error| {
+        format!("does not match the format `{format}`: {}", crate::error::printable(&error.to_string())).into()
+    })
 }
 
 #[inline(always)]

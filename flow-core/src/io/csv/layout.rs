@@ -51,12 +51,14 @@ fn texts(record: &Record<'_>, bytes: &[u8]) -> Vec<String> {
 fn header_candidates<'a>(bytes: &'a [u8], separators: &'a [u8]) -> impl Iterator<Item = Candidate> + 'a {
     let starts = split_lines(bytes, usize::MAX).take(HEADER_LINES).map(|(line, _)| line.start as usize);
     let mut tokens = Tokens::default();
-    starts.flat_map(|start| separators.iter().map(move |&separator| (start, separator))).filter_map(move |(start, separator)| {
-        let record = first_record(&mut tokens, &bytes[start..], separator, false)?;
-        let names = texts(&record, &bytes[start..]);
-        let is_blank = names.iter().all(|name| name.trim().is_empty());
-        (!is_blank).then(|| Candidate { separator, names, start, next: start + record.next })
-    })
+    starts.flat_map(|start| separators.iter().map(move |&separator| (start, separator))).filter_map(
+        move |(start, separator)| {
+            let record = first_record(&mut tokens, &bytes[start..], separator, false)?;
+            let names = texts(&record, &bytes[start..]);
+            let is_blank = names.iter().all(|name| name.trim().is_empty());
+            (!is_blank).then(|| Candidate { separator, names, start, next: start + record.next })
+        },
+    )
 }
 
 fn separators(spec: &FileSpec, format: Format) -> Result<Vec<u8>> {
@@ -68,7 +70,13 @@ fn separators(spec: &FileSpec, format: Format) -> Result<Vec<u8>> {
 }
 
 impl Layout {
-    pub fn of(sample: Sample<'_>, spec: &FileSpec, format: Format, fields: &[Field], text: &mut TextLayout) -> Result<Self> {
+    pub fn of(
+        sample: Sample<'_>,
+        spec: &FileSpec,
+        format: Format,
+        fields: &[Field],
+        text: &mut TextLayout,
+    ) -> Result<Self> {
         let (bytes, separators) = (sample.bytes, separators(spec, format)?);
         let (mut layout, skipped) = match spec.header {
             true => Self::by_header(sample, &separators, fields)?,
@@ -79,17 +87,25 @@ impl Layout {
         tokens.read(bytes, layout.separator, false);
         // One column of numbers with commas in it has no separator to find.
         let has_commas = || tokens.records(bytes).any(|record| record.ends.len() > 1);
-        if layout.width == 1 && separators.len() > 1 && fields.iter().all(|field| field.ty.kind.is_number()) && has_commas() {
+        if layout.width == 1
+            && separators.len() > 1
+            && fields.iter().all(|field| field.ty.kind.is_number())
+            && has_commas()
+        {
             layout.separator = b';';
             tokens.read(bytes, layout.separator, false);
         }
 
         let mut evidence = Evidence::default();
         let text_of = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let is_whole = |record: &Record<'_>| record.ends.len() == layout.width && record.span.end as usize <= text_of.len();
-        let telling: Vec<_> = fields.iter().zip(&layout.places).filter(|(field, _)| Evidence::can_come_from(field)).collect();
+        let is_whole =
+            |record: &Record<'_>| record.ends.len() == layout.width && record.span.end as usize <= text_of.len();
+        let telling: Vec<_> =
+            fields.iter().zip(&layout.places).filter(|(field, _)| Evidence::can_come_from(field)).collect();
         for record in tokens.records(bytes).filter(is_whole) {
-            telling.iter().for_each(|&(field, &place)| evidence.note(field, record.field(place).of(text_of).trim_matches('"')));
+            telling
+                .iter()
+                .for_each(|&(field, &place)| evidence.note(field, record.field(place).of(text_of).trim_matches('"')));
         }
         text.style = evidence.style(spec, layout.separator == b',');
         Ok(layout)
@@ -108,7 +124,8 @@ impl Layout {
             }
         }
         let Some((_, Candidate { separator, names, start, next })) = best else { return Err(no_header(sample)) };
-        let has_bad_bytes = str::from_utf8(&sample.bytes[start..next]).is_err() || sample.bytes[start..next].contains(&0);
+        let has_bad_bytes =
+            str::from_utf8(&sample.bytes[start..next]).is_err() || sample.bytes[start..next].contains(&0);
         if has_bad_bytes {
             let line = count_lines(&sample.bytes[..start]) + 1;
             return Err(Error::data(format_args!(
@@ -121,9 +138,12 @@ impl Layout {
     fn by_position(bytes: &[u8], separators: &[u8], count: usize) -> Result<Self> {
         let mut firsts: Vec<_> = header_candidates(bytes, separators).take(separators.len()).collect();
         firsts.sort_by_key(|first| (first.names.len() != count, std::cmp::Reverse(first.names.len())));
-        let (separator, width) = firsts.first().map_or((separators[0], count), |first| (first.separator, first.names.len()));
+        let (separator, width) =
+            firsts.first().map_or((separators[0], count), |first| (first.separator, first.names.len()));
         if width != count {
-            let message = format_args!("with no header, a row needs a field for each of the {count} columns, and the first has {width}");
+            let message = format_args!(
+                "with no header, a row needs a field for each of the {count} columns, and the first has {width}"
+            );
             return Err(Error::new(ErrorKind::Schema, message));
         }
         Ok(Self { separator, width, has_header: false, places: (0..count).collect() })
@@ -142,7 +162,9 @@ impl Layout {
 
 fn no_header(sample: Sample<'_>) -> Error {
     Error::data(match sample {
-        Sample { bytes, is_whole: true } if bytes.iter().all(u8::is_ascii_whitespace) => "the file is empty: it has no header",
+        Sample { bytes, is_whole: true } if bytes.iter().all(u8::is_ascii_whitespace) => {
+            "the file is empty: it has no header"
+        }
         _ => "there is no header in the first 100 lines or the first MiB; look for a quote that is never closed",
     })
 }
@@ -154,10 +176,15 @@ pub fn guess_table(sample: Sample<'_>, spec: &FileSpec, format: Format) -> Resul
         let rest = &bytes[candidate.next..bytes.len().min(candidate.next + (32 << 10))];
         tokens.read(rest, candidate.separator, false);
         let rows = tokens.records(rest).take(HEADER_LINES).filter(|row| row.span.len() >= row.ends.len());
-        let (alike, all) = rows.fold((0, 0), |(alike, all), row| (alike + usize::from(row.ends.len() == candidate.names.len()), all + 1));
+        let (alike, all) = rows
+            .fold((0, 0), |(alike, all), row| (alike + usize::from(row.ends.len() == candidate.names.len()), all + 1));
         let named = candidate.names.iter().filter(|name| !name.trim().is_empty()).count();
         let is_full = named * 2 > candidate.names.len();
-        (is_full && alike * 10 >= all * 9 && (all > 0 || candidate.start == 0), candidate.names.len(), std::cmp::Reverse(candidate.start))
+        (
+            is_full && alike * 10 >= all * 9 && (all > 0 || candidate.start == 0),
+            candidate.names.len(),
+            std::cmp::Reverse(candidate.start),
+        )
     };
     let header = header_candidates(bytes, &separators).min_by_key(|candidate| std::cmp::Reverse(regularity(candidate)));
     let Candidate { separator, names, next, .. } = header.ok_or_else(|| no_header(sample))?;

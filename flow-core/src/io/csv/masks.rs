@@ -95,7 +95,8 @@ mod avx2 {
     fn masks(block: &[u8; 64], separator: u8) -> Masks {
         let [low, high]: [__m256i; 2] = bytemuck::cast(*block);
         let equal = |byte: u8| {
-            let half = |half| u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(half, _mm256_set1_epi8(byte as i8))) as u32);
+            let half =
+                |half| u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(half, _mm256_set1_epi8(byte as i8))) as u32);
             half(low) | half(high) << 32
         };
         Masks { separators: equal(separator), quotes: equal(b'"'), feeds: equal(b'\n'), returns: equal(b'\r') }

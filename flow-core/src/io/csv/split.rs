@@ -57,7 +57,9 @@ impl Splitter for CsvSplitter<'_> {
             stretch.used = record.next;
             if misplaced.first().is_some_and(|&offset| offset < span.end) {
                 misplaced = &misplaced[misplaced.partition_point(|&offset| offset < span.end)..];
-                stretch.faults.push((span, "text follows a closing quote; a quote inside quotes must be doubled".into()));
+                stretch
+                    .faults
+                    .push((span, "text follows a closing quote; a quote inside quotes must be doubled".into()));
             } else if fields != syntax.width {
                 stretch.faults.push((span, syntax.wrong_width(fields)));
             } else if span.len() >= fields || syntax.allows_empty_rows {
@@ -88,8 +90,16 @@ impl Splitter for CsvSplitter<'_> {
 impl CsvSyntax {
     #[cold]
     fn wrong_width(&self, fields: usize) -> String {
-        let (plural, model) = (if fields == 1 { "" } else { "s" }, if self.has_header { "the header" } else { "the first row" });
-        let cure = if fields > self.width { "put quotes around text that holds the separator" } else { "complete or remove the row" };
-        format!("the row has {fields} field{plural}, but {model} has {}; {cure}, or set such rows aside with `rejects(path)`", self.width)
+        let (plural, model) =
+            (if fields == 1 { "" } else { "s" }, if self.has_header { "the header" } else { "the first row" });
+        let cure = if fields > self.width {
+            "put quotes around text that holds the separator"
+        } else {
+            "complete or remove the row"
+        };
+        format!(
+            "the row has {fields} field{plural}, but {model} has {}; {cure}, or set such rows aside with `rejects(path)`",
+            self.width
+        )
     }
 }

@@ -181,7 +181,12 @@ pub fn ends_inside(lines: &[u8], separator: u8, starts_inside: bool) -> bool {
 }
 
 /// Tokenizes no more than it takes to find one whole record.
-pub fn first_record<'a>(tokens: &'a mut Tokens, bytes: &'a [u8], separator: u8, starts_inside: bool) -> Option<Record<'a>> {
+pub fn first_record<'a>(
+    tokens: &'a mut Tokens,
+    bytes: &'a [u8],
+    separator: u8,
+    starts_inside: bool,
+) -> Option<Record<'a>> {
     let mut len = 0;
     tokens.record_ends.clear();
     while tokens.record_ends.is_empty() && len < bytes.len() {

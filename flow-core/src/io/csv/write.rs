@@ -85,5 +85,6 @@ impl<'a> CsvEncoder<'a> {
 }
 
 fn is_formula(text: &[u8]) -> bool {
-    matches!(text.first(), Some(b'\t' | b'\r')) || matches!(text.trim_ascii_start().first(), Some(b'=' | b'+' | b'-' | b'@'))
+    matches!(text.first(), Some(b'\t' | b'\r'))
+        || matches!(text.trim_ascii_start().first(), Some(b'=' | b'+' | b'-' | b'@'))
 }

@@ -29,7 +29,8 @@ pub fn sample_objects<'j>(sample: Sample<'j>, is_array: bool, member: &mut dyn F
     let mut stretch = Stretch::default();
     JsonSyntax { is_array, keys: Vec::new() }.splitter().split(sample.bytes, usize::MAX, &mut stretch);
     for (number, record) in stretch.records.iter().enumerate() {
-        for_each_member(&sample.bytes[record.range()], &mut |key, value| member(number, key, value)).expect("it was split");
+        for_each_member(&sample.bytes[record.range()], &mut |key, value| member(number, key, value))
+            .expect("it was split");
     }
     stretch.records.len()
 }

@@ -19,7 +19,10 @@ pub fn for_each_member<'j>(json: &'j [u8], member: Member<'_, 'j>) -> Result<(),
     parser.deserialize_map(Members(member)).and_then(|()| parser.end()).map_err(|error| {
         let message = error.to_string();
         let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-        format!("this is not one JSON object ({}); `json_lines` reads an object on each line, and `json` an array", crate::error::quoted(message))
+        format!(
+            "this is not one JSON object ({}); `json_lines` reads an object on each line, and `json` an array",
+            crate::error::quoted(message)
+        )
     })
 }
 

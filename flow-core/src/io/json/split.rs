@@ -133,7 +133,9 @@ fn object_len(bytes: &[u8]) -> Result<Option<usize>, String> {
             b'}' | b']' if depth == 1 => return Ok(Some(at)),
             b'}' | b']' => depth -= 1,
             b'"' => loop {
-                let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) else { return Ok(None) };
+                let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) else {
+                    return Ok(None);
+                };
                 let is_escape = bytes[at + offset] == b'\\';
                 at += offset + 1 + usize::from(is_escape);
                 if !is_escape {

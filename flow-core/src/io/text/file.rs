@@ -92,7 +92,9 @@ impl<'a> TextFile<'a> {
         buffer.clear();
         let (mut window, end) = (Window::new(buffer, Box::new(file)), behind + self.task_bytes as usize);
         let (bytes, _) = window.peek(end + AHEAD)?;
-        let next_line = |bytes: &[u8], from: usize| Some(line_after(bytes, from + memchr::memchr2(b'\n', b'\r', bytes.get(from..)?)?));
+        let next_line = |bytes: &[u8], from: usize| {
+            Some(line_after(bytes, from + memchr::memchr2(b'\n', b'\r', bytes.get(from..)?)?))
+        };
         let skipped = if index == 0 { 0 } else { next_line(bytes, 0).unwrap_or(usize::MAX) };
         if skipped >= end.min(bytes.len()) {
             return Ok(Lines { window, skipped: 0, len: 0 });
@@ -112,7 +114,9 @@ impl<'a> TextFile<'a> {
 
     fn starts_inside(&self, index: usize) -> Result<bool> {
         let known = (0..index).rfind(|&earlier| self.ends[earlier].is_inside.get().is_some()).unwrap_or(0);
-        let survey = |_, earlier: usize| self.ends[earlier].is_inside.get_or_init(|| self.survey(earlier, &self.lines(earlier)?)).clone();
+        let survey = |_, earlier: usize| {
+            self.ends[earlier].is_inside.get_or_init(|| self.survey(earlier, &self.lines(earlier)?)).clone()
+        };
         (known..index).try_fold(false, survey)
     }
 
@@ -124,7 +128,8 @@ impl<'a> TextFile<'a> {
 
     fn first_line(&self, index: usize) -> Result<u64> {
         let known = (0..index).rfind(|&earlier| self.ends[earlier].line.get().is_some());
-        let mut line = known.and_then(|known| self.ends[known].line.get().copied()).unwrap_or(self.layout.skipped.1 + 1);
+        let mut line =
+            known.and_then(|known| self.ends[known].line.get().copied()).unwrap_or(self.layout.skipped.1 + 1);
         for earlier in known.map_or(0, |known| known + 1)..index {
             line += count_lines(self.lines(earlier)?.bytes());
             self.ends[earlier].line.get_or_init(|| line);
@@ -142,7 +147,8 @@ impl<'a> TextFile<'a> {
         let end = &self.ends[index];
         end.is_inside.get_or_init(|| self.survey(index, own.insert(self.lines(index)?))).clone()?;
         let lines = own.map_or_else(|| self.lines(index), Ok)?;
-        let rest = if self.starts_inside(index)? { self.syntax.rest_of_record(lines.bytes()).unwrap_or(lines.len) } else { 0 };
+        let rest =
+            if self.starts_inside(index)? { self.syntax.rest_of_record(lines.bytes()).unwrap_or(lines.len) } else { 0 };
         let Lines { mut window, skipped, len } = lines;
         window.consume(skipped);
         let not_own = window.lines_before(0);
@@ -183,11 +189,13 @@ impl FileTasks for Arc<TextFile<'_>> {
 
 /// Workers cannot wait for each other, so a stage of its own works out what holds at every border.
 pub fn survey_on_cluster(run: &Run, files: &[Arc<TextFile<'_>>]) -> Result<()> {
-    let borders: Vec<_> = files.iter().flat_map(|file| (0..file.ends.len().saturating_sub(1)).map(move |index| (file, index))).collect();
+    let borders: Vec<_> =
+        files.iter().flat_map(|file| (0..file.ends.len().saturating_sub(1)).map(move |index| (file, index))).collect();
     let mut outcome = run.stage(&Stage::new(0..borders.len(), &[]), &|task, _| {
         let (file, index) = borders[task.index];
         let lines = file.lines(index)?;
-        let [from_outside, from_inside] = [false, true].map(|start| u64::from(file.syntax.ends_inside(lines.bytes(), start)));
+        let [from_outside, from_inside] =
+            [false, true].map(|start| u64::from(file.syntax.ends_inside(lines.bytes(), start)));
         let summary = count_lines(lines.bytes()) << 2 | from_inside << 1 | from_outside;
         task.note(Topic::Stage, Batch::new(1, [(0, column_of(vec![summary]))]))
     })?;

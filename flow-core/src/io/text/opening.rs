@@ -57,7 +57,12 @@ impl Opening<'_> {
             reader = Box::new(encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(reader));
         }
         let is_seekable = compression == Compression::None && !is_transcoded && self.input.size().is_some();
-        let layout = TextLayout { seekable_after: is_seekable.then_some(mark), is_transcoded, skipped: (0, 0), style: Style::PLAIN };
+        let layout = TextLayout {
+            seekable_after: is_seekable.then_some(mark),
+            is_transcoded,
+            skipped: (0, 0),
+            style: Style::PLAIN,
+        };
         Ok((layout, Window::new(Vec::new(), reader)))
     }
 }

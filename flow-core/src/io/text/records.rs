@@ -96,7 +96,11 @@ impl Records<'_> {
         while stop != Some(0) {
             self.task.check()?;
             let is_retry = wanted > 0;
-            wanted = longest.min(if is_retry { wanted.max(STRETCH_BYTES / 8) * 4 } else { stop.unwrap_or(usize::MAX).min(STRETCH_BYTES) });
+            wanted = longest.min(if is_retry {
+                wanted.max(STRETCH_BYTES / 8) * 4
+            } else {
+                stop.unwrap_or(usize::MAX).min(STRETCH_BYTES)
+            });
             let (bytes, is_last) = match stop {
                 Some(stop) if wanted <= stop => window.held(wanted),
                 _ => window.peek(wanted).map_err(|error| self.opening.input.failed(error))?,
@@ -127,14 +131,23 @@ impl Records<'_> {
     /// end at the first bad one.
     fn parse(&self, bytes: &[u8], stretch: &mut Stretch, sink: Sink<'_>) -> Result<Vec<Fault>> {
         let text = self.text(bytes, stretch);
-        let fault = |record: Span, place: String| Fault { offset: record.start as usize, place, record: record.of(text).to_owned() };
+        let fault = |record: Span, place: String| Fault {
+            offset: record.start as usize,
+            place,
+            record: record.of(text).to_owned(),
+        };
         let misshapen = stretch.faults.iter().filter(|(record, _)| !self.syntax.is_blank(record.of(text)));
         let mut faults: Vec<_> = misshapen.map(|(record, reason)| fault(*record, format!(": {reason}"))).collect();
         for start in (0..stretch.records.len()).step_by(BATCH_ROWS) {
             let rows = start..stretch.records.len().min(start + BATCH_ROWS);
             let (records, mut is_bad) = (&stretch.records[rows.clone()], Vec::new());
             let columns = self.wanted.used_fields().zip(&stretch.cells).map(|((field, id), spans)| {
-                let cells = Cells { text, spans: &spans[rows.clone()], quoting: self.syntax.quoting(), style: self.layout.style };
+                let cells = Cells {
+                    text,
+                    spans: &spans[rows.clone()],
+                    quoting: self.syntax.quoting(),
+                    style: self.layout.style,
+                };
                 let (column, bad) = parse_cells(field, cells);
                 for (row, reason) in bad {
                     is_bad.resize(records.len(), false);
@@ -145,7 +158,8 @@ impl Records<'_> {
                 (id, column)
             });
             let batch = Batch::new(records.len(), columns);
-            let end = faults.iter().map(|fault| fault.offset).min().filter(|_| self.rejects.is_none()).unwrap_or(usize::MAX);
+            let end =
+                faults.iter().map(|fault| fault.offset).min().filter(|_| self.rejects.is_none()).unwrap_or(usize::MAX);
             let is_good = |row: usize| is_bad.get(row) != Some(&true) && (records[row].start as usize) < end;
             let is_clean = is_bad.is_empty() && end == usize::MAX;
             give(self.task, if is_clean { batch } else { batch.gather(&rows_where(records.len(), is_good)) }, sink)?;
@@ -160,10 +174,14 @@ impl Records<'_> {
     /// The stretch as text, cut short before any bad bytes.
     fn text<'b>(&self, bytes: &'b [u8], stretch: &mut Stretch) -> &'b str {
         let bytes = &bytes[..stretch.used];
-        let text = simdutf8::basic::from_utf8(bytes).unwrap_or_else(|_| bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
+        let text = simdutf8::basic::from_utf8(bytes)
+            .unwrap_or_else(|_| bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
         let replaced = if self.layout.is_transcoded { text.find(char::REPLACEMENT_CHARACTER) } else { None };
         if let Some(offset) = replaced {
-            stretch.end_at(offset, "these bytes are not text in the file's encoding; name the right one with `encoding(label)`".into());
+            stretch.end_at(
+                offset,
+                "these bytes are not text in the file's encoding; name the right one with `encoding(label)`".into(),
+            );
         } else if text.len() < bytes.len() {
             let reason = "these bytes are not UTF-8; name the file's encoding, as in `encoding(\"windows-1252\")`";
             stretch.end_at(text.len(), reason.into());
@@ -173,16 +191,23 @@ impl Records<'_> {
 
     fn report(&self, window: &mut Window, faults: Vec<Fault>) -> Result<()> {
         let Some(first) = faults.first() else { return Ok(()) };
-        let Some(topic) = self.rejects else { return Err(self.failure(window, first.offset, ErrorKind::Data, &first.place)) };
+        let Some(topic) = self.rejects else {
+            return Err(self.failure(window, first.offset, ErrorKind::Data, &first.place));
+        };
         let first_line = (self.first_line)()?;
-        let rows = faults.iter().map(|fault| (first_line + window.lines_before(fault.offset), &fault.place[2..], &*fault.record));
+        let rows = faults
+            .iter()
+            .map(|fault| (first_line + window.lines_before(fault.offset), &fault.place[2..], &*fault.record));
         self.task.count_read(faults.len());
         self.task.note(topic, rejected_rows(&self.opening.input.to_string(), rows))
     }
 
     fn failure(&self, window: &mut Window, offset: usize, kind: ErrorKind, place: &str) -> Error {
         let line = |first_line| first_line + window.lines_before(offset);
-        (self.first_line)().map(line).map_or_else(|error| error, |line| Error::new(kind, format_args!("{}, line {line}{place}", self.opening.input)))
+        (self.first_line)().map(line).map_or_else(
+            |error| error,
+            |line| Error::new(kind, format_args!("{}, line {line}{place}", self.opening.input)),
+        )
     }
 }
 

@@ -42,8 +42,14 @@ impl Index {
     pub fn build(run: &Run, rows: Part, blank: &Batch, keys: &[KeyColumn], parallel: bool) -> Result<Self> {
         let bits = (rows.rows() * 3 / 2).max(16).next_power_of_two().ilog2();
         let shard_bits = bits.min(SHARD_BITS);
-        let mut index =
-            Self { chunks: Vec::new(), keys: keys.to_vec(), seed: run.seed, bounds: Vec::new(), entries: Vec::new(), shift: 64 - bits };
+        let mut index = Self {
+            chunks: Vec::new(),
+            keys: keys.to_vec(),
+            seed: run.seed,
+            bounds: Vec::new(),
+            entries: Vec::new(),
+            shift: 64 - bits,
+        };
         let shards = 1usize << (bits - shard_bits);
         let threads = if parallel { run.threads } else { 1 };
 
@@ -122,7 +128,10 @@ impl Index {
             _ => Pick { source: row >> CHUNK_BITS, row: row & ((1 << CHUNK_BITS) - 1) },
         };
         let picks: Vec<_> = rows.iter().map(pick).collect();
-        Batch::new(rows.len(), own.columns().iter().map(|&(id, _)| (id, Column::interleave(&slices(&self.chunks, id), &picks))))
+        Batch::new(
+            rows.len(),
+            own.columns().iter().map(|&(id, _)| (id, Column::interleave(&slices(&self.chunks, id), &picks))),
+        )
     }
 
     /// Gives every pair of rows with equal keys, a batch of pairs at a time. With `one_will_do`,
@@ -168,7 +177,14 @@ impl Index {
     }
 
     /// Passes on the pairs whose keys, and not just hashes, are equal.
-    fn give_equal(&self, keys: &[KeyColumn], batch: &Batch, own: &[u32], indexed: &[u32], matches: Matches<'_>) -> Result<()> {
+    fn give_equal(
+        &self,
+        keys: &[KeyColumn],
+        batch: &Batch,
+        own: &[u32],
+        indexed: &[u32],
+        matches: Matches<'_>,
+    ) -> Result<()> {
         let found = self.gather(&self.keys.iter().map(|key| key.id).collect::<Vec<_>>(), indexed);
         let is_same = |(key, other): (&KeyColumn, &KeyColumn)| {
             (key.ops.all_equal)(found.column(other.id).as_slice(), batch.column(key.id).as_slice(), own)
@@ -184,7 +200,8 @@ impl Index {
     fn is_equal(&self, keys: &[KeyColumn], batch: &Batch, own: u32, indexed: u32) -> bool {
         let (chunk, row) = (&self.chunks[(indexed >> CHUNK_BITS) as usize], indexed as usize & ((1 << CHUNK_BITS) - 1));
         keys.iter().zip(&self.keys).all(|(key, other)| {
-            (key.ops.compare)(batch.column(key.id).as_slice(), own as usize, chunk.column(other.id).as_slice(), row).is_eq()
+            (key.ops.compare)(batch.column(key.id).as_slice(), own as usize, chunk.column(other.id).as_slice(), row)
+                .is_eq()
         })
     }
 }

@@ -95,7 +95,13 @@ impl<'r> Joiner<'r> {
     }
 
     fn index(&self, rows: Part) -> Result<Index> {
-        Index::build(self.run, rows.blocks(self.run)?.into_iter().collect(), &self.blanks.1, &self.join.right_keys, true)
+        Index::build(
+            self.run,
+            rows.blocks(self.run)?.into_iter().collect(),
+            &self.blanks.1,
+            &self.join.right_keys,
+            true,
+        )
     }
 
     pub fn join(self, mut left: Stream<'r>, right: Arc<Prepared>) -> Result<Stream<'r>> {
@@ -143,7 +149,9 @@ impl<'r> Joiner<'r> {
         let Some(end) = end.or(probed.is_ok().then_some(left.rows() as u32)) else { return probed };
         let rest = match kind {
             JoinKind::Left => (next..end).collect(),
-            JoinKind::Semi | JoinKind::Anti => rows_where(end as usize, |row| matched[row] == (*kind == JoinKind::Semi)),
+            JoinKind::Semi | JoinKind::Anti => {
+                rows_where(end as usize, |row| matched[row] == (*kind == JoinKind::Semi))
+            }
             _ => Vec::new(),
         };
         emit(&rest, &vec![NO_ROW; rest.len()]).and(probed)

@@ -39,7 +39,8 @@ impl<'r> Joiner<'r> {
         })?;
         let tasks = left_tasks + if keeps_right { right_tasks } else { 0 };
         // With no task on the left, a join in memory has none either.
-        let mut output = if tasks == 0 { Stream::of_part(run, Part::default()) } else { sorted.merge_into_tasks(run, tasks)? };
+        let mut output =
+            if tasks == 0 { Stream::of_part(run, Part::default()) } else { sorted.merge_into_tasks(run, tasks)? };
         output.is_steady = is_steady && !keeps_right;
         Ok(output.then_failing(failure))
     }
@@ -58,8 +59,11 @@ impl Partition<'_> {
         let (run, join) = (task.run, self.joiner.join);
         let share = run.memory.share;
         if left.bytes().min(right.bytes()) > 2 * share && depth < 3 && !join.left_keys.is_empty() {
-            let (left, right) = (split(task, left, &join.left_keys, depth)?, split(task, right, &join.right_keys, depth)?);
-            return Error::lowest_of(left.into_iter().zip(right), |(left, right)| self.join(task, left, right, depth + 1, runs));
+            let (left, right) =
+                (split(task, left, &join.left_keys, depth)?, split(task, right, &join.right_keys, depth)?);
+            return Error::lowest_of(left.into_iter().zip(right), |(left, right)| {
+                self.join(task, left, right, depth + 1, runs)
+            });
         }
         let mut right_matched = vec![false; if join.kind.keeps_unmatched_right() { right.rows() } else { 0 }];
         for chunk in left.stretches(run, share)? {
@@ -81,7 +85,14 @@ impl Partition<'_> {
     }
 
     /// Gives the pairs of the indexed left rows, and says which of those rows matched.
-    fn join_chunk(&self, task: &Task<'_>, index: &Index, right: Part, right_matched: &mut [bool], runs: &mut Runs<'_, '_>) -> Result<Vec<bool>> {
+    fn join_chunk(
+        &self,
+        task: &Task<'_>,
+        index: &Index,
+        right: Part,
+        right_matched: &mut [bool],
+        runs: &mut Runs<'_, '_>,
+    ) -> Result<Vec<bool>> {
         let join = self.joiner.join;
         let is_filter = matches!(join.kind, JoinKind::Semi | JoinKind::Anti);
         let (mut matched, mut first) = (vec![false; index.rows()], 0);
@@ -97,15 +108,19 @@ impl Partition<'_> {
             }
             index.probe(&join.right_keys, &batch, false, &mut |right, left| {
                 task.check()?;
-                let pairs = |ids: &[ColumnId], right: &[u32], left: &[u32]| batch.project(ids).gather(right).beside(index.gather(ids, left));
-                let passed = self.joiner.filter(|reads| pairs(reads, right, left), right, left, &mut |right, left| {
-                    left.iter().for_each(|&row| matched[row as usize] = true);
-                    if !right_matched.is_empty() {
-                        right.iter().for_each(|&row| right_matched[first + row as usize] = true);
-                    }
-                    if is_filter { Ok(()) } else { self.emit(pairs(&self.output, right, left), 0, runs) }
-                })?;
-                let position = |pair: usize| values::<u64>(index.gather(&[POSITION], &[left[pair]]).column(POSITION))[0];
+                let pairs = |ids: &[ColumnId], right: &[u32], left: &[u32]| {
+                    batch.project(ids).gather(right).beside(index.gather(ids, left))
+                };
+                let passed =
+                    self.joiner.filter(|reads| pairs(reads, right, left), right, left, &mut |right, left| {
+                        left.iter().for_each(|&row| matched[row as usize] = true);
+                        if !right_matched.is_empty() {
+                            right.iter().for_each(|&row| right_matched[first + row as usize] = true);
+                        }
+                        if is_filter { Ok(()) } else { self.emit(pairs(&self.output, right, left), 0, runs) }
+                    })?;
+                let position =
+                    |pair: usize| values::<u64>(index.gather(&[POSITION], &[left[pair]]).column(POSITION))[0];
                 passed.map_err(|(pair, error)| error.ranked(position(pair)))
             })?;
             first += batch.rows();
@@ -114,13 +129,20 @@ impl Partition<'_> {
         Ok(matched)
     }
 
-    fn emit_unmatched_right(&self, task: &Task<'_>, right: Part, matched: &[bool], runs: &mut Runs<'_, '_>) -> Result<()> {
+    fn emit_unmatched_right(
+        &self,
+        task: &Task<'_>,
+        right: Part,
+        matched: &[bool],
+        runs: &mut Runs<'_, '_>,
+    ) -> Result<()> {
         let mut first = 0;
         right.read(task, &mut |batch| {
             let rows = rows_where(batch.rows(), |row| !matched[first + row]);
             first += batch.rows();
             let own = batch.project(&self.output).gather(&rows);
-            let positions = values::<u64>(own.column(POSITION)).iter().map(|position| self.right_base + position).collect();
+            let positions =
+                values::<u64>(own.column(POSITION)).iter().map(|position| self.right_base + position).collect();
             let nulls = self.joiner.blanks.0.project(&self.output).gather(&vec![NO_ROW; rows.len()]);
             self.emit(own.beside(nulls).with(POSITION, column_of(positions)), 1, runs)
         })

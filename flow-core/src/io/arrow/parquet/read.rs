@@ -44,7 +44,9 @@ fn metadata(input: &InputFile, file: &File, fields: &[Field]) -> Result<ArrowRea
         let own = ArrowReaderMetadata::load(file, ArrowReaderOptions::new())?;
         let stored = own.parquet_schema().root_schema().get_fields();
         let suited = own.schema().fields().iter().zip(stored).map(|(field, stored)| {
-            let is_instant = |wanted: &Field| loosely(wanted.header) == loosely(field.name()) && matches!(wanted.ty.kind, Kind::Timestamp);
+            let is_instant = |wanted: &Field| {
+                loosely(wanted.header) == loosely(field.name()) && matches!(wanted.ty.kind, Kind::Timestamp)
+            };
             let data_type = match field.data_type() {
                 // As nanoseconds, the years outside 1677 to 2262 would wrap. It says nothing of zones.
                 _ if stored.is_primitive() && stored.get_physical_type() == Physical::INT96 => {
@@ -64,7 +66,9 @@ fn metadata(input: &InputFile, file: &File, fields: &[Field]) -> Result<ArrowRea
 /// The footer comes last, so what is piped is saved first.
 fn saved(input: &InputFile) -> Result<File> {
     let mut reader = input.reader()?;
-    tempfile::tempfile().and_then(|mut file| io::copy(&mut reader, &mut file).map(|_| file)).map_err(|error| input.failed(error))
+    tempfile::tempfile()
+        .and_then(|mut file| io::copy(&mut reader, &mut file).map(|_| file))
+        .map_err(|error| input.failed(error))
 }
 
 fn open(input: &InputFile) -> Result<File> {
@@ -117,7 +121,11 @@ impl Reader<'_> {
             binding.read(task, *wanted, &batch, &|row| format!("{input}, row {}", first + row as u64 + 1), sink)?;
             first += batch.num_rows() as u64;
         }
-        if first == end { Ok(()) } else { Err(Error::data(format_args!("{input} is damaged: it has other rows than its footer counts"))) }
+        if first == end {
+            Ok(())
+        } else {
+            Err(Error::data(format_args!("{input} is damaged: it has other rows than its footer counts")))
+        }
     }
 }
 

@@ -52,7 +52,8 @@ fn encode(mut columns: Vec<ArrowColumnWriter>, batches: Vec<RecordBatch>) -> Enc
 
 impl Writer {
     fn close_group(&mut self) -> Result<(), Failure> {
-        let (columns, (batches, ..)) = (self.factory.create_column_writers(self.started)?, std::mem::take(&mut self.open));
+        let (columns, (batches, ..)) =
+            (self.factory.create_column_writers(self.started)?, std::mem::take(&mut self.open));
         self.started += 1;
         if self.threads == 1 {
             return self.append(encode(columns, batches));

@@ -1,0 +1,152 @@
+"""Seeded inputs, made once and kept."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from .paths import DATA
+
+Random = np.random.Generator
+Maker = Callable[[Random, int, Path], None]
+
+
+def labels(numbers: np.ndarray, width: int) -> pl.Series:
+    return "id" + pl.Series(numbers).cast(pl.String).str.zfill(width)
+
+
+def g1(random: Random, rows: int) -> pl.DataFrame:
+    def up_to(most: int) -> np.ndarray:
+        return random.integers(1, most + 1, rows, dtype=np.int32)
+
+    many = max(rows // 100, 1)
+    texts = {"id1": labels(up_to(100), 3), "id2": labels(up_to(100), 3), "id3": labels(up_to(many), 10)}
+    numbers = {"id4": up_to(100), "id5": up_to(100), "id6": up_to(many), "v1": up_to(5), "v2": up_to(15)}
+    return pl.DataFrame({**texts, **numbers, "v3": random.uniform(0, 100, rows).round(6)})
+
+
+def make_g1(random: Random, rows: int, stem: Path) -> None:
+    table = g1(random, rows)
+    table.write_parquet(f"{stem}.parquet")
+    table.write_csv(f"{stem}.csv")
+
+
+def make_g1_quoted(random: Random, rows: int, stem: Path) -> None:
+    g1(random, rows).write_csv(f"{stem}.csv", quote_style="non_numeric")
+
+
+def make_g1_nulls(random: Random, rows: int, stem: Path) -> None:
+    table = g1(random, rows)
+    holed = [pl.when(pl.Series(random.random(rows) >= 0.05)).then(pl.col(name)).alias(name) for name in table.columns]
+    table.select(holed).write_parquet(f"{stem}.parquet")
+
+
+def make_g1_sorted(random: Random, rows: int, stem: Path) -> None:
+    g1(random, rows).sort(f"id{n}" for n in range(1, 7)).write_parquet(f"{stem}.parquet")
+
+
+def make_j1(random: Random, rows: int, stem: Path) -> None:
+    """Each key has values that only the left side has, and as many that only the right has: a tenth."""
+    sizes = [max(rows // 1_000_000, 1), max(rows // 1000, 1), rows]
+    pools = [random.permutation(size + size // 10).astype(np.int32) + 1 for size in sizes]
+
+    def table(count: int, keys: int, is_left: bool) -> pl.DataFrame:
+        own = [pool[:size] if is_left else pool[-size:] for pool, size in zip(pools, sizes, strict=True)]
+        ids = [random.permutation(np.resize(values, count)) for values in own[:keys]]
+        numbers = {f"id{at + 1}": values for at, values in enumerate(ids)}
+        texts = {f"id{at + 4}": labels(values, 0) for at, values in enumerate(ids)}
+        return pl.DataFrame({**numbers, **texts, "v1" if is_left else "v2": random.uniform(0, 100, count).round(6)})
+
+    table(rows, 3, True).write_parquet(f"{stem}_x.parquet")
+    for keys, (name, size) in enumerate(zip(["small", "medium", "big"], sizes, strict=True), 1):
+        table(size, keys, False).write_parquet(f"{stem}_{name}.parquet")
+
+
+def make_moves(random: Random, rows: int, stem: Path) -> None:
+    users = random.integers(0, max(rows // 100, 1), rows)
+    table = {"user_id": users, "time": random.permutation(rows), "valor": random.integers(-3, 4, rows)}
+    pl.DataFrame(table).write_parquet(f"{stem}.parquet")
+
+
+def tree(random: Random, nodes: int) -> pl.DataFrame:
+    """Each node's parent is any earlier node. The ids are sparse and the rows are shuffled."""
+    ids = random.permutation(nodes) * 1_000_003 + random.integers(0, 1_000_003, nodes)
+    parents = pl.Series(ids[(random.random(nodes) * np.arange(nodes)).astype(np.int64)]).scatter(0, None)
+    return pl.DataFrame({"id": ids, "parent": parents})[random.permutation(nodes)]
+
+
+def make_tree(random: Random, rows: int, stem: Path) -> None:
+    tree(random, rows // 2).write_parquet(f"{stem}.parquet")
+
+
+def make_readings(random: Random, rows: int, stem: Path) -> None:
+    def amounts() -> pl.Series:
+        return pl.Series(random.integers(0, 6000, rows) / 100)
+
+    days = pl.Series(random.integers(16_000, 20_000, rows, dtype=np.int32)).cast(pl.Date)
+    table = pl.DataFrame({"day": days, "produced": amounts(), "used": amounts(), "exported": amounts()})
+    table.write_csv(f"{stem}.csv", separator=";", float_precision=2)
+
+
+def make_text(random: Random, rows: int, stem: Path) -> None:
+    """Lines of one to seven words, of 50,000 with Zipf's frequencies."""
+    letters = random.integers(97, 123, (50_000, 10), dtype=np.uint8)
+    vocabulary = pl.Series([bytes(word[: random.integers(2, 11)]).decode() for word in letters])
+    line = np.repeat(np.arange(rows), random.integers(1, 8, rows))
+    words = vocabulary.gather((50_000 ** random.random(len(line))).astype(np.int64) - 1)
+    lines = pl.DataFrame({"line": line, "word": words}).group_by("line", maintain_order=True).agg("word")
+    lines.select(pl.col("word").list.join(" ")).write_csv(f"{stem}.txt", include_header=False)
+
+
+def make_lineitem(_: Random, rows: int, stem: Path) -> None:
+    columns = ["returnflag", "linestatus", "quantity", "extendedprice", "discount", "tax", "shipdate"]
+    with tempfile.TemporaryDirectory(dir=DATA) as folder:
+        generator = Path(sys.executable).with_name("tpchgen-cli")
+        options = ["--scale-factor", str(rows / 10_000_000), "--tables", "lineitem", "--output-dir", folder]
+        subprocess.run([generator, "parquet", *options], check=True, capture_output=True)
+        table = pl.read_parquet(Path(folder) / "lineitem.parquet", columns=[f"l_{name}" for name in columns])
+    table.write_parquet(f"{stem}.parquet")
+
+
+def make_events(random: Random, rows: int, stem: Path) -> None:
+    """`wide` takes rows / 1.2 values, each of which is an `id`."""
+    table = {
+        "id": random.permutation(rows),
+        "user": random.integers(0, max(rows // 100, 1), rows),
+        "wide": random.permutation(rows) % (rows * 5 // 6),
+        "time": random.permutation(rows) * 16 + 1_700_000_000_000,
+        "valor": random.integers(-3, 4, rows),
+        "amount": random.uniform(0, 1000, rows).round(2),
+    }
+    pl.DataFrame(table).write_csv(f"{stem}.csv")
+
+
+def make_tree_csv(random: Random, rows: int, stem: Path) -> None:
+    tree(random, rows).with_columns(name=labels(np.arange(rows), 19)).write_csv(f"{stem}.csv")
+
+
+def make_chain(random: Random, rows: int, stem: Path) -> None:
+    ids = pl.Series(random.permutation(rows))
+    pl.DataFrame({"id": ids, "parent": ids.shift(1)}).write_csv(f"{stem}.csv")
+
+
+def make_graph(random: Random, rows: int, stem: Path) -> None:
+    pl.DataFrame({end: random.integers(0, rows // 2, rows) for end in "ab"}).write_csv(f"{stem}.csv")
+
+
+MAKERS: dict[str, Maker] = {name.removeprefix("make_"): make for name, make in globals().items() if name.startswith("make_")}
+
+
+def stem_of(dataset: str, rows: int) -> Path:
+    """The dataset's path without an extension. It is made if it is not there."""
+    stem = DATA / f"{rows}_{dataset}"
+    done = stem.with_suffix(".done")
+    if not done.exists():
+        DATA.mkdir(parents=True, exist_ok=True)
+        MAKERS[dataset](np.random.default_rng(2026), rows, stem)
+        done.touch()
+    return stem

@@ -1,0 +1,48 @@
+//! Times a pipeline, and reads this process's memory and processor time from Linux's `/proc`.
+
+use std::{fs, time::Instant};
+
+use flow_core::{Accumulated, Error, Report, Result, prelude::*};
+
+pub struct Timer {
+    /// Where one more run writes its rows, for them to be checked; nowhere if empty.
+    pub result: String,
+    pub threads: usize,
+    pub repeats: usize,
+}
+
+impl Timer {
+    /// Each run ends in a table in memory. The first is not timed.
+    pub fn time<'a, R: Row, A: Accumulated>(&self, build: impl Fn() -> Pipeline<'a, R, A>) -> Result<()> {
+        let configured = || build().with(Config::new().threads(self.threads));
+        fs::write("/proc/self/clear_refs", "5")?;
+        drop(configured().table()?);
+        let (mut seconds, mut busy) = (Vec::new(), 0.0);
+        for _ in 0..self.repeats {
+            let (before, started) = (processor_seconds()?, Instant::now());
+            let table = configured().table()?;
+            seconds.push(started.elapsed().as_secs_f64());
+            busy += processor_seconds()? - before;
+            drop(table);
+        }
+        println!(r#"{{"seconds": {seconds:?}, "busy": {busy}, "peak": {}}}"#, peak_bytes()?);
+        if !self.result.is_empty() {
+            let _: A::With<Report> = configured().write(&self.result)?;
+        }
+        Ok(())
+    }
+}
+
+fn processor_seconds() -> Result<f64> {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    let status = fs::read_to_string("/proc/self/stat")?;
+    let user_and_system = status.rsplit(") ").take(1).flat_map(|rest| rest.split(' ').skip(11).take(2));
+    Ok(user_and_system.map(str::parse::<f64>).sum::<Result<f64, _>>().map_err(Error::other)? / TICKS_PER_SECOND)
+}
+
+fn peak_bytes() -> Result<u64> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
+    kibibytes.map(|size| size << 10).ok_or_else(|| Error::other("the peak memory is unknown"))
+}
