@@ -1,1 +1,151 @@
-fn main() {}
+//! Jobs for the tests that need a process of their own: the command line, faults, and clusters.
+
+mod interop;
+
+use std::{fs, io::Write, path::Path, process::ExitCode};
+
+use flow_core::{Result, clap, job, prelude::*};
+
+/// Runs one of the test jobs.
+#[derive(clap::Args)]
+struct Args {
+    job: String,
+    input: String,
+    /// A folder in which the job leaves signs of its progress
+    #[arg(long, default_value = "")]
+    signs: String,
+}
+
+#[derive(Row)]
+struct Event {
+    id: i64,
+    parent: Option<i64>,
+    user: i64,
+    day: Date,
+    valor: i64,
+    price: Decimal,
+    weight: f64,
+    note: String,
+}
+
+/// The first of the longest.
+struct Longest;
+
+impl Aggregator<String> for Longest {
+    type State = String;
+    type Output = String;
+
+    fn init(&self) -> String {
+        String::new()
+    }
+
+    fn update(&self, longest: &mut String, text: &str) -> Result<()> {
+        if text.len() > longest.len() {
+            text.clone_into(longest);
+        }
+        Ok(())
+    }
+
+    fn merge(&self, longest: &mut String, later: String) -> Result<()> {
+        self.update(longest, &later)
+    }
+
+    fn finish(&self, longest: String) -> Result<String> {
+        Ok(longest)
+    }
+}
+
+/// Adds a line to the file `read`, so that a test can tell that a row was read twice.
+fn sign(folder: &str, id: i64) -> std::io::Result<bool> {
+    fs::File::options()
+        .create(true)
+        .append(true)
+        .open(Path::new(folder).join("read"))?
+        .write_all(format!("{id}\n").as_bytes())?;
+    Ok(true)
+}
+
+/// The first process to get here leaves its id in the file `waiting`, and waits to be killed.
+fn wait_once(folder: &str) -> bool {
+    let path = Path::new(folder).join("waiting");
+    if fs::File::create_new(&path).and_then(|mut file| writeln!(file, "{}", std::process::id())).is_ok() {
+        std::thread::sleep(std::time::Duration::from_secs(300));
+    }
+    true
+}
+
+fn main() -> ExitCode {
+    // Small tasks, so that small inputs have many.
+    let config = Config::new().task_bytes(100_000).task_rows(3000);
+    macro_rules! jobs {
+        ($input:ident, $signs:ident; $($name:literal => { $($stages:tt)* })*) => {
+            match std::env::args().nth(1).as_deref() {
+                $(Some($name) => job(|Args { input: $input, signs: $signs, .. }| {
+                    let _ = &$signs;
+                    pipeline! { move; $($stages)* }.with(config)
+                }),)*
+                _ => interop::main(),
+            }
+        };
+    }
+    jobs! { input, signs;
+        "copy" => { from input as { id: i64, note: String }; }
+        "rejects" => { from csv(input).rejects(Path::new(&signs).join("rejects.csv")) as { note: i64 }; }
+        "clamped" => { from input as Event; scan by user order day with cum = 3 { cum = (cum + valor).clamp(1, 5); }; }
+        "org" => {
+            let staff = { from input as Event; };
+            from staff;
+            filter parent.is_none();
+            select { id, depth = 1, chain = vec![id], weight };
+            recurse { join e in staff on id == e.parent; select { e.id, depth = depth + 1, chain = [chain, &[e.id]].concat(), e.weight }; };
+            sort id;
+        }
+        "monthly" => {
+            from input as Event;
+            group by month = day.strftime("%Y/%m").to_string() { sum(price), mean = average(price).round_to(2), sum(weight), longest = Longest.of(note) };
+        }
+        "words" => {
+            from lines(input) as { line: String };
+            accumulate { lengths = stats(line.len()) };
+            explode word = line.split(',');
+            group by word { n = count() };
+            sort n desc;
+            take 10;
+        }
+        "windows" => {
+            from input as Event;
+            window by user order day { rank(), lag(weight), total = running(sum(weight)), count() };
+            distinct by user, rank;
+            sort weight desc;
+            skip 5;
+            scan with balance = 0.0 { balance += total; emit! { id, note, weight_lag, balance }; };
+        }
+        "joins" => {
+            let events = { from input as Event; };
+            let totals = { from events; fold by user order id with total = 0.0 { total = total * 0.5 + weight; }; };
+            let parents = { from events; filter valor > 0; select { parent = id, their_note = note, their_weight = weight }; };
+            from events;
+            left join t in totals on user == t.user && t.total > weight;
+            full join p in parents on parent == p.parent;
+            anti join a in totals on valor == a.user;
+        }
+        "graphs" => {
+            let edges = { from input as Event; select { a = user, b = id % 977 }; };
+            let reached = { from { node = 1 }; recurse distinct { join e in edges on node == e.a; select { node = e.b }; }; derive { label = -1 }; };
+            from edges;
+            select { node = a, label = a };
+            recurse by node order label { join e in edges on node == e.a; select { node = e.b, label }; };
+            union reached;
+            group by label { count(), median(node) };
+        }
+        "failing" => { from input as Event; group by id { max(weight) }; derive { x = 1 / (id - 4321) }; }
+        "unsteady" => { from format!("{input}{}", if std::env::var_os("FLOW_WORKER").is_some() { "?" } else { "" }) as Event; }
+        "interrupted" => {
+            from input as Event;
+            filter id % 1000 > 0 || sign(&signs, id)?;
+            accumulate { weights = stats(weight) };
+            scan by user order day with total = 0.0 { total += weight; };
+            filter id != 4321 || wait_once(&signs);
+        }
+    }
+}

@@ -65,8 +65,12 @@ fn attempt<R: Row>(pipeline: Pipeline<'_, R>) -> Result<(String, Report)> {
     pipeline.write(scratch.path("out.csv")).map(|report| (text(scratch.path("out.csv")), report))
 }
 
+pub fn try_csv<R: Row>(pipeline: Pipeline<'_, R>) -> Result<String, String> {
+    attempt(pipeline).map(|(output, _)| output).map_err(|error| error.to_string())
+}
+
 pub fn to_csv<R: Row>(pipeline: Pipeline<'_, R>) -> String {
-    attempt(pipeline).unwrap().0
+    try_csv(pipeline).unwrap()
 }
 
 /// The CSV or the error's message, and whether the starved runs spilled.

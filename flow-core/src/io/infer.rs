@@ -113,7 +113,7 @@ fn type_of(cells: &[&str], quoting: Quoting, style: Style) -> String {
     }
     let is_json = quoting == Quoting::Json;
     let kinds = kinds!(
-        i64: are_numbers, Decimal: are_amounts, f64: are_numbers, bool: are_words, Date: true, DateTime: true, Timestamp: true,
+        i64: are_numbers, Decimal: are_amounts, f64: are_numbers, bool: are_words, Date: all(|cell| !cell.contains(':')), DateTime: true, Timestamp: true,
         Time: true, Vec<i64>: is_json, Vec<f64>: is_json, Vec<String>: is_json, String: true
     );
     let fitting = kinds.into_iter().filter(|(_, applies, _)| *applies).find_map(|(name, _, field)| {

@@ -41,7 +41,7 @@ impl Spill {
 
     pub fn writer(&self) -> Result<Writer<'_>> {
         let idle = lock(&self.idle).pop();
-        let create = || Ok((Arc::new(RandomAccessFile::try_new(tempfile::tempfile_in(&self.folder)?)?), 0));
+        let create = || Ok((Arc::new(RandomAccessFile::try_new(private_file(&self.folder)?)?), 0));
         let (file, length) = idle.map_or_else(create, Ok).map_err(|error| write_error(&self.folder, error))?;
         Ok(Writer { spill: self, file, length, buffer: Vec::new() })
     }
@@ -59,6 +59,14 @@ impl Spill {
         }
         Ok(bytes)
     }
+}
+
+fn private_file(folder: &Path) -> io::Result<std::fs::File> {
+    let file = tempfile::tempfile_in(folder)?;
+    // Where a file never has a name, it is made with the usual permissions.
+    #[cfg(unix)]
+    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    Ok(file)
 }
 
 fn write_error(folder: &Path, cause: io::Error) -> Error {

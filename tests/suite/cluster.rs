@@ -1,0 +1,184 @@
+//! Jobs on workers: first with no Spark, then, for `.ci/spark`, on real executor processes.
+
+use std::{
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use crate::{
+    cli::{ended, events, job, stuck_process},
+    harness::*,
+};
+
+const WORKERS_ONLY: &str = "flow-workers-only";
+const EVERY_STAGE: [&str; 7] = ["clamped", "org", "monthly", "words", "windows", "joins", "graphs"];
+
+fn parts(folder: &Path) -> Vec<(String, String)> {
+    names_in(folder).into_iter().map(|name| (text(folder.join(&name)), name)).collect()
+}
+
+/// The part files and the accumulated values are the local run's, and in order the parts are its one file.
+fn check_against_local(name: &str, input: &Path, cluster: &[&str]) {
+    let scratch = Scratch::new();
+    let run = |output: &str, flags: &[&str]| {
+        ended(job(name, input).args(flags).arg("--quiet").arg("--output").arg(scratch.path(output)), 0)
+    };
+    assert_eq!(run("remote/", cluster), run("local/", &[]), "{name}");
+    let remote = parts(&scratch.path("remote"));
+    assert!(remote == parts(&scratch.path("local")), "the parts of {name} differ");
+    run("whole.csv", &[]);
+    let joined: String = remote
+        .iter()
+        .enumerate()
+        .map(|(at, (part, _))| if at == 0 { part } else { part.split_once('\n').unwrap().1 })
+        .collect();
+    assert!(joined == text(scratch.path("whole.csv")), "the parts of {name} are not its one file");
+    assert_eq!(scratch.names(), ["local", "remote", "whole.csv"]);
+}
+
+fn check_errors_read_as_they_do_locally(cluster: &[&str]) {
+    let scratch = Scratch::new();
+    let input = events(&scratch, 9000);
+    let bad = scratch.file("bad.csv", text(&input).replace("\n7777,", "\nseven,").replace("\n8888,", "\neight,"));
+    for (name, input) in [("failing", input), ("copy", bad)] {
+        let remote = ended(job(name, &input).args(cluster).arg("--quiet").arg("--output").arg(scratch.path("out/")), 1);
+        assert_eq!(remote, ended(&mut job(name, &input), 1));
+    }
+    assert_eq!(scratch.names(), ["bad.csv", "events.csv"]);
+}
+
+#[test]
+fn workers_give_the_local_bytes() {
+    let scratch = Scratch::new();
+    let input = events(&scratch, 7000);
+    EVERY_STAGE.iter().for_each(|name| check_against_local(name, &input, &["--spark", WORKERS_ONLY]));
+    assert_eq!(ended(job("clamped", &input).args(["--spark", WORKERS_ONLY]), 0), ended(&mut job("clamped", &input), 0));
+}
+
+#[test]
+fn workers_keep_to_their_memory() {
+    let scratch = Scratch::new();
+    let input = events(&scratch, 3000);
+    ["joins", "org", "windows"]
+        .iter()
+        .for_each(|name| check_against_local(name, &input, &["--spark", WORKERS_ONLY, "--memory", "400KB"]));
+    let mut nowhere_to_spill = job("clamped", &input);
+    nowhere_to_spill.args(["--spark", WORKERS_ONLY, "--memory", "400KB", "--spill-dir"]).arg(scratch.path("absent"));
+    assert_mentions(&ended(&mut nowhere_to_spill, 1)[1], &["on a worker", "spill file"]);
+}
+
+#[test]
+fn a_workers_error_reads_as_it_does_locally() {
+    check_errors_read_as_they_do_locally(&["--spark", WORKERS_ONLY]);
+}
+
+#[test]
+fn what_cannot_work_is_refused_with_its_cure() {
+    let scratch = Scratch::new();
+    let input = events(&scratch, 9000);
+    let refusal = |command: &mut Command, words: &[&str]| assert_mentions(&ended(command, 1)[1], words);
+    refusal(job("unsteady", &input).args(["--spark", WORKERS_ONLY]), &["another plan"]);
+    refusal(job("copy", "-").args(["--spark", WORKERS_ONLY]), &["standard input", "save it to a file"]);
+    refusal(job("copy", &input).args(["--spark", WORKERS_ONLY, "--output", "out.csv"]), &["folder", "`/`"]);
+    refusal(
+        job("copy", &input).args(["--spark", "local"]).env("SPARK_HOME", scratch.path("absent")),
+        &["spark-submit", "pip install pyspark"],
+    );
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    refusal(
+        job("copy", &input).args(["--spark", &format!("spark://{closed}")]),
+        &["cannot reach", &closed.to_string()],
+    );
+}
+
+mod spark {
+    use super::*;
+
+    const SPARK: [&str; 8] = [
+        "--spark",
+        "local-cluster[2,1,1024]",
+        "--spark-conf",
+        "spark.ui.enabled=false",
+        // Or else an executor would read a dead one's files, and nothing would be recomputed.
+        "--spark-conf",
+        "spark.shuffle.readHostLocalDisk=false",
+        "--spark-conf",
+        "spark.shuffle.io.retryWait=1s",
+    ];
+    /// Enough for a stage's output to stay on the cluster.
+    const ROWS: usize = 100_000;
+
+    fn signal(name: &str, process: &str) {
+        assert!(Command::new("sh").args(["-c", "kill -s $0 $1", name, process]).status().unwrap().success());
+    }
+
+    #[test]
+    #[ignore = "needs Spark"]
+    fn every_stage_gives_the_local_bytes() {
+        let scratch = Scratch::new();
+        let input = events(&scratch, ROWS);
+        EVERY_STAGE.iter().for_each(|name| check_against_local(name, &input, &SPARK));
+    }
+
+    #[test]
+    #[ignore = "needs Spark"]
+    fn errors_read_as_they_do_locally() {
+        check_errors_read_as_they_do_locally(&SPARK);
+        let scratch = Scratch::new();
+        let without_java =
+            ended(job("copy", events(&scratch, 9000)).args(SPARK).env("JAVA_HOME", scratch.path("absent")), 1);
+        assert_mentions(&without_java[1], &["Java 17", "JAVA_HOME"]);
+    }
+
+    #[test]
+    #[ignore = "needs Spark"]
+    fn a_killed_executor_changes_nothing() {
+        let (scratch, signs, local_signs) = (Scratch::new(), Scratch::new(), Scratch::new());
+        let input = events(&scratch, ROWS);
+        let run = |signs: &Scratch, output: &str| {
+            let mut command = job("interrupted", &input);
+            command.arg("--quiet").arg("--signs").arg(signs.path("")).arg("--output").arg(scratch.path(output));
+            command
+        };
+        local_signs.file("waiting", "");
+        let [_, accumulated] = ended(&mut run(&local_signs, "local/"), 0);
+
+        let driver = run(&signs, "remote/").args(SPARK).stderr(Stdio::piped()).spawn().unwrap();
+        let worker = stuck_process(&signs.path(""));
+        let parent = |process: &String| {
+            Some(text(format!("/proc/{process}/stat")).rsplit(") ").next()?.split(' ').nth(1)?.to_owned())
+        };
+        let is_executor =
+            |process: &String| text(format!("/proc/{process}/cmdline")).contains("CoarseGrainedExecutorBackend");
+        signal("KILL", &std::iter::successors(Some(worker), parent).take(6).find(is_executor).unwrap());
+        let remote = driver.wait_with_output().unwrap();
+        assert_eq!((remote.status.code(), String::from_utf8(remote.stderr).unwrap()), (Some(0), accumulated));
+        assert!(parts(&scratch.path("remote")) == parts(&scratch.path("local")));
+        let reads = [&signs, &local_signs].map(|signs| text(signs.path("read")).lines().count());
+        assert!(reads[0] > reads[1], "no task was recomputed: {reads:?}");
+    }
+
+    #[test]
+    #[ignore = "needs Spark"]
+    fn an_interrupt_cancels_the_work() {
+        let (scratch, signs) = (Scratch::new(), Scratch::new());
+        let mut command = job("interrupted", events(&scratch, ROWS));
+        let mut driver = command
+            .args(SPARK)
+            .arg("--signs")
+            .arg(signs.path(""))
+            .arg("--output")
+            .arg(scratch.path("out/"))
+            .spawn()
+            .unwrap();
+        let worker = stuck_process(&signs.path(""));
+        signal("INT", &driver.id().to_string());
+        driver.wait().unwrap();
+        let is_running = || std::fs::read(format!("/proc/{worker}/cmdline")).is_ok_and(|command| !command.is_empty());
+        assert!(
+            (0..600).any(|_| (std::thread::sleep(std::time::Duration::from_millis(100)), !is_running()).1),
+            "the worker runs on"
+        );
+        assert!(!scratch.path("out").exists());
+    }
+}

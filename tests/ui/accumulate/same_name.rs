@@ -1,0 +1,12 @@
+use flow_core::prelude::*;
+
+fn main() -> flow_core::Result<()> {
+    pipeline! {
+        from "moves.csv" as { user: String, day: Date, valor: i64, note: Option<String> };
+        accumulate { n = count() };
+        filter valor > 0;
+        accumulate { n = count() };
+    }
+    .show()?;
+    Ok(())
+}

@@ -1,0 +1,8 @@
+use flow_core::prelude::*;
+
+#[derive(Row)]
+struct Line<T> {
+    value: T,
+}
+
+fn main() {}

@@ -1,0 +1,9 @@
+use flow_core::prelude::*;
+
+#[derive(Row)]
+struct Line {
+    #[column(rename = "Value")]
+    value: i64,
+}
+
+fn main() {}
