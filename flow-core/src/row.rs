@@ -65,7 +65,7 @@ pub trait HasField<const NAME: u64, T> {}
 pub trait FieldType: Sized {
     fn field(name: &'static str, header: &'static str, format: Option<&'static str>, scale: Option<u32>) -> Field;
     fn column<R>(rows: &[R], field: impl Fn(&R) -> &Self) -> Column;
-    fn reader(batch: &Batch, field: ColumnId) -> impl Fn(usize) -> Self;
+    fn reader(batch: &Batch, field: ColumnId) -> Box<dyn Fn(usize) -> Self + '_>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -81,8 +81,8 @@ impl<T: Value> FieldType for T {
     }
 
     #[inline]
-    fn reader(batch: &Batch, field: ColumnId) -> impl Fn(usize) -> T {
+    fn reader(batch: &Batch, field: ColumnId) -> Box<dyn Fn(usize) -> T + '_> {
         let reader = Col::<T>::new(field).reader(batch);
-        move |row| reader.owned(row)
+        Box::new(move |row| reader.owned(row))
     }
 }

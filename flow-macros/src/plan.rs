@@ -256,6 +256,7 @@ pub struct Body {
     pub scope: Scope,
     /// Each one's entries, in the order of the first's.
     pub emits: Vec<Vec<Compute>>,
+    pub can_break: bool,
 }
 
 #[derive(Default)]

@@ -365,3 +365,21 @@ fn explain_names_the_columns_that_are_read() {
     let expected = "from absent.csv, reading name, legs\nfilter legs > 0\n+ derive { unused = age? + 1, long = name.len() > 3 }\ngroup by long { count() }\n";
     assert_eq!(pipeline.explain(), expected);
 }
+
+#[test]
+fn decimal_operators_are_the_librarys_to_the_last_place() {
+    let mut random = fastrand::Rng::with_seed(9);
+    let mut decimal = || {
+        Decimal::from_i128_with_scale(
+            random.i128(..) >> random.u32(82..128).saturating_sub(random.u32(..20)),
+            random.u32(..24),
+        )
+    };
+    let pairs: Vec<_> =
+        (0..20_000).map(|_| (decimal(), decimal())).filter(|(a, b)| a.checked_mul(*b).is_some()).collect();
+    let expected: String = pairs.iter().map(|(a, b)| format!("{},{},{}\n", a + b, a - b, a * b)).collect();
+    let actual =
+        to_csv(pipeline! { from {}; explode (a, b) = &pairs; select { sum = a + b, less = a - b, product = a * b }; });
+    actual.lines().skip(1).zip(expected.lines()).for_each(|(actual, expected)| assert_eq!(actual, expected));
+    assert_eq!(actual.lines().count(), pairs.len() + 1);
+}

@@ -144,6 +144,34 @@ fn group_by_with_growing_states() {
 }
 
 #[test]
+fn keys_that_start_few_and_become_many() {
+    for seed in 0..6 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut rows = items(&mut random, 20_000);
+        let (widest, turn) = (random.choice([3, 200, 5000, 1 << 50]).unwrap(), random.i64(4096..20_000));
+        for row in &mut rows {
+            let spread = if row.id < turn { row.id / 1500 + 1 } else { widest };
+            row.key = row.key.map(|_| random.i64(-spread..spread));
+            row.name = format!(
+                "{}{}",
+                random.i64(0..spread.min(1500)),
+                if seed == 0 && row.id == turn { " is a long name" } else { "" }
+            );
+        }
+        let (rows, tasks) = (&rows, &Config::new());
+        let counts = |groups: Vec<Vec<&Item>>| groups.iter().map(|group| (group[0].id, group.len() as i64)).collect();
+        macro_rules! check {
+            ($($key:ident $(= $value:expr)?),* => $model:expr) => {
+                let build = || pipeline! { from rows as Item; group by $($key $(= $value)?),* { first(id), count() }; };
+                agree(tasks, build, |row| (row.id_first, row.count), counts(groups(rows, $model)));
+            };
+        }
+        check!(key => |row| row.key);
+        check!(time, label = x.and(Some(name)) => |row| (row.time, row.x.and(Some(row.name.clone()))));
+    }
+}
+
+#[test]
 fn distinct() {
     for_each_input(20_000, |rows, _, tasks| {
         let model = groups(rows, |row| (row.key, row.name.clone())).into_iter().map(|group| group[0].clone()).collect();

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Aggregator, number::Compensated, partials::State};
 use crate::{
     error::{Error, Result},
-    value::{Stored, Type, View},
+    value::{POWERS_OF_TEN, Stored, Type, View},
 };
 
 #[diagnostic::on_unimplemented(
@@ -233,19 +233,27 @@ floats!(f32 f64);
 
 /// The digits of a sum at the largest scale seen. 96 bits times 10^28 leave room for 2^64 rows.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct DecimalTotal(Total256, u32);
+pub struct DecimalTotal {
+    /// The sum is that of these two. Small values go to the narrow one, which is quicker.
+    narrow: i64,
+    wide: Total256,
+    scale: u32,
+}
 
 impl DecimalTotal {
-    #[inline(always)]
-    fn add(&mut self, digits: i256, scale: u32) {
-        if scale == self.1 { self.0.add(digits) } else { self.add_rescaled(digits, scale) }
+    fn digits(self) -> i256 {
+        self.wide.get().wrapping_add(self.narrow.into())
     }
 
-    fn add_rescaled(&mut self, digits: i256, scale: u32) {
-        let common = scale.max(self.1);
-        let rescaled = |digits: i256, scale| digits.wrapping_mul(i256::from_i128(10i128.pow(common - scale)));
-        self.0.set(rescaled(self.0.get(), self.1).wrapping_add(rescaled(digits, scale)));
-        self.1 = common;
+    #[inline(never)]
+    fn add(&mut self, digits: i256, scale: u32) {
+        let common = scale.max(self.scale);
+        let rescaled = |digits: i256, scale| match common - scale {
+            0 => digits,
+            places => digits.wrapping_mul(i256::from_i128(10i128.pow(places))),
+        };
+        self.wide.set(rescaled(self.digits(), self.scale).wrapping_add(rescaled(digits, scale)));
+        (self.narrow, self.scale) = (0, common);
     }
 }
 
@@ -260,15 +268,23 @@ impl Summable for Decimal {
 
     #[inline(always)]
     fn add(total: &mut DecimalTotal, value: Decimal) {
-        total.add(i256::from_i128(value.mantissa()), value.scale());
+        // Scales that vary from row to row cost no branch.
+        let narrow = || {
+            let power = POWERS_OF_TEN.get(total.scale.wrapping_sub(value.scale()) as usize)?;
+            i64::try_from(value.mantissa()).ok()?.checked_mul(*power)?.checked_add(total.narrow)
+        };
+        match narrow() {
+            Some(narrow) => total.narrow = narrow,
+            None => total.add(i256::from_i128(value.mantissa()), value.scale()),
+        }
     }
 
     fn merge(total: &mut DecimalTotal, later: DecimalTotal) {
-        total.add(later.0.get(), later.1);
+        total.add(later.digits(), later.scale);
     }
 
     fn sum(total: DecimalTotal) -> Option<Decimal> {
-        decimal(total.0.get(), total.1)
+        decimal(total.digits(), total.scale)
     }
 
     fn mean(total: DecimalTotal, count: i64) -> Decimal {
@@ -276,7 +292,7 @@ impl Summable for Decimal {
             return sum / Decimal::from(count);
         }
         // The sum has too many digits, so the mean is taken at the largest scale that holds it.
-        let digits = total.0.get().wrapping_mul(i256::from_i128(10i128.pow(Decimal::MAX_SCALE - total.1)));
+        let digits = total.digits().wrapping_mul(i256::from_i128(10i128.pow(Decimal::MAX_SCALE - total.scale)));
         let at_scale = |scale| {
             let divisor = i256::from(count) * i256::from_i128(10i128.pow(Decimal::MAX_SCALE - scale));
             decimal((digits + digits.signum() * (divisor >> 1)) / divisor, scale)

@@ -3,7 +3,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use super::data::{Data, NO_ROW, Pick, Slice};
+use super::data::{Data, NO_ROW, Pick, Slice, scattered};
 
 #[derive(Clone)]
 pub struct Column {
@@ -22,8 +22,18 @@ impl Column {
 
     #[inline]
     pub fn as_slice(&self) -> Slice<'_> {
-        let valid = self.whole.valid.as_ref().map(|valid| &valid[self.rows.clone()]);
-        Slice { data: &*self.whole.data, start: self.rows.start, len: self.rows.len(), valid }
+        self.slice_of(0..self.rows())
+    }
+
+    #[inline]
+    pub fn slice_of(&self, rows: Range<usize>) -> Slice<'_> {
+        let (start, len) = (self.rows.start + rows.start, rows.len());
+        Slice {
+            data: &*self.whole.data,
+            start,
+            len,
+            valid: self.whole.valid.as_ref().map(|valid| &valid[start..start + len]),
+        }
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Self {
@@ -57,6 +67,20 @@ impl Column {
         let mut builder = first.builder(columns.iter().map(|column| column.rows()).sum());
         columns.iter().for_each(|column| builder.append(column.as_slice()));
         builder.finish()
+    }
+
+    /// Like `concat`, with each row at its place.
+    pub fn scatter(columns: &[&Column], places: &[u32]) -> Self {
+        let from: Vec<_> = columns.iter().map(|column| column.as_slice()).collect();
+        let Some(data) = from[0].data.scatter(&from, places) else {
+            let rows: Vec<u32> = (0..places.len() as u32).collect();
+            return Self::concat(columns).gather(&scattered([&rows[..]].into_iter(), places));
+        };
+        let valid = from.iter().any(|slice| slice.valid.is_some()).then(|| {
+            let all = vec![true; from.iter().map(|slice| slice.len).max().unwrap_or(0)];
+            scattered(from.iter().map(|slice| slice.valid.unwrap_or(&all[..slice.len])), places)
+        });
+        Self::new(data, valid)
     }
 
     /// Picks rows from at least one column. A pick of [`NO_ROW`] gives a null.

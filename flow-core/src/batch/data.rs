@@ -28,9 +28,24 @@ pub trait Data: Any + Send + Sync {
     fn gather(&mut self, from: Slice<'_>, rows: &[u32]);
     /// Like `gather`, from several sources.
     fn interleave(&mut self, from: &[Slice<'_>], picks: &[Pick]);
+    /// All the rows of `from`, each at its place, if that is quicker than joining and gathering them.
+    fn scatter(&self, _from: &[Slice<'_>], _places: &[u32]) -> Option<Box<dyn Data>> {
+        None
+    }
     fn truncate(&mut self, rows: usize);
     fn encode(&self, rows: Range<usize>, out: &mut Vec<u8>) -> Result<()>;
     fn decode(&mut self, rows: usize, input: &mut &[u8]) -> Result<()>;
+}
+
+/// Puts the items of `from`, in turn, at their places, which are all different.
+#[inline]
+pub fn scattered<'a, T: Clone + Default + 'a>(from: impl Iterator<Item = &'a [T]>, mut places: &[u32]) -> Vec<T> {
+    let mut all = vec![T::default(); places.len()];
+    for items in from {
+        items.iter().zip(places).for_each(|(item, &place)| all[place as usize] = item.clone());
+        places = &places[items.len()..];
+    }
+    all
 }
 
 impl dyn Data {

@@ -2,12 +2,14 @@
 
 mod column;
 mod data;
+mod pages;
 mod wire;
 
 use std::ops::Range;
 
 pub use column::{Builder, Column};
-pub use data::{Data, NO_ROW, Pick, Slice};
+pub use data::{Data, NO_ROW, Pick, Slice, scattered};
+pub use pages::prefer_huge_pages;
 pub use wire::Registry;
 
 use crate::error::Result;
@@ -125,6 +127,24 @@ impl Batch {
         })
     }
 
+    /// Like `concat`, with each row at its place.
+    pub fn scatter(batches: &[Batch], places: &[u32]) -> Self {
+        let Some(first) = batches.first() else { return Self::default() };
+        first.map(places.len(), |id, _| {
+            Column::scatter(&batches.iter().map(|batch| batch.column(id)).collect::<Vec<_>>(), places)
+        })
+    }
+
+    /// Picks rows from at least one batch. A pick of [`NO_ROW`] gives nulls.
+    pub fn interleave(batches: &[Batch], ids: impl Iterator<Item = ColumnId>, picks: &[Pick]) -> Self {
+        let slices = |id| batches.iter().map(|batch| batch.column(id).as_slice()).collect::<Vec<_>>();
+        Self::new(picks.len(), ids.map(|id| (id, Column::interleave(&slices(id), picks))))
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = ColumnId> + Clone {
+        self.columns.iter().map(|(id, _)| *id)
+    }
+
     pub fn bytes(&self) -> usize {
         self.columns.iter().map(|(_, column)| column.bytes()).sum()
     }
@@ -135,13 +155,8 @@ impl Batch {
     }
 
     pub fn has_same_columns(&self, other: &Batch) -> bool {
-        self.columns.iter().map(|(id, _)| id).eq(other.columns.iter().map(|(id, _)| id))
+        self.ids().eq(other.ids())
     }
-}
-
-/// Column `id` of each batch, to pick rows from.
-pub fn slices(batches: &[Batch], id: ColumnId) -> Vec<Slice<'_>> {
-    batches.iter().map(|batch| batch.column(id).as_slice()).collect()
 }
 
 /// The rows below `rows` that pass `test`, found without a branch per row.

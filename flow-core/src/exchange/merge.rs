@@ -6,6 +6,7 @@
 
 use super::{
     Handout, Runs, Stream,
+    range::merge_in_memory,
     runs::{ASIDE, SAMPLES_PER_RANGE, run_number},
 };
 use crate::{
@@ -143,7 +144,7 @@ fn first_where(mut range: std::ops::Range<usize>, test: impl Fn(usize) -> bool) 
 fn sort_range(task: &Task<'_>, order: &[SortColumn], range: Part, sink: Sink<'_>) -> Result<()> {
     let run = task.run;
     if range.bytes() <= run.memory.share || range.rows() <= 2 * SAMPLES_PER_RANGE {
-        return sort_in_memory(task, order, range.load(run)?, sink);
+        return merge_in_memory(task, order, range.batches(run)?.collect::<Result<_>>()?, sink);
     }
     let mut range = Some(range);
     sort_in_task(task, order, &mut |sink| range.take().unwrap_or_default().read(task, sink), sink)

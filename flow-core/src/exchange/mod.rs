@@ -1,6 +1,7 @@
 //! How rows move between stages: streams of tasks, the exchange by key, and the ordered merge.
 
 mod merge;
+mod range;
 mod runs;
 mod scatter;
 mod stream;

@@ -58,51 +58,41 @@ impl<'a> Scatter<'a> {
         self.rows += batch.rows();
         self.bytes += batch.bytes();
         self.pending.push(batch);
-        let is_full = self.rows >= (self.partitions * 1024).max(BATCH_ROWS) || self.bytes >= self.run.memory.share / 2;
+        let is_full = self.rows >= (self.partitions * 512).max(BATCH_ROWS) || self.bytes >= self.run.memory.share / 2;
         if is_full { self.flush(out) } else { Ok(()) }
     }
 
     pub fn flush(&mut self, out: &mut Out<'_>) -> Result<()> {
-        let batch = Batch::concat(&std::mem::take(&mut self.pending));
-        (self.rows, self.bytes) = (0, 0);
-        if batch.rows() == 0 {
+        let (pending, rows) = (std::mem::take(&mut self.pending), std::mem::take(&mut self.rows));
+        self.bytes = 0;
+        if rows == 0 {
             return Ok(());
         }
-        let (rows, ends) = self.route(&batch);
-        let mut start = 0;
-        for (partition, end) in ends.into_iter().enumerate() {
-            let rows = &rows[std::mem::replace(&mut start, end as usize)..end as usize];
-            if rows.is_empty() {
-                continue;
-            }
-            let mut routed = if rows.len() == batch.rows() { batch.clone() } else { batch.gather(rows) };
-            if let Some(first) = self.first {
-                routed = routed.with(POSITION, column_of(rows.iter().map(|&row| first + u64::from(row)).collect()));
-            }
-            out.push(partition, routed)?;
+        let (places, ends) = self.route(&pending, rows);
+        let mut routed = Batch::scatter(&pending, &places);
+        if let Some(first) = self.first {
+            let mut positions = vec![0; rows];
+            places.iter().zip(first..).for_each(|(&place, position)| positions[place as usize] = position);
+            routed = routed.with(POSITION, column_of(positions));
         }
-        Ok(())
+        out.push_parts(routed, &ends)
     }
 
-    /// The rows in order of partition, and where each partition's end.
-    fn route(&self, batch: &Batch) -> (Vec<u32>, Vec<u32>) {
-        let mut next = vec![0u32; self.partitions];
-        let mut targets = Vec::with_capacity(batch.rows());
-        for chunk in batch.chunks(BATCH_ROWS) {
-            targets.extend(hash_rows(self.keys, &chunk, self.run.seed).into_iter().map(|hash| {
-                let target = ((scramble(hash, self.depth + 1) >> 32) * self.partitions as u64) >> 32;
-                next[target as usize] += 1;
-                target as u16
-            }));
+    /// Each row's place once the rows are in order of partition, and where each partition ends.
+    fn route(&self, batches: &[Batch], rows: usize) -> (Vec<u32>, Vec<u32>) {
+        let (mut counts, mut places) = (vec![0u32; self.partitions], Vec::with_capacity(rows));
+        let (next, salt) = (&mut counts[..], self.depth + 1);
+        for chunk in batches.iter().flat_map(|batch| batch.chunks(BATCH_ROWS)) {
+            let target = |hash| (((scramble(hash, salt) >> 32) * next.len() as u64) >> 32) as u32;
+            places.extend(hash_rows(self.keys, &chunk, self.run.seed).into_iter().map(target));
         }
+        places.iter().for_each(|&target| next[target as usize] += 1);
         next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        let mut rows = vec![0; batch.rows()];
-        for (&target, row) in targets.iter().zip(0..) {
-            let place = &mut next[usize::from(target)];
-            rows[*place as usize] = row;
-            *place += 1;
+        for place in &mut places {
+            let next = &mut next[*place as usize];
+            (*place, *next) = (*next, *next + 1);
         }
-        (rows, next)
+        (places, counts)
     }
 }
 

@@ -4,12 +4,13 @@
 //! That keeps every loop simple and free of the key's types. If two keys do share a hash, the
 //! table undoes the batch and from then on compares keys as it probes.
 
-use super::{KeyColumn, hash_is_exact, hash_rows, scramble};
+use super::{KeyColumn, direct::Direct, hash_is_exact, hash_rows, scramble};
 use crate::batch::{Batch, Builder, Column, ColumnId};
 
 const VACANT: u32 = u32::MAX;
 /// Tables up to this size fit in cache however sparse, so they trade space for fewer collisions.
 const SMALL_SLOTS: usize = 1 << 12;
+const SPARSE_SLOTS: usize = 1 << 15;
 
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
@@ -21,6 +22,8 @@ struct Slot {
 pub struct Groups<'a> {
     keys: &'a [KeyColumn],
     seed: u64,
+    /// Used in place of the slots, for as long as it can be.
+    direct: Option<Direct>,
     slots: Vec<Slot>,
     /// Each group's key as first seen; one builder for each key column.
     stored: Vec<Builder>,
@@ -38,7 +41,7 @@ pub struct Assigned {
 
 impl<'a> Groups<'a> {
     pub fn new(keys: &'a [KeyColumn], seed: u64) -> Self {
-        Self { keys, seed, slots: Vec::new(), stored: Vec::new(), count: 0, has_collision: false }
+        Self { keys, seed, direct: None, slots: Vec::new(), stored: Vec::new(), count: 0, has_collision: false }
     }
 
     pub fn count(&self) -> usize {
@@ -46,7 +49,9 @@ impl<'a> Groups<'a> {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.slots[..]) + self.stored.iter().map(Builder::bytes).sum::<usize>()
+        self.direct.as_ref().map_or(0, Direct::bytes)
+            + size_of_val(&self.slots[..])
+            + self.stored.iter().map(Builder::bytes).sum::<usize>()
     }
 
     /// The key columns, with a row for each group.
@@ -60,9 +65,19 @@ impl<'a> Groups<'a> {
             self.count += fresh.len();
             return Assigned { groups: vec![0; batch.rows()], fresh };
         }
-        if self.slots.is_empty() {
+        if self.stored.is_empty() {
             self.stored = self.keys.iter().map(|key| batch.column(key.id).builder(0)).collect();
-            self.rebuild((batch.rows() * 4).next_power_of_two().clamp(16, 1024));
+            self.direct = Direct::new(self.keys, batch);
+        }
+        if let Some(assigned) =
+            self.direct.as_mut().and_then(|direct| direct.assign(self.keys, batch, &self.stored, self.count))
+        {
+            self.count += assigned.fresh.len();
+            self.store(batch, &assigned.fresh);
+            return assigned;
+        }
+        if self.slots.is_empty() {
+            self.start_hashing(batch.rows());
         }
         let hashes = hash_rows(self.keys, batch, self.seed);
         if !self.has_collision {
@@ -78,6 +93,20 @@ impl<'a> Groups<'a> {
             self.rebuild(self.slots.len());
         }
         self.assign_by_key(batch, &hashes)
+    }
+
+    fn start_hashing(&mut self, rows: usize) {
+        let mut hashes = vec![self.seed; self.count];
+        self.keys.iter().zip(&self.stored).for_each(|(key, stored)| (key.ops.hash)(stored.as_slice(), &mut hashes));
+        self.direct = None;
+        self.slots = hashes.into_iter().zip(0..).map(|(hash, group)| Slot { hash, group }).collect();
+        self.rebuild(
+            (rows * 4)
+                .clamp(16, SMALL_SLOTS)
+                .max(self.count * 32)
+                .min(SPARSE_SLOTS.max(self.count * 4))
+                .next_power_of_two(),
+        );
     }
 
     fn assign_by_hash(&mut self, hashes: &[u64]) -> Assigned {
@@ -168,13 +197,17 @@ impl<'a> Groups<'a> {
     }
 
     fn capacity(&self) -> usize {
-        if self.slots.len() <= SMALL_SLOTS { self.slots.len() / 16 + 1 } else { self.slots.len() / 2 }
+        match self.slots.len() {
+            len @ ..=SMALL_SLOTS => len / 16 + 1,
+            len @ ..=SPARSE_SLOTS => len / 6,
+            len => len / 2,
+        }
     }
 
     fn grow_if_full(&mut self) {
         if self.count >= self.capacity() {
             assert!(self.count < (VACANT / 2) as usize, "a partition has fewer than 2^31 keys");
-            let factor = if self.slots.len() < SMALL_SLOTS { 4 } else { 2 };
+            let factor = if self.slots.len() <= SPARSE_SLOTS { 4 } else { 2 };
             self.rebuild(self.slots.len() * factor);
         }
     }

@@ -1,5 +1,6 @@
 //! Keys of one or more columns: hashing them, numbering them, and sorting by them.
 
+mod direct;
 mod groups;
 mod order;
 

@@ -43,7 +43,10 @@ pub fn compare_rows(order: &[SortColumn], a: &Batch, i: usize, b: &Batch, j: usi
 struct Ranks<'a> {
     by: &'a SortColumn,
     column: Slice<'a>,
+    /// Less `low`, or taken from it if `is_reversed`, these are the ranks.
     numbers: Vec<u64>,
+    low: u64,
+    is_reversed: bool,
     /// The low bits that are zero in every number, and the bits above those that are in use.
     unused: u32,
     bits: u32,
@@ -63,23 +66,66 @@ impl<'a> Ranks<'a> {
             rows.for_each(|(number, &valid)| *number = if valid { *number } else { to });
         };
         set_nulls(&mut numbers, some_value);
-        let (low, high) = numbers.iter().fold((u64::MAX, 0), |(low, high), &n| (n.min(low), n.max(high)));
-        numbers.iter_mut().for_each(|n| *n = if by.descending { high - *n } else { *n - low });
+        let mut range = Range::of(&numbers);
+        let mut is_reversed = by.descending;
         if column.valid.is_some() {
             // Nulls take a number of their own, if there is one to spare.
+            let Range { low, high, .. } = range;
             exact &= high - low < u64::MAX;
-            numbers.iter_mut().for_each(|n| *n = n.saturating_add(by.nulls_first.into()));
+            numbers.iter_mut().for_each(|n| {
+                *n = if by.descending { high - *n } else { *n - low }.saturating_add(by.nulls_first.into())
+            });
             set_nulls(&mut numbers, if by.nulls_first { 0 } else { (high - low).saturating_add(1) });
+            (range, is_reversed) = (Range::of(&numbers), false);
         }
-        let used = numbers.iter().fold(0, |used, n| used | n);
-        let unused = used.trailing_zeros() % 64;
-        Self { by, column, numbers, unused, bits: 64 - used.leading_zeros() - unused, exact }
+        let (unused, low) = (range.varying.trailing_zeros() % 64, if is_reversed { range.high } else { range.low });
+        Self {
+            by,
+            column,
+            numbers,
+            low,
+            is_reversed,
+            unused,
+            bits: 64 - (range.high - range.low).leading_zeros() - unused,
+            exact,
+        }
+    }
+
+    /// Shifts each key and adds the top `bits` bits of its row's rank.
+    fn pack(&self, bits: u32, keys: &mut [u64]) {
+        let flip = if self.is_reversed { u64::MAX } else { 0 };
+        let (shift, low) = (self.unused + self.bits - bits, self.low ^ flip);
+        keys.iter_mut().zip(&self.numbers).for_each(|(key, n)| *key = *key << bits | ((n ^ flip) - low) >> shift);
     }
 
     #[inline]
     fn compare(&self, i: usize, j: usize) -> Ordering {
-        let order = self.numbers[i].cmp(&self.numbers[j]);
+        let order = if self.is_reversed {
+            self.numbers[j].cmp(&self.numbers[i])
+        } else {
+            self.numbers[i].cmp(&self.numbers[j])
+        };
         if order.is_ne() || self.exact { order } else { self.by.compare(self.column, i, self.column, j) }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Range {
+    low: u64,
+    high: u64,
+    /// The bits that are not the same in all the numbers.
+    varying: u64,
+}
+
+impl Range {
+    fn of(numbers: &[u64]) -> Self {
+        let first = numbers[0];
+        let widen = |range: Self, &n: &u64| Self {
+            low: range.low.min(n),
+            high: range.high.max(n),
+            varying: range.varying | (n ^ first),
+        };
+        numbers.iter().fold(Self { low: first, high: first, varying: 0 }, widen)
     }
 }
 
@@ -91,15 +137,14 @@ pub fn sorted_rows(order: &[SortColumn], batch: &Batch) -> Vec<u32> {
     }
     let ranks: Vec<_> = order.iter().map(|by| Ranks::new(by, batch)).collect();
     let row_bits = (rows - 1).ilog2() + 1;
-    let room = (64 - row_bits).min(4 * RADIX_BITS);
+    let room = 64 - row_bits;
 
     let mut packed = vec![0; rows];
     let (mut key_bits, mut settled) = (0, 0);
     for column in &ranks {
         let bits = column.bits.min(room - key_bits);
         if bits > 0 {
-            let shift = column.unused + column.bits - bits;
-            packed.iter_mut().zip(&column.numbers).for_each(|(key, n)| *key = *key << bits | n >> shift);
+            column.pack(bits, &mut packed);
         }
         key_bits += bits;
         if bits < column.bits || !column.exact {
@@ -108,7 +153,7 @@ pub fn sorted_rows(order: &[SortColumn], batch: &Batch) -> Vec<u32> {
         settled += 1;
     }
     packed.iter_mut().zip(0..).for_each(|(key, row)| *key = *key << row_bits | row);
-    radix_sort(&mut packed, row_bits, key_bits);
+    radix_sort(&mut packed, &mut vec![0; if rows < FEW_KEYS { 0 } else { rows }], row_bits, key_bits);
 
     let row_of = |key: &u64| (key & ((1 << row_bits) - 1)) as usize;
     if settled < ranks.len() {
@@ -123,29 +168,46 @@ pub fn sorted_rows(order: &[SortColumn], batch: &Batch) -> Vec<u32> {
 }
 
 const RADIX_BITS: u32 = 11;
+/// Fewer keys than this are quicker to compare.
+const FEW_KEYS: usize = 512;
 
 /// Sorts by the `bits` bits above the lowest `skipped`, which are already in order.
-fn radix_sort(keys: &mut Vec<u64>, skipped: u32, bits: u32) {
+///
+/// Two passes sort by the top bits, of which there are enough to tell most keys apart. Those that
+/// still tie are then sorted by the rest.
+fn radix_sort(keys: &mut [u64], spare: &mut [u64], skipped: u32, bits: u32) {
+    if keys.len() < FEW_KEYS {
+        return keys.sort_unstable();
+    }
     if keys.is_sorted() {
         return;
     }
-    if keys.len() < 1024 {
-        return keys.sort_unstable();
+    let top = bits.min(2 * RADIX_BITS).min(keys.len().ilog2() + 6);
+    let (shift, width, spare) = (skipped + bits - top, top.div_ceil(2), &mut spare[..keys.len()]);
+    let digit = |key: u64, shift: u32| (key >> shift) as usize & ((1 << width) - 1) & ((1 << RADIX_BITS) - 1);
+    let (mut lower, mut upper) = ([0u32; 1 << RADIX_BITS], [0u32; 1 << RADIX_BITS]);
+    let upper_shift = shift + top - width;
+    for &key in keys.iter() {
+        lower[digit(key, shift)] += 1;
+        upper[digit(key, upper_shift)] += 1;
     }
-    let passes = bits.div_ceil(RADIX_BITS);
-    let width = bits.div_ceil(passes);
-    let mut spare = vec![0; keys.len()];
-    for pass in 0..passes {
-        let digit =
-            |key: u64| (key >> (skipped + pass * width)) as usize & ((1 << width) - 1) & ((1 << RADIX_BITS) - 1);
-        let mut next = [0u32; 1 << RADIX_BITS];
-        keys.iter().for_each(|&key| next[digit(key)] += 1);
-        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        for &key in keys.iter() {
-            let place = &mut next[digit(key)];
-            spare[*place as usize] = key;
+    let pass = |from: &[u64], to: &mut [u64], next: &mut [u32; 1 << RADIX_BITS], shift: u32| {
+        next[..1 << width].iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for &key in from {
+            let place = &mut next[digit(key, shift)];
+            to[*place as usize] = key;
             *place += 1;
         }
-        std::mem::swap(keys, &mut spare);
+    };
+    pass(keys, spare, &mut lower, shift);
+    pass(spare, keys, &mut upper, upper_shift);
+    let mut at = if top < bits { 1 } else { keys.len() };
+    while let Some(offset) = keys[at - 1..].windows(2).position(|pair| pair[0] > pair[1]) {
+        let is_tie = |key: &&u64| *key >> shift == keys[at + offset] >> shift;
+        let (before, after) = keys.split_at(at + offset);
+        let ties = before.len() - before.iter().rev().take_while(is_tie).count()
+            ..before.len() + after.iter().take_while(is_tie).count();
+        at = ties.end;
+        radix_sort(&mut keys[ties], spare, skipped, bits - top);
     }
 }

@@ -38,7 +38,7 @@ pub fn group<'r>(run: &'r Run, input: Stream<'r>, grouping: &'r Grouping<'r>) ->
         // Tasks run in waves, so that what they send is merged while it is in cache, and is never
         // much more than the tables themselves.
         let groups: usize = partitions.iter().map(|partition| lock(partition).table.count()).sum();
-        let pause_rows = (run.threads << 19).max(8 * groups).min(run.memory.limit / 256).max(CHECKPOINT);
+        let pause_rows = (run.threads << 20).max(8 * groups).min(run.memory.limit / 256).max(CHECKPOINT);
         let stage = Stage { tasks: next..sender.input.tasks, pause_rows, ..sender.input.stage().sharing_parts() };
         let mut outcome = run.stage(&stage, &|task, out| sender.send(task, out))?;
         outcome.accept(run)?;

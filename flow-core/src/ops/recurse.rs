@@ -35,7 +35,7 @@ impl<'r> Recursion<'r> {
             result.append(rows.clone());
             // One round alone may have far too many rows, so they are counted as they come.
             let given = AtomicUsize::new(0);
-            let next = body(Stream::of_part(run, rows))?;
+            let next = body(round_tasks(run, rows))?;
             let counted =
                 next.flat_map(|_, batch, sink| match given.fetch_add(batch.rows(), Relaxed) + batch.rows() > room {
                     true => Err(self.too_many_rows()),
@@ -55,7 +55,7 @@ impl<'r> Recursion<'r> {
             if by.order.is_empty() {
                 result.append(rows.clone());
             }
-            sieve.sift(body(Stream::of_part(run, rows))?)
+            sieve.sift(body(round_tasks(run, rows))?)
         })?;
         if by.order.is_empty() { Ok(Stream::of_part(run, result)) } else { sieve.into_best() }
     }
@@ -85,6 +85,11 @@ impl<'r> Recursion<'r> {
         );
         self.site.place(Error::new(ErrorKind::Limit, message), &[])
     }
+}
+
+/// A round has few rows, each of which takes long, so its tasks are small to keep the threads busy.
+fn round_tasks<'r>(run: &Run, rows: Part) -> Stream<'r> {
+    Stream::of_parts(rows.cut(run.config.task_rows.div_ceil(8)), |task, part, sink| part.read(task, sink))
 }
 
 /// Lets through the rows that are new, or better than before.

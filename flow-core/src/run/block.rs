@@ -20,7 +20,8 @@ pub struct Block {
 
 #[derive(Clone)]
 pub(super) enum Store {
-    Memory(Batch, #[expect(dead_code, reason = "held until the last slice is dropped")] Arc<Reservation>),
+    /// The reservation is held until the last slice is dropped.
+    Memory(Arc<(Batch, Reservation)>),
     Disk(Extent),
     Remote(Remote),
 }
@@ -51,7 +52,7 @@ impl Block {
     pub fn load(self, run: &Run) -> Result<Batch> {
         let range = self.range();
         let batch = match self.store {
-            Store::Memory(batch, _) => batch,
+            Store::Memory(held) => return Ok(held.0.slice(range)),
             Store::Disk(extent) => run.registry.decode(&mut &run.spill.read(&extent)?[..])?,
             Store::Remote(_) => unreachable!("a remote block is fetched before it is loaded"),
         };
@@ -191,8 +192,8 @@ pub(super) struct Gathering {
 }
 
 impl Gathering {
-    const FEW_ROWS: usize = 256;
-    const FEW_BYTES: usize = 64 << 10;
+    const FEW_ROWS: usize = 1024;
+    const FEW_BYTES: usize = 128 << 10;
 
     pub fn push(&mut self, batch: Batch, sink: Sink<'_>) -> Result<()> {
         let is_small = batch.rows() < Self::FEW_ROWS;
@@ -205,7 +206,11 @@ impl Gathering {
         self.rows += batch.rows();
         self.bytes += batch.bytes();
         self.batches.push(batch);
-        if self.rows >= BATCH_ROWS / 2 || self.bytes >= Self::FEW_BYTES { self.flush(sink) } else { Ok(()) }
+        if self.rows >= BATCH_ROWS - Self::FEW_ROWS || self.bytes >= Self::FEW_BYTES {
+            self.flush(sink)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn flush(&mut self, sink: Sink<'_>) -> Result<()> {

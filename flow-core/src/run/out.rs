@@ -44,6 +44,22 @@ impl<'r> Out<'r> {
         if batch.rows() == 0 { Ok(()) } else { self.small.push(batch, &mut |batch| self.blocks.store(part, batch)) }
     }
 
+    /// Appends to each part in turn the rows up to its end. In memory they all share the batch.
+    pub fn push_parts(&mut self, batch: Batch, ends: &[u32]) -> Result<()> {
+        self.flush()?;
+        let starts = [0].into_iter().chain(ends.iter().copied());
+        let mut parts = starts
+            .zip(ends)
+            .map(|(start, &end)| start as usize..end as usize)
+            .enumerate()
+            .filter(|(_, rows)| !rows.is_empty());
+        match self.blocks.hold(&batch, batch.bytes(), ends.len().min(batch.rows())) {
+            Some(block) => self.blocks.list.extend(parts.map(|(part, rows)| (part, block.slice(rows)))),
+            None => parts.try_for_each(|(part, rows)| self.blocks.spill(part, batch.slice(rows)))?,
+        }
+        Ok(())
+    }
+
     /// Appends rows that are stored already.
     pub fn push_block(&mut self, part: usize, block: Block) -> Result<()> {
         self.flush()?;
@@ -64,12 +80,21 @@ impl<'r> Out<'r> {
 }
 
 impl Blocks<'_> {
+    /// A block in memory, if there is room for it and for so many slices of it.
+    fn hold(&self, batch: &Batch, bytes: usize, slices: usize) -> Option<Block> {
+        let overhead = batch.columns().len() * COLUMN_OVERHEAD + slices * 2 * size_of::<Block>();
+        let reservation = self.run.memory.reserve(bytes + overhead)?;
+        Some(Block::new(batch.rows(), bytes, Store::Memory(Arc::new((batch.clone(), reservation)))))
+    }
+
     fn store(&mut self, part: usize, batch: Batch) -> Result<()> {
+        let Some(block) = self.hold(&batch, batch.bytes(), 1) else { return self.spill(part, batch) };
+        self.list.push((part, block));
+        Ok(())
+    }
+
+    fn spill(&mut self, part: usize, batch: Batch) -> Result<()> {
         let (rows, bytes) = (batch.rows(), batch.bytes());
-        if let Some(reservation) = self.run.memory.reserve(bytes + (batch.columns().len() + 1) * COLUMN_OVERHEAD) {
-            self.list.push((part, Block::new(rows, bytes, Store::Memory(batch, Arc::new(reservation)))));
-            return Ok(());
-        }
         let writer = match &mut self.writer {
             Some(writer) => writer,
             none => none.insert(self.run.spill.writer()?),

@@ -50,6 +50,7 @@ class Totals:
     reports: dict[int, bytes] = field(default_factory=dict)
     # By slice, while every slice's output is tiny.
     frames: dict[int, bytes] | None = field(default_factory=dict)
+    sent: int = 0
     failed_slice: int = NO_FAILURE
     refusal: str | None = None
 
@@ -59,6 +60,7 @@ class Totals:
             self.parts[part] = (own_rows + rows, own_size + size)
         self.reports.update(other.reports)
         self.frames = None if self.frames is None or other.frames is None else self.frames | other.frames
+        self.sent += other.sent
         self.failed_slice = min(self.failed_slice, other.failed_slice)
         self.refusal = self.refusal or other.refusal
         return self
@@ -118,7 +120,7 @@ def run_slice(job: Job, number: int, tasks: range, request: Iterable[bytes], tin
                         totals.reports[number] = frame[HEADER.size :]
                         totals.failed_slice = number if rows else NO_FAILURE
                     else:
-                        totals.merged(Totals(parts={part: (rows, size)}))
+                        totals.merged(Totals(parts={part: (rows, size)}, sent=len(frame)))
                         kept += [frame] if is_tiny else []
                         yield number, frame
             if not totals.reports:
@@ -222,6 +224,7 @@ class Scheduler:
         frames = [] if totals.frames is None else [b"".join(totals.frames.values())]
         reply = {
             "parts": sorted([part, rows, size] for part, (rows, size) in totals.parts.items()),
+            "sent": totals.sent,
             "report_lens": [len(report) for report in reports],
             "frames_len": len(frames[0]) if frames else None,
         }

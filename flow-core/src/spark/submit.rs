@@ -59,9 +59,13 @@ struct Reply {
     parts: Vec<[u64; 3]>,
     report_lens: Vec<usize>,
     frames_len: Option<usize>,
+    /// The bytes of all the stage's frames.
+    sent: u64,
 }
 
 pub struct Scheduler {
+    /// Unless the job is quiet: when Spark was ready, and the stages and the bytes since.
+    tally: Option<(Instant, usize, u64)>,
     socket: BufReader<UnixStream>,
     process: Process,
 }
@@ -96,7 +100,7 @@ impl Scheduler {
             }
         };
         socket.set_nonblocking(false)?;
-        let mut scheduler = Self { socket: BufReader::new(socket), process };
+        let mut scheduler = Self { tally: None, socket: BufReader::new(socket), process };
         let arguments: Vec<_> = env::args_os().map(std::ffi::OsString::into_encoded_bytes).collect();
         scheduler.ask(
             &json!({ "arguments": arguments, "directory": env::current_dir()?.into_os_string().into_encoded_bytes() }),
@@ -104,12 +108,14 @@ impl Scheduler {
         )?;
         if !launch.is_quiet {
             let _ = writeln!(io::stderr(), "Spark started in {:.1} s", started.elapsed().as_secs_f64());
+            scheduler.tally = Some((Instant::now(), 0, 0));
         }
         Ok(scheduler)
     }
 
     pub fn run(&mut self, order: &StageOrder, request: &[u8]) -> Result<StageDone> {
-        let Reply { parts, report_lens, frames_len, .. } = self.ask(order, request)?;
+        let Reply { parts, report_lens, frames_len, sent, .. } = self.ask(order, request)?;
+        self.tally = self.tally.map(|(ready, stages, bytes)| (ready, stages + 1, bytes + sent));
         let mut read = |len| {
             let mut bytes = vec![0; len];
             self.socket.read_exact(&mut bytes).map(|()| bytes).map_err(|_| self.process.why_it_ended())
@@ -132,6 +138,15 @@ impl Scheduler {
                 Err(failure(format_args!("{}; set {VERBOSE}=1 to see Spark's own log", printable(&message))))
             }
             None => Ok(reply),
+        }
+    }
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        if let Some((ready, stages, bytes)) = self.tally {
+            let (seconds, megabytes) = (ready.elapsed().as_secs_f64(), bytes as f64 / 1e6);
+            let _ = writeln!(io::stderr(), "Spark ran {stages} stages in {seconds:.1} s, and moved {megabytes:.1} MB");
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     keys::{KeyColumn, SortColumn},
     pipeline::{AnyRow, IntoSource, Pipeline},
     row::{HasField, Row},
-    value::{Col, Either, Key, Stored, Value, Wrap},
+    value::{Col, Either, Key, Stored, Value, View, Wrap},
 };
 
 pub fn like<T>(_: Col<T>, id: ColumnId) -> Col<T> {
@@ -57,12 +57,25 @@ pub fn ordered(key: KeyColumn, descending: bool, nulls_first: bool) -> SortColum
     message = "this gives `{Self}`, but the column is declared as `{Declared}`",
     label = "not `{Declared}`"
 )]
-pub trait Fits<Declared> {}
+pub trait Fits<Declared: Value>: Value {
+    fn same(view: Option<View<'_, Self::Present>>) -> Option<View<'_, Declared::Present>>;
+}
 
 #[diagnostic::do_not_recommend]
-impl<T> Fits<T> for T {}
+impl<T: Value> Fits<T> for T {
+    #[inline(always)]
+    fn same(view: Option<View<'_, T::Present>>) -> Option<View<'_, T::Present>> {
+        view
+    }
+}
+
 #[diagnostic::do_not_recommend]
-impl<T: Stored> Fits<Option<T>> for T {}
+impl<T: Stored> Fits<Option<T>> for T {
+    #[inline(always)]
+    fn same(view: Option<View<'_, T>>) -> Option<View<'_, T>> {
+        view
+    }
+}
 
 /// The types are the same but for an `Option`.
 pub trait Alike<Other> {}
@@ -80,7 +93,7 @@ impl<const NAME: u64> HasField<NAME, Unknown> for AnyRow {}
 pub trait Supplies<Declared> {}
 
 impl<Declared> Supplies<Declared> for Unknown {}
-impl<T: Value + Fits<Declared>, Declared> Supplies<Declared> for T {}
+impl<T: Fits<Declared> + Value, Declared: Value> Supplies<Declared> for T {}
 
 /// `check` is never called. It is given a stand-in for the source's row type.
 pub fn source<'a, Kind, S: IntoSource<'a, Kind>>(source: S, _check: impl FnOnce(Col<S::Row>)) -> Source<'a> {

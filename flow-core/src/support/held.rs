@@ -25,28 +25,19 @@ impl<P, N> Default for Slot<P, N> {
     label = "not a column type",
     note = "use a number, text, a date or time, an `Option`, `Vec` or tuple of those, or add `#[derive(Value)]` to your type"
 )]
-pub trait ColumnValue {
-    type Present: Stored;
-    type Null;
-
-    fn hold(self, slot: &mut SlotFor<Self>) -> HeldFor<'_, Self>
+pub trait ColumnValue<P: Stored, N> {
+    fn hold(self, slot: &mut Slot<P, N>) -> Held<'_, P, N>
     where
         Self: Sized;
-    fn copy<'s>(&self, slot: &'s mut SlotFor<Self>) -> HeldFor<'s, Self>;
+    fn copy<'s>(&self, slot: &'s mut Slot<P, N>) -> Held<'s, P, N>;
     /// Like `copy`, for a value that outlives its view.
-    fn lend<'s>(&'s self, slot: &'s mut SlotFor<Self>) -> HeldFor<'s, Self>;
+    fn lend<'s>(&'s self, slot: &'s mut Slot<P, N>) -> Held<'s, P, N>;
 }
 
-type SlotFor<S> = Slot<<S as ColumnValue>::Present, <S as ColumnValue>::Null>;
-type HeldFor<'s, S> = Held<'s, <S as ColumnValue>::Present, <S as ColumnValue>::Null>;
-
 #[diagnostic::do_not_recommend]
-impl<S: Store + ?Sized> ColumnValue for S {
-    type Present = S::Present;
-    type Null = S::Null;
-
+impl<S: Store<Present = P, Null = N> + ?Sized, P: Stored, N> ColumnValue<P, N> for S {
     #[inline(always)]
-    fn hold(self, slot: &mut SlotFor<S>) -> HeldFor<'_, S>
+    fn hold(self, slot: &mut Slot<P, N>) -> Held<'_, P, N>
     where
         Self: Sized,
     {
@@ -54,12 +45,12 @@ impl<S: Store + ?Sized> ColumnValue for S {
     }
 
     #[inline(always)]
-    fn copy<'s>(&self, slot: &'s mut SlotFor<S>) -> HeldFor<'s, S> {
+    fn copy<'s>(&self, slot: &'s mut Slot<P, N>) -> Held<'s, P, N> {
         Held(Store::hold_copy(self, &mut slot.0), PhantomData)
     }
 
     #[inline(always)]
-    fn lend<'s>(&'s self, slot: &'s mut SlotFor<S>) -> HeldFor<'s, S> {
+    fn lend<'s>(&'s self, slot: &'s mut Slot<P, N>) -> Held<'s, P, N> {
         Held(Store::lend(self, &mut slot.0), PhantomData)
     }
 }
@@ -90,13 +81,14 @@ impl<'s, P: Stored, N: Nullability> Held<'s, P, N> {
     }
 }
 
-/// Checks a value against the type that its column was declared with.
+/// Checks a value against the type that its column was declared with. Here and below the known
+/// type comes first, or rustc would infer it from the value and report a bare mismatch.
 #[inline(always)]
-pub fn fit<'s, T: Value, P: Stored, N: Nullability>(held: Held<'s, P, N>, _: Col<T>) -> Held<'s, P, T::Null>
+pub fn fit<'s, T: Value, P: Stored, N: Nullability>(_: Col<T>, held: Held<'s, P, N>) -> Held<'s, T::Present, T::Null>
 where
     Wrap<N, P>: Fits<T>,
 {
-    Held(held.0, PhantomData)
+    Held(<Wrap<N, P>>::same(held.0), PhantomData)
 }
 
 #[diagnostic::on_unimplemented(message = "this `emit!` gives `{Self}` where an earlier one gives `{Earlier}`")]
@@ -114,8 +106,8 @@ impl<T: Stored> Agrees<T> for T {
 /// One `emit!`'s value of a column. Whether that is nullable is only known after the last `emit!`.
 #[inline(always)]
 pub fn emitted<'s, P: Agrees<Q>, Q: Stored, N>(
-    held: Held<'s, P, N>,
     _: Col<Option<Q>>,
+    held: Held<'s, P, N>,
     _: Marker<N>,
 ) -> Option<View<'s, Q>> {
     P::same(held.0)

@@ -2,6 +2,7 @@
 //! crate's version.
 
 mod columns;
+mod decimal;
 mod held;
 mod kernel;
 mod operators;

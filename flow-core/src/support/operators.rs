@@ -5,6 +5,7 @@ use std::{borrow::Borrow, fmt::Display};
 
 use rust_decimal::Decimal;
 
+use super::decimal;
 use crate::error::Error;
 
 pub enum Checked<T> {
@@ -124,5 +125,5 @@ arithmetic!(f32 f64 => |a, b| {
 }, Some(-a));
 
 arithmetic!(Decimal => |a, b| {
-    add: a.checked_add(b), sub: a.checked_sub(b), mul: a.checked_mul(b), div: a.checked_div(b), rem: a.checked_rem(b)
+    add: decimal::add(a, b), sub: decimal::sub(a, b), mul: decimal::mul(a, b), div: a.checked_div(b), rem: a.checked_rem(b)
 }, Some(if a.is_zero() { a.abs() } else { -a }));

@@ -28,31 +28,23 @@ pub fn either<A: Nullability, B: Nullability>(_: Marker<A>, _: Marker<B>) -> Mar
 }
 
 #[diagnostic::on_unimplemented(
-    message = "`?` needs an `Option` or a `Result`, and this is `{Self}`",
-    label = "never null; remove the `?`"
+    message = "`?` needs an `Option`, or a `Result` whose error can be displayed, and this is `{Self}`",
+    label = "if this cannot be null, remove the `?`"
 )]
-pub trait Question {
-    type Output;
-    type Null;
-
-    fn ask(self, marker: Marker<Self::Null>) -> Result<Option<Self::Output>>;
+pub trait Question<T, N> {
+    fn ask(self, marker: Marker<N>) -> Result<Option<T>>;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T> Question for Option<T> {
-    type Output = T;
-    type Null = Always;
-
+impl<T> Question<T, Always> for Option<T> {
     #[inline(always)]
     fn ask(self, _: Marker<Always>) -> Result<Option<T>> {
         Ok(self)
     }
 }
 
-impl<T, E: Display> Question for Result<T, E> {
-    type Output = T;
-    type Null = Never;
-
+#[diagnostic::do_not_recommend]
+impl<T, E: Display> Question<T, Never> for Result<T, E> {
     #[inline(always)]
     fn ask(self, _: Marker<Never>) -> Result<Option<T>> {
         self.map(Some).map_err(Error::unplaced)
@@ -65,15 +57,12 @@ impl<T, E: Display> Question for Result<T, E> {
     label = "there is no column to make null",
     note = "for an `Option`, use `if let`, `let … else` or `unwrap_or`"
 )]
-pub trait Fallible {
-    type Output;
-
-    fn or_fail(self) -> Result<Self::Output>;
+pub trait Fallible<T> {
+    fn or_fail(self) -> Result<T>;
 }
 
-impl<T, E: Display> Fallible for Result<T, E> {
-    type Output = T;
-
+#[diagnostic::do_not_recommend]
+impl<T, E: Display> Fallible<T> for Result<T, E> {
     #[inline(always)]
     fn or_fail(self) -> Result<T> {
         self.map_err(Error::unplaced)

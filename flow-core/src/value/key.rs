@@ -52,6 +52,18 @@ pub struct KeyOps {
     pub compare: fn(Slice<'_>, usize, Slice<'_>, usize) -> Ordering,
     /// Each row's prefix, or anything where it is null.
     pub prefixes: fn(Slice<'_>) -> Vec<u64>,
+    pub coding: Coding,
+}
+
+/// How a column with few values can be turned into small numbers.
+#[derive(Clone, Copy)]
+pub enum Coding {
+    None,
+    /// Given the lowest prefix and a number of bits, shifts each code by those and adds its row's
+    /// offset, or all ones for a null. Gives `false` if an offset does not fit.
+    Range(fn(Slice<'_>, u64, u32, &mut [u32]) -> bool),
+    /// Gives the views of text.
+    Words(fn(Slice<'_>) -> &[u128]),
 }
 
 impl KeyOps {
@@ -62,11 +74,31 @@ impl KeyOps {
             all_equal: all_equal::<T>,
             compare: compare::<T>,
             prefixes: prefixes::<T>,
+            coding: if T::EXACT { Coding::Range(offsets::<T>) } else { Coding::None },
         }
     }
 }
 
-fn hash<T: Key>(column: Slice<'_>, hashes: &mut [u64]) {
+fn offsets<T: Key>(column: Slice<'_>, low: u64, bits: u32, codes: &mut [u32]) -> bool {
+    let (values, null) = (T::Data::values(column), (1u64 << bits) - 1);
+    let (offset, mut excess) = (|row| T::prefix(T::Data::get(values, row)).wrapping_sub(low), 0);
+    // An offset fits if both it and the next do.
+    let mut add = |code: &mut u32, offset: u64, checked: u64| {
+        excess |= (offset | offset.wrapping_add(1)) & checked;
+        *code = *code << bits | offset as u32;
+    };
+    let rows = codes[..column.len].iter_mut().enumerate();
+    match column.valid {
+        None => rows.for_each(|(row, code)| add(code, offset(row), u64::MAX)),
+        Some(valid) => rows.zip(valid).for_each(|((row, code), &valid)| {
+            let kept = u64::from(valid).wrapping_neg();
+            add(code, offset(row) & kept | null & !kept, kept);
+        }),
+    }
+    excess >> bits == 0
+}
+
+pub(super) fn hash<T: Key>(column: Slice<'_>, hashes: &mut [u64]) {
     let values = T::Data::values(column);
     let rows = hashes.iter_mut().enumerate();
     match column.valid {
@@ -79,7 +111,7 @@ fn hash<T: Key>(column: Slice<'_>, hashes: &mut [u64]) {
     }
 }
 
-fn all_equal<T: Key>(a: Slice<'_>, b: Slice<'_>, rows: &[u32]) -> bool {
+pub(super) fn all_equal<T: Key>(a: Slice<'_>, b: Slice<'_>, rows: &[u32]) -> bool {
     let (x, y) = (T::Data::values(a), T::Data::values(b));
     let mut pairs = rows.iter().enumerate().map(|(i, &j)| (i, j as usize));
     if a.valid.is_none() && b.valid.is_none() {

@@ -15,17 +15,17 @@ mod tuple;
 
 pub use access::{Col, Reader, View, Writer, column_of, values};
 pub use custom::{custom_kind, hash_of};
-pub use key::{Key, KeyOps, fold_multiply};
+pub use key::{Coding, Key, KeyOps, fold_multiply};
 pub(crate) use kind::with_scalar;
 pub use kind::{Kind, Type};
 pub use null::{Always, Either, Never, Nullability, Wrap};
 #[cfg(feature = "arrow-bridge")]
 pub use plain::Item;
 pub use plain::{Plain, Whole};
-pub use round::{RoundTo, shortest_decimal};
+pub use round::{POWERS_OF_TEN, RoundTo, shortest_decimal};
 use serde::{Serialize, de::DeserializeOwned};
 pub use store::{Store, StoredAs, into_value};
-pub use text::Text;
+pub use text::{Text, is_inline};
 pub(crate) use tuple::for_each_tuple;
 
 use crate::batch::{Data, Slice};

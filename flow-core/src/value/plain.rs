@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Layout, Value};
 use crate::{
-    batch::{Data, Pick, Slice},
+    batch::{Data, Pick, Slice, prefer_huge_pages, scattered},
     codec,
     error::Result,
 };
@@ -56,7 +56,9 @@ impl<T: Item> Data for Plain<T> {
     }
 
     fn blank(&self, capacity: usize) -> Box<dyn Data> {
-        Box::new(Self::from(Vec::with_capacity(capacity)))
+        let mut own = Vec::with_capacity(capacity);
+        prefer_huge_pages(&mut own);
+        Box::new(Self::from(own))
     }
 
     fn bytes(&self, rows: Range<usize>) -> usize {
@@ -76,6 +78,10 @@ impl<T: Item> Data for Plain<T> {
         let from: Vec<_> = from.iter().map(|slice| Self::items(*slice)).collect();
         let item = |pick: &Pick| from[pick.source as usize].get(pick.row as usize).cloned().unwrap_or_default();
         self.own.extend(picks.iter().map(item));
+    }
+
+    fn scatter(&self, from: &[Slice<'_>], places: &[u32]) -> Option<Box<dyn Data>> {
+        Some(Box::new(Self::from(scattered(from.iter().map(|slice| Self::items(*slice)), places))))
     }
 
     fn truncate(&mut self, rows: usize) {

@@ -2,6 +2,17 @@
 
 use rust_decimal::{Decimal, RoundingStrategy};
 
+/// All those that fit an `i64`.
+pub const POWERS_OF_TEN: [i64; 19] = {
+    let mut powers = [1; 19];
+    let mut at = 1;
+    while at < powers.len() {
+        powers[at] = powers[at - 1] * 10;
+        at += 1;
+    }
+    powers
+};
+
 mod sealed {
     pub trait Sealed {}
     impl Sealed for f64 {}

@@ -5,9 +5,12 @@ use std::{cmp::Ordering, ops::Range};
 
 use arrow_buffer::Buffer;
 
-use super::{Key, KeyOps, Kind, Layout, Plain, Stored, Value, hash_of, key::hash_wide};
+use super::{
+    Key, KeyOps, Kind, Layout, Plain, Stored, Value, hash_of,
+    key::{self, Coding, hash_wide},
+};
 use crate::{
-    batch::{Data, Pick, Slice},
+    batch::{Data, Pick, Slice, prefer_huge_pages, scattered},
     codec::take_bytes,
     error::{Error, Result},
 };
@@ -35,6 +38,12 @@ pub struct Texts<'a> {
 #[inline]
 fn length(view: u128) -> usize {
     view as u32 as usize
+}
+
+/// Whether a view holds its text itself, so that equal texts have equal views.
+#[inline]
+pub fn is_inline(view: u128) -> bool {
+    length(view) <= INLINE
 }
 
 impl Text {
@@ -85,6 +94,11 @@ impl Text {
                 },
             ),
         );
+    }
+
+    #[inline(never)]
+    fn hash_long(&self, view: &u128, seed: u64) -> u64 {
+        hash_of(self.resolve(view), seed)
     }
 
     fn is_all_inline(&self) -> bool {
@@ -148,7 +162,9 @@ impl Data for Text {
     }
 
     fn blank(&self, capacity: usize) -> Box<dyn Data> {
-        Box::new(Self::with_capacity(capacity))
+        let mut blank = Self::with_capacity(capacity);
+        prefer_huge_pages(&mut blank.views.own);
+        Box::new(blank)
     }
 
     fn bytes(&self, rows: Range<usize>) -> usize {
@@ -169,15 +185,26 @@ impl Data for Text {
 
     fn gather(&mut self, from: Slice<'_>, rows: &[u32]) {
         let Texts { views, text } = Self::values(from);
-        self.adopt(rows.iter().map(|&row| (views.get(row as usize).copied().unwrap_or(0), text)));
+        let views = rows.iter().map(|&row| views.get(row as usize).copied().unwrap_or(0));
+        if text.is_all_inline() { self.views.own.extend(views) } else { self.adopt(views.map(|view| (view, text))) }
     }
 
     fn interleave(&mut self, from: &[Slice<'_>], picks: &[Pick]) {
         let from: Vec<_> = from.iter().map(|slice| Self::values(*slice)).collect();
-        self.adopt(picks.iter().map(|pick| {
+        let views = picks.iter().map(|pick| {
             let Texts { views, text } = from[pick.source as usize];
             (views.get(pick.row as usize).copied().unwrap_or(0), text)
-        }));
+        });
+        let is_all_inline = from.iter().all(|source| source.text.is_all_inline());
+        if is_all_inline { self.views.own.extend(views.map(|(view, _)| view)) } else { self.adopt(views) }
+    }
+
+    fn scatter(&self, from: &[Slice<'_>], places: &[u32]) -> Option<Box<dyn Data>> {
+        let from: Vec<_> = from.iter().map(|slice| Self::values(*slice)).collect();
+        let views = || scattered(from.iter().map(|source| source.views), places).into();
+        from.iter()
+            .all(|source| source.text.is_all_inline())
+            .then(|| Box::new(Self { views: views(), ..Self::default() }) as _)
     }
 
     fn truncate(&mut self, rows: usize) {
@@ -220,7 +247,7 @@ impl Layout<String> for Text {
         Texts { views: &text.views.all()[slice.range()], text }
     }
 
-    #[inline]
+    #[inline(always)]
     fn get<'a>(values: Self::Values<'a>, row: usize) -> <String as Value>::View<'a> {
         // SAFETY: by the invariant of `Text`. Views are only made from a `&str` or from an Arrow
         // text array, or copied from such views.
@@ -288,13 +315,13 @@ impl Key for String {
         (pack(&text.as_bytes()[..text.len().min(8)]) as u64).swap_bytes()
     }
 
-    #[inline]
+    #[inline(always)]
     fn hash_at(values: Texts<'_>, row: usize, seed: u64) -> u64 {
         let view = &values.views[row];
-        if length(*view) <= INLINE { hash_wide(*view, seed) } else { hash_of(values.text.resolve(view), seed) }
+        if is_inline(*view) { hash_wide(*view, seed) } else { values.text.hash_long(view, seed) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn equal_at(a: Texts<'_>, i: usize, b: Texts<'_>, j: usize) -> bool {
         let (x, y) = (&a.views[i], &b.views[j]);
         if length(*x) <= INLINE { x == y } else { a.text.resolve(x) == b.text.resolve(y) }
@@ -302,8 +329,30 @@ impl Key for String {
 
     #[inline(never)]
     fn ops() -> KeyOps {
-        KeyOps::of::<Self>()
+        KeyOps {
+            hash: hash_column,
+            all_equal,
+            coding: Coding::Words(|column| Text::values(column).views),
+            ..KeyOps::of::<Self>()
+        }
     }
+}
+
+fn hash_column(column: Slice<'_>, hashes: &mut [u64]) {
+    let Texts { views, text } = Text::values(column);
+    if column.valid.is_some() || !text.is_all_inline() {
+        return key::hash::<String>(column, hashes);
+    }
+    hashes.iter_mut().zip(views).for_each(|(hash, &view)| *hash = hash_wide(view, *hash));
+}
+
+fn all_equal(a: Slice<'_>, b: Slice<'_>, rows: &[u32]) -> bool {
+    let (own, other) = (Text::values(a), Text::values(b));
+    if a.valid.is_some() || b.valid.is_some() || !own.text.is_all_inline() {
+        return key::all_equal::<String>(a, b, rows);
+    }
+    own.views.iter().zip(rows).fold(0, |differences, (view, &row)| differences | (view ^ other.views[row as usize]))
+        == 0
 }
 
 const _: () = assert!(cfg!(target_endian = "little"), "text views are little-endian");

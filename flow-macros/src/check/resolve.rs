@@ -39,6 +39,7 @@ pub struct Resolver<'a, 'c> {
     loops: usize,
     /// In a body: each `emit!`, with the locals that it sees.
     pub emits: Option<Vec<Emit>>,
+    pub can_break: bool,
 }
 
 pub struct Emit {
@@ -54,7 +55,19 @@ pub fn poison() -> Expr {
 impl<'a, 'c> Resolver<'a, 'c> {
     pub fn new(checker: &'a mut Checker<'c>, schema: &'a Schema, locals: Vec<String>) -> Self {
         let (reads, names, free, called) = Default::default();
-        Self { checker, schema, locals, reads, names, free, called, closures: 0, loops: 0, emits: None }
+        Self {
+            checker,
+            schema,
+            locals,
+            reads,
+            names,
+            free,
+            called,
+            closures: 0,
+            loops: 0,
+            emits: None,
+            can_break: false,
+        }
     }
 
     /// Gives the scope, and the names of its distinct columns.
@@ -98,7 +111,7 @@ impl<'a, 'c> Resolver<'a, 'c> {
             Lookup::Found(at) => self.schema.columns[at].var,
             Lookup::Refused(message) if is_certain => {
                 let hint = if message.starts_with("column") {
-                    format!("\nfor a variable outside the pipeline, write `outer!({ident})`")
+                    format!("\nfor a variable outside the pipeline, write `outer!({name})`")
                 } else {
                     String::new()
                 };
@@ -291,6 +304,7 @@ impl<'a, 'c> Resolver<'a, 'c> {
             );
         }
         let goes_on = word == "continue";
+        self.can_break |= !goes_on;
         parse_quote!(break '__flow_body #goes_on)
     }
 

@@ -37,7 +37,7 @@ impl Checker<'_> {
         let (mut statements, mut resolver) = (block.stmts.clone(), Resolver::new(self, &visible, locals));
         resolver.emits = Some(Vec::new());
         statements.iter_mut().for_each(|statement| resolver.visit_stmt_mut(statement));
-        let emits = resolver.emits.take().unwrap_or_default();
+        let (emits, can_break) = (resolver.emits.take().unwrap_or_default(), resolver.can_break);
         let (scope, names) = resolver.finish();
         let sites: Vec<_> = block.stmts.iter().map(|statement| self.site(statement, names.clone())).collect();
         if let Some(emit) = emits.first().filter(|_| is_fold) {
@@ -59,7 +59,7 @@ impl Checker<'_> {
             );
         }
         finals.filter(|_| emits.is_empty()).for_each(|(name, var)| flow.schema.define(name, var));
-        let body = Body { statements: sites.into_iter().zip(statements).collect(), scope, emits: entries };
+        let body = Body { statements: sites.into_iter().zip(statements).collect(), scope, emits: entries, can_break };
         Op::Scan(Box::new(Scan {
             keyed,
             states,

@@ -69,6 +69,7 @@ impl Schema {
             [(_, a), (_, b), ..] => {
                 Lookup::Refused(format!("`{name}` could be `{}` or `{}`; write one of those", a.label(), b.label()))
             }
+            [] if self.is_open => Lookup::Unknown,
             [] => self
                 .removed
                 .get(&label)

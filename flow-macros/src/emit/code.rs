@@ -153,7 +153,7 @@ impl Emitter<'_> {
         let span = ends_of(blamed).0;
         let (handle, local) =
             (self.handle_at(var, span), Ident::new("__flow_fitted", self.plan.anchor.located_at(span)));
-        let fit = quote_spanned!(span=> __flow::fit(#local, #handle));
+        let fit = quote_spanned!(span=> __flow::fit(#handle, #local));
         quote!(match #held { #local => #fit })
     }
 

@@ -8,7 +8,10 @@ use super::{
     code::{Frame, view},
     literals::widen_literals,
 };
-use crate::plan::{Action, Compute, Storage, Var};
+use crate::{
+    plan::{Action, Compute, Storage, Var},
+    tokens::ends_of,
+};
 
 pub fn writer(var: Var) -> Ident {
     format_ident!("__flow_writer_{var}")
@@ -93,10 +96,11 @@ impl Emitter<'_> {
                     let (expr, markers) = self.nullable(expr, quote!(break #label));
                     let items: TokenStream = bound.iter().map(|(name, var)| self.item(frame, name, *var)).collect();
                     let rest = self.actions(frame, rest, end);
+                    let expr = quote_spanned!(ends_of(&code.expr).0=> (#expr));
                     let choice = if *each {
-                        quote!(for #pattern in (#expr) { #items #rest })
+                        quote!(for #pattern in #expr { #items #rest })
                     } else {
-                        quote!(if let #pattern = (#expr) { #items #rest })
+                        quote!(if let #pattern = #expr { #items #rest })
                     };
                     quote! {
                         #prologue

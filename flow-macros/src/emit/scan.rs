@@ -97,7 +97,9 @@ impl Emitter<'_> {
                 }
             }
         };
-        let (piece, (before, after)) = (around_loop(frame, quote!(Picks), &made, rows), self.emitted_types(scan));
+        let is_one_to_one = scan.shown_keys.is_none() && body.emits.is_empty() && !body.can_break;
+        let picks = if is_one_to_one { quote!(Counted) } else { quote!(Picks) };
+        let (piece, (before, after)) = (around_loop(frame, picks, &made, rows), self.emitted_types(scan));
         quote! {
             #before
             let #name = __flow::scan_kernel(|__flow_pieces| {
@@ -178,7 +180,7 @@ impl Emitter<'_> {
                     self.held(frame, entry, self.is_live(var)),
                     Ident::new("__flow_entry", self.plan.anchor.located_at(span)),
                 );
-                let emitted = quote_spanned!(span=> __flow::emitted(#local, #draft, #nullness));
+                let emitted = quote_spanned!(span=> __flow::emitted(#draft, #local, #nullness));
                 quote!(match #held { #local => #emitted })
             };
             if self.is_live(var) {

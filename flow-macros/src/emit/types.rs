@@ -20,12 +20,12 @@ fn rule(
     span: Span,
 ) -> TokenStream {
     let (found, blank) = if has_found { (quote!(, Found), quote!(, _)) } else { (quote!(), quote!()) };
-    let call = quote_spanned!(span=> <_ as Matches<_ #blank>>::check(#own, #other));
+    let call = quote_spanned!(span=> <_ as Matches<_ #blank>>::check(#other, #own));
     let private = quote!(::flow_core::__private);
     quote!({
         #[diagnostic::on_unimplemented(message = #message, label = #label)]
         trait Matches<Other #found>: ::core::marker::Sized {
-            fn check(_: #private::Col<Self>, _: #private::Col<Other>) {}
+            fn check(_: #private::Col<Other>, _: #private::Col<Self>) {}
         }
         #[diagnostic::do_not_recommend]
         impl<Own, Other #found> Matches<Other #found> for Own where #bounds {}
@@ -51,7 +51,11 @@ impl Emitter<'_> {
         &self,
         TypeCheck { own, other, must_fit, message, label, span }: &TypeCheck,
     ) -> TokenStream {
-        let bounds = if *must_fit { quote!(Own: __flow::Fits<Other>) } else { quote!(Own: __flow::Alike<Other>) };
+        let bounds = if *must_fit {
+            quote!(Own: __flow::Fits<Other>, Other: __flow::Value)
+        } else {
+            quote!(Own: __flow::Alike<Other>)
+        };
         let handles = [own, other].map(|&var| self.handle_at(var, *span)).map(|handle| quote!(#handle));
         rule(message, label, bounds, handles, false, *span)
     }

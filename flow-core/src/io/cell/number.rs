@@ -9,6 +9,7 @@ use super::{
     parse::{Parse, Reason, Spelling},
     style::{Marks, other_mark},
 };
+use crate::value::POWERS_OF_TEN;
 
 /// The value of `bytes[start..start + len]`, if those are 1 to 8 digits. It reads 8 bytes at once.
 #[inline(always)]
@@ -33,16 +34,6 @@ fn digits(bytes: &[u8], start: usize, len: usize) -> Option<u64> {
     }
 }
 
-const POWERS: [u64; 19] = {
-    let mut powers = [1; 19];
-    let mut at = 1;
-    while at < 19 {
-        powers[at] = powers[at - 1] * 10;
-        at += 1;
-    }
-    powers
-};
-
 /// Whether there is a minus sign, and where the rest starts and how long it is.
 #[inline(always)]
 fn signed(bytes: &[u8], span: Span) -> Option<(bool, usize, usize)> {
@@ -66,7 +57,7 @@ fn plain(bytes: &[u8], span: Span, style: Style) -> Option<(bool, u64, usize)> {
     }
     Some((
         is_negative,
-        digits(bytes, start, whole)? * POWERS[places] + digits(bytes, start + whole + 1, places)?,
+        digits(bytes, start, whole)? * POWERS_OF_TEN[places] as u64 + digits(bytes, start + whole + 1, places)?,
         places,
     ))
 }
@@ -189,7 +180,7 @@ macro_rules! floats {
                 match plain(bytes, span, style) {
                     // While both numbers are exact floats, one division rounds correctly.
                     Some((is_negative, digits, places)) if digits < 1 << Self::MANTISSA_DIGITS && places <= $most_places => {
-                        let number = digits as i64 as Self / POWERS[places] as i64 as Self;
+                        let number = digits as i64 as Self / POWERS_OF_TEN[places] as Self;
                         Some(if is_negative { -number } else { number })
                     }
                     _ if style.mark == Some(b'.') => fast_float2::parse(&bytes[span.range()]).ok().filter(|number: &Self| number.is_finite()),

@@ -73,7 +73,8 @@ pub struct Tokens {
     /// The offset of each field's end. It is longer than needed.
     pub field_ends: Vec<u32>,
     /// For each whole record, how many fields there are up to its end.
-    pub record_ends: Vec<u32>,
+    record_ends: Vec<u32>,
+    records: usize,
     /// The offsets of text that follows a closing quote.
     pub misplaced: Vec<u32>,
 }
@@ -85,44 +86,54 @@ impl Job for Tokenize<'_> {
 
     #[inline(always)]
     fn run(self, lanes: impl Lanes) {
-        let Self(Tokens { field_ends, record_ends, misplaced }, bytes, separator, starts_inside) = self;
-        let (mut carry, mut count) = (Carry::at_line_start(starts_inside), 0);
+        let Self(tokens, bytes, separator, starts_inside) = self;
+        // With room for the most there can be, the loop has no vector to grow. Most is never touched.
+        for offsets in [&mut tokens.field_ends, &mut tokens.record_ends] {
+            if offsets.len() < bytes.len() + 128 {
+                *offsets = vec![0; bytes.len() * 9 / 8 + 128];
+            }
+        }
+        let (field_ends, record_ends) = (&mut tokens.field_ends[..], &mut tokens.record_ends[..]);
+        let (mut carry, mut fields, mut records) = (Carry::at_line_start(starts_inside), 0, 0);
         let (blocks, tail) = bytes.as_chunks::<64>();
         let tail = padded(tail);
-        for (number, block) in blocks.iter().chain([&tail]).enumerate() {
-            let (block, base) = (carry.step(lanes.masks(block, separator)), number as u32 * 64);
-            if field_ends.len() < count + 64 {
-                field_ends.resize(count * 2 + 64, 0);
-            }
-            // Offsets are written in fours, wanted or not, which the branch predictor prefers.
-            let (mut bits, found) = (block.field_ends, block.field_ends.count_ones() as usize);
-            for (four, ends) in field_ends[count..count + 64].as_chunks_mut::<4>().0.iter_mut().enumerate() {
-                if four >= 3 && bits == 0 {
-                    break;
-                }
-                for end in ends {
-                    *end = base + bits.trailing_zeros();
-                    bits &= bits.wrapping_sub(1);
-                }
-            }
-            let mut bits = block.record_ends;
-            while bits != 0 {
-                record_ends.push(count as u32 + (block.field_ends & (bits ^ (bits - 1))).count_ones());
-                bits &= bits - 1;
-            }
+        for number in 0..=blocks.len() {
+            let block = carry.step(lanes.masks(blocks.get(number).unwrap_or(&tail), separator));
+            let base = number as u32 * 64;
+            flatten::<6, 12>(block.field_ends, &mut field_ends[fields..], |bits| base + bits.trailing_zeros());
+            let count = |bits: u64| fields as u32 + (block.field_ends & (bits ^ bits.wrapping_sub(1))).count_ones();
+            flatten::<2, 2>(block.record_ends, &mut record_ends[records..], count);
+            fields += block.field_ends.count_ones() as usize;
+            records += block.record_ends.count_ones() as usize;
             let mut bits = block.misplaced;
             while bits != 0 {
-                misplaced.push(base + bits.trailing_zeros());
+                tokens.misplaced.push(base + bits.trailing_zeros());
                 bits &= bits - 1;
             }
-            count += found;
         }
+        tokens.records = records;
+    }
+}
+
+/// Writes a number for each set bit. It writes `FIRST`, and then `MORE` at a time, wanted or not,
+/// which the branch predictor prefers.
+#[inline(always)]
+fn flatten<const MORE: usize, const FIRST: usize>(mut bits: u64, out: &mut [u32], number: impl Fn(u64) -> u32) {
+    let mut write = |out: &mut [u32]| {
+        for slot in out {
+            *slot = number(bits);
+            bits &= bits.wrapping_sub(1);
+        }
+        bits != 0
+    };
+    let (mut has_more, mut at) = (write(&mut out[..FIRST]), FIRST);
+    while has_more {
+        (has_more, at) = (write(&mut out[at..at + MORE]), at + MORE);
     }
 }
 
 impl Tokens {
     pub fn read(&mut self, bytes: &[u8], separator: u8, starts_inside: bool) {
-        self.record_ends.clear();
         self.misplaced.clear();
         with_best_lanes(Tokenize(self, bytes, separator, starts_inside));
     }
@@ -131,7 +142,7 @@ impl Tokens {
     #[inline]
     pub fn records<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = Record<'a>> {
         let (mut start, mut first) = (0, 0);
-        self.record_ends.iter().map(move |&last| {
+        self.record_ends[..self.records].iter().map(move |&last| {
             let ends = &self.field_ends[first..last as usize];
             let end = ends[ends.len() - 1] as usize;
             let record = Record { span: Span::new(start, end), next: line_after(bytes, end), first, ends };
@@ -188,8 +199,8 @@ pub fn first_record<'a>(
     starts_inside: bool,
 ) -> Option<Record<'a>> {
     let mut len = 0;
-    tokens.record_ends.clear();
-    while tokens.record_ends.is_empty() && len < bytes.len() {
+    tokens.records = 0;
+    while tokens.records == 0 && len < bytes.len() {
         len = bytes.len().min(len * 4 + 1024);
         tokens.read(&bytes[..len], separator, starts_inside);
     }

@@ -1,13 +1,14 @@
 //! Finds the rows that have a key. The rows of one key lie together, in their order.
 
 use crate::{
-    batch::{BATCH_ROWS, Batch, Column, ColumnId, NO_ROW, Pick, slices},
+    batch::{BATCH_ROWS, Batch, ColumnId, NO_ROW, Pick, prefer_huge_pages},
     error::Result,
     keys::{KeyColumn, hash_is_exact, hash_rows, scramble},
     run::{Part, Run},
 };
 
-const CHUNK_BITS: u32 = 17;
+/// The rows are kept in chunks, which threads can load at once. Large ones get huge pages.
+const CHUNK_BITS: std::ops::RangeInclusive<u32> = 17..=20;
 /// The buckets that are filled at once, few enough to stay in cache.
 const SHARD_BITS: u32 = 15;
 
@@ -20,8 +21,9 @@ fn hash_of(entry: Entry) -> u64 {
 }
 
 pub struct Index {
-    /// The rows, 2^[`CHUNK_BITS`] to a batch. There is at least one batch.
+    /// The rows, 2^`chunk_bits` to a batch. There is at least one batch.
     chunks: Vec<Batch>,
+    chunk_bits: u32,
     keys: Vec<KeyColumn>,
     seed: u64,
     /// Bucket `b` is `entries[bounds[b]..bounds[b + 1]]`.
@@ -42,8 +44,10 @@ impl Index {
     pub fn build(run: &Run, rows: Part, blank: &Batch, keys: &[KeyColumn], parallel: bool) -> Result<Self> {
         let bits = (rows.rows() * 3 / 2).max(16).next_power_of_two().ilog2();
         let shard_bits = bits.min(SHARD_BITS);
+        let chunk_bits = (rows.rows() / (2 * run.threads)).max(1).ilog2().clamp(*CHUNK_BITS.start(), *CHUNK_BITS.end());
         let mut index = Self {
             chunks: Vec::new(),
+            chunk_bits,
             keys: keys.to_vec(),
             seed: run.seed,
             bounds: Vec::new(),
@@ -53,11 +57,11 @@ impl Index {
         let shards = 1usize << (bits - shard_bits);
         let threads = if parallel { run.threads } else { 1 };
 
-        let chunks = rows.cut(1 << CHUNK_BITS).into_iter().zip(0..).collect();
+        let chunks = rows.cut(1 << chunk_bits).into_iter().zip(0..).collect();
         let (chunks, routed): (Vec<_>, Vec<_>) = run
             .parallel(threads, chunks, |(part, chunk): (Part, u32)| {
                 let batch = part.load(run)?;
-                let routed = index.route(&batch, chunk << CHUNK_BITS, shards, shard_bits);
+                let routed = index.route(&batch, chunk << chunk_bits, shards, shard_bits);
                 Ok((batch, routed))
             })?
             .into_iter()
@@ -66,6 +70,8 @@ impl Index {
 
         let total: usize = routed.iter().map(|(entries, _)| entries.len()).sum();
         let (mut bounds, mut entries) = (vec![0; (1 << bits) + 1], vec![[0; 3]; total + 1]);
+        prefer_huge_pages(&mut bounds);
+        prefer_huge_pages(&mut entries);
         let (mut unfilled, mut start) = (&mut entries[..], 0);
         let mut jobs = Vec::new();
         for (shard, ends) in bounds[1..].chunks_mut(1 << shard_bits).enumerate() {
@@ -105,6 +111,7 @@ impl Index {
         present().for_each(|(_, &hash)| ends[1 + (self.bucket(hash) >> shard_bits)] += 1);
         let total = ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
         let mut entries = vec![[0; 3]; total];
+        prefer_huge_pages(&mut entries);
         for (row, &hash) in present() {
             let end = &mut ends[1 + (self.bucket(hash) >> shard_bits)];
             entries[*end] = [hash as u32, (hash >> 32) as u32, first + row as u32];
@@ -125,13 +132,10 @@ impl Index {
         }
         let pick = |&row: &u32| match row {
             NO_ROW => Pick { source: 0, row },
-            _ => Pick { source: row >> CHUNK_BITS, row: row & ((1 << CHUNK_BITS) - 1) },
+            _ => Pick { source: row >> self.chunk_bits, row: row & ((1 << self.chunk_bits) - 1) },
         };
         let picks: Vec<_> = rows.iter().map(pick).collect();
-        Batch::new(
-            rows.len(),
-            own.columns().iter().map(|&(id, _)| (id, Column::interleave(&slices(&self.chunks, id), &picks))),
-        )
+        Batch::interleave(&self.chunks, own.ids(), &picks)
     }
 
     /// Gives every pair of rows with equal keys, a batch of pairs at a time. With `one_will_do`,
@@ -198,7 +202,8 @@ impl Index {
     }
 
     fn is_equal(&self, keys: &[KeyColumn], batch: &Batch, own: u32, indexed: u32) -> bool {
-        let (chunk, row) = (&self.chunks[(indexed >> CHUNK_BITS) as usize], indexed as usize & ((1 << CHUNK_BITS) - 1));
+        let (chunk, row) =
+            (&self.chunks[(indexed >> self.chunk_bits) as usize], indexed as usize & ((1 << self.chunk_bits) - 1));
         keys.iter().zip(&self.keys).all(|(key, other)| {
             (key.ops.compare)(batch.column(key.id).as_slice(), own as usize, chunk.column(other.id).as_slice(), row)
                 .is_eq()

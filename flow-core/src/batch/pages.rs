@@ -1,0 +1,18 @@
+//! Large buffers that are read at random.
+
+/// Asks for huge pages behind a vector's unused room, which saves a miss in the address cache for
+/// nearly every read. It does nothing for a small vector, or off Linux.
+pub fn prefer_huge_pages<T>(vector: &mut Vec<T>) {
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let (start, len) = (vector.as_mut_ptr().cast::<u8>(), vector.capacity() * size_of::<T>());
+        let skipped = start.align_offset(HUGE_PAGE);
+        if len >= 2 * HUGE_PAGE {
+            let (start, len) = (start.wrapping_add(skipped).cast(), (len - skipped) / HUGE_PAGE * HUGE_PAGE);
+            // SAFETY: the range lies within the vector's own allocation, and this advice changes no content.
+            let _ = unsafe { rustix::mm::madvise(start, len, rustix::mm::Advice::LinuxHugepage) };
+        }
+    }
+    let _ = vector;
+}
