@@ -138,7 +138,9 @@ def make_graph(random: Random, rows: int, stem: Path) -> None:
     pl.DataFrame({end: random.integers(0, rows // 2, rows) for end in "ab"}).write_csv(f"{stem}.csv")
 
 
-MAKERS: dict[str, Maker] = {name.removeprefix("make_"): make for name, make in globals().items() if name.startswith("make_")}
+MAKERS: dict[str, Maker] = {
+    name.removeprefix("make_"): make for name, make in globals().items() if name.startswith("make_")
+}
 
 
 def stem_of(dataset: str, rows: int) -> Path:

@@ -39,7 +39,10 @@ def read_columns(job: Job, stem: Path, threads: int) -> float:
     size = 0
     for suffix in job.tables.values():
         table = pl.scan_parquet(f"{stem}{suffix}.parquet").select(job.reads or pl.all())
-        width = sum(4 if kind in (pl.Int32, pl.Date) else 8 if kind in (pl.Int64, pl.Float64) else 16 for kind in table.collect_schema().dtypes())
+        width = sum(
+            4 if kind in (pl.Int32, pl.Date) else 8 if kind in (pl.Int64, pl.Float64) else 16
+            for kind in table.collect_schema().dtypes()
+        )
         size += width * table.select(pl.len()).collect().item()
     shares = np.array_split(np.ones(size // 8, np.int64), threads)
     return best_of_three(threads, lambda thread: shares[thread].sum())

@@ -69,7 +69,9 @@ def joined(name: str, right: str, how: str, key: str, others: str) -> Job:
     columns = ", ".join(f"y.{column} y_{column}" for column in others.split())
     query = f"SELECT x.*, {columns}, y.v2 FROM x {how} JOIN y ON x.{key} = y.{key}"
     tables = {"x": "_x", "y": f"_{right}"}
-    return Job(name, "j1", 6, query, lambda t: t["x"].join(t["y"], on=key, how="left" if how == "LEFT" else "inner"), tables)
+    return Job(
+        name, "j1", 6, query, lambda t: t["x"].join(t["y"], on=key, how="left" if how == "LEFT" else "inner"), tables
+    )
 
 
 JOINS = [
@@ -97,7 +99,9 @@ def monthly(tables: Frames) -> pl.LazyFrame:
     return tables["x"].group_by(pl.col("day").dt.truncate("1mo")).agg(aggregates)
 
 
-FILE_GROUP = replace(grouped("csv_group", "id1", "v1 v3", "sum(v1) a, avg(v3) b", v1.sum(), v3.mean()), tables={}, file=".csv")
+FILE_GROUP = replace(
+    grouped("csv_group", "id1", "v1 v3", "sum(v1) a, avg(v3) b", v1.sum(), v3.mean()), tables={}, file=".csv"
+)
 STATS = [v3.count().alias("n"), v3.mean().alias("a"), v3.std().alias("b"), v3.min().alias("c"), v3.max()]
 
 OTHERS = [

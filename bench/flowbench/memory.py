@@ -24,6 +24,7 @@ import duckdb, signal, sys
 source, query, folder, limit, patience = sys.argv[1:]
 signal.alarm(int(patience))
 database = duckdb.connect(config={"memory_limit": limit, "temp_directory": folder, "preserve_insertion_order": False})
+database.execute("SET enable_progress_bar = false")
 database.read_csv(source).create_view("x")
 database.sql(query).write_csv(folder + "/duckdb.csv")
 """
@@ -45,9 +46,18 @@ def main() -> None:
             sys.exit(f"{job} gives other bytes under the limit")
         patience = int(limited.seconds * 4) + 1
         peer = measure(sys.executable, "-c", DUCKDB, source, SQL[job], scratch(), LIMIT, patience, may_fail=True)
-        outcome = f"{peer.seconds:.1f}" if peer.succeeded else f"over {patience}" if peer.seconds > patience else "fails"
+        outcome = (
+            f"{peer.seconds:.1f}" if peer.succeeded else f"over {patience}" if peer.seconds > patience else "fails"
+        )
         times = [f"{seconds:.1f}" for seconds in [free.seconds, limited.seconds, limited.seconds / free.seconds]]
-        row(job, f"{source.stat().st_size / 1e9:.1f}", *times, f"{limited.megabytes:.0f}", outcome, f"{peer.megabytes:.0f}")
+        row(
+            job,
+            f"{source.stat().st_size / 1e9:.1f}",
+            *times,
+            f"{limited.megabytes:.0f}",
+            outcome,
+            f"{peer.megabytes:.0f}",
+        )
     scratch()
 
 

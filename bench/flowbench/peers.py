@@ -58,7 +58,9 @@ def with_duckdb(job: Job, stem: str, threads: int) -> Prepared:
         database.read_parquet(stem + job.file).create_view("x")
     elif job.file:
         separator, types = TEXT_FILES[job.name]
-        database.read_csv(stem + job.file, sep=separator, header=job.file == ".csv", columns=types, auto_detect=False).create_view("x")
+        database.read_csv(
+            stem + job.file, sep=separator, header=job.file == ".csv", columns=types, auto_detect=False
+        ).create_view("x")
     if job.name.startswith("scan"):
         return scanned(job, lambda: dict(database.execute(job.sql).fetchnumpy()))
 
@@ -84,7 +86,9 @@ def with_datafusion(job: Job, stem: str, threads: int) -> Prepared:
         separator, types = TEXT_FILES[job.name]
         arrow = {"text": pa.string_view(), "integer": pa.int32(), "double": pa.float64(), "date": pa.date32()}
         schema = pa.schema((name, arrow.get(kind, pa.decimal128(18, 2))) for name, kind in types.items())
-        session.register_csv("x", stem + job.file, schema, has_header=job.file == ".csv", delimiter=separator, file_extension=job.file)
+        session.register_csv(
+            "x", stem + job.file, schema, has_header=job.file == ".csv", delimiter=separator, file_extension=job.file
+        )
 
     def run() -> pa.Table:
         if job.name == "words":

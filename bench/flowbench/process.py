@@ -14,7 +14,7 @@ from .paths import BINARIES, DATA
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
 MEASURE = (
     "import os, subprocess, sys; _, status, used = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0); "
-    "print(used.ru_maxrss); sys.exit(os.waitstatus_to_exitcode(status))"
+    "print(); print(used.ru_maxrss); sys.exit(os.waitstatus_to_exitcode(status))"
 )
 
 
@@ -30,7 +30,9 @@ class Measured:
 def measure(*command: object, may_fail: bool = False) -> Measured:
     os.sync()
     started = time.perf_counter()
-    done = subprocess.run([sys.executable, "-S", "-c", MEASURE, *map(str, command)], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", MEASURE, *map(str, command)], capture_output=True, text=True, check=False
+    )
     seconds = time.perf_counter() - started
     if done.returncode and not may_fail:
         sys.exit(f"{command} failed:\n{done.stderr}")

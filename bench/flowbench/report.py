@@ -12,7 +12,9 @@ def row(*cells: object, is_header: bool = False) -> None:
 
 def machine() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
-    model = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), os.uname().machine)
+    model = next(
+        (line.partition(":")[2].strip() for line in lines if line.startswith("model name")), os.uname().machine
+    )
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return f"{model}, {len(os.sched_getaffinity(0))} cores, {memory / 2**30:.0f} GiB"
 

@@ -26,11 +26,30 @@ def main() -> None:
     parser.add_argument("--master", default="local-cluster[2,1,4096]")
     options = parser.parse_args()
     print(f"{machine()}; {options.master}. Seconds, from CSV to CSV.\n")
-    row("Job", "Rows", "Flow", "PySpark", "Ratio", "Flow's start-up", "PySpark's", "Stages on Spark", "MB shuffled", is_header=True)
+    row(
+        "Job",
+        "Rows",
+        "Flow",
+        "PySpark",
+        "Ratio",
+        "Flow's start-up",
+        "PySpark's",
+        "Stages on Spark",
+        "MB shuffled",
+        is_header=True,
+    )
     for job in options.jobs:
         rows = options.rows // 2 if job == "tree" else options.rows
         source, folder = stem_of("tree_csv" if job == "tree" else "events", rows).with_suffix(".csv"), scratch()
-        ours = flow(job, source, "--output", f"{folder}/ours/", "--spark", options.master, *(f"--spark-conf={s}" for s in SETTINGS))
+        ours = flow(
+            job,
+            source,
+            "--output",
+            f"{folder}/ours/",
+            "--spark",
+            options.master,
+            *(f"--spark-conf={s}" for s in SETTINGS),
+        )
         settings = [word for setting in SETTINGS for word in ("--conf", setting)]
         recipes = Path(__file__).with_name("spark_recipes.py")
         theirs = measure("spark-submit", "--master", options.master, *settings, recipes, job, source, folder / "theirs")

@@ -36,7 +36,9 @@ def main(job: str, source: str, output: str) -> None:
     started = time.perf_counter()
     rows = spark.read.csv(source, header=True, schema="id long, parent long, name string" if job == "tree" else EVENTS)
     if job == "by_user":
-        result = rows.groupBy("user").agg(f.count("*").alias("n"), f.sum("valor").alias("a"), f.max("amount").alias("b"))
+        result = rows.groupBy("user").agg(
+            f.count("*").alias("n"), f.sum("valor").alias("a"), f.max("amount").alias("b")
+        )
     else:
         result = scan(rows) if job == "scan" else tree(rows)
     result.write.csv(output, header=True)

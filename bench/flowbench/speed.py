@@ -22,7 +22,19 @@ from .report import chart, machine, row
 
 # Polars has two engines, and the faster one on each job counts.
 PEERS = ["DuckDB", "Polars streaming", "Polars in-memory", "DataFusion"]
-COLUMNS = ["Job", "Flow", "DuckDB", "Polars", "DataFusion", "Ratio", "Flow MB", "Peer MB", "1 thread", "Serial", "Read once"]
+COLUMNS = [
+    "Job",
+    "Flow",
+    "DuckDB",
+    "Polars",
+    "DataFusion",
+    "Ratio",
+    "Flow MB",
+    "Peer MB",
+    "1 thread",
+    "Serial",
+    "Read once",
+]
 
 
 @dataclass
@@ -45,7 +57,9 @@ class Runner:
         return dict(json.loads(done.stdout.splitlines()[-1]))
 
     def ours(self, name: str, dataset: str, result: Path | str = "") -> Timing:
-        own = self.output_of([BINARIES / "timed", name, stem_of(dataset, self.rows), result, self.threads, self.repeats])
+        own = self.output_of(
+            [BINARIES / "timed", name, stem_of(dataset, self.rows), result, self.threads, self.repeats]
+        )
         idle = max(0, self.threads * sum(own["seconds"]) - own["busy"]) / max(self.threads - 1, 1)
         return Timing(median(own["seconds"]), own["peak"], idle / max(own["busy"], 1e-9))
 
@@ -69,12 +83,23 @@ class Runner:
         ratio = fastest.seconds / ours.seconds
         times = [f"{timing.seconds * 1000:.0f}" for timing in [ours, *peers]]
         memory = [f"{timing.peak / 1e6:.0f}" for timing in [ours, fastest]]
-        row(job.label, *times, f"**{ratio:.2f}**", *memory, f"{alone.seconds * 1000:.0f}", f"{ours.serial:.0%}", f"{limit * 1000:.0f}")
+        row(
+            job.label,
+            *times,
+            f"**{ratio:.2f}**",
+            *memory,
+            f"{alone.seconds * 1000:.0f}",
+            f"{ours.serial:.0%}",
+            f"{limit * 1000:.0f}",
+        )
         return ratio
 
     def overheads(self) -> None:
         runner = replace(self, repeats=self.repeats * 3)
-        pairs = {"A user's aggregator over the built-in": ("own_max", "builtin_max"), "With `accumulate` over without": ("csv_accumulate", "csv_group")}
+        pairs = {
+            "A user's aggregator over the built-in": ("own_max", "builtin_max"),
+            "With `accumulate` over without": ("csv_accumulate", "csv_group"),
+        }
         for title, (own, base) in pairs.items():
             print(f"\n{title}: {runner.ours(own, 'g1').seconds / runner.ours(base, 'g1').seconds:.2f}")
 
@@ -91,7 +116,9 @@ def main() -> None:
         parser.error(f"no job {', '.join(unknown)}")
     runner = Runner(options.rows, options.threads, options.repeats)
     versions = ", ".join(f"{name} {version(name)}" for name in ["duckdb", "polars", "datafusion", "numba"])
-    print(f"{machine()}; {versions}. {options.rows:,} rows, {options.threads} threads, medians of {options.repeats} in ms.\n")
+    print(
+        f"{machine()}; {versions}. {options.rows:,} rows, {options.threads} threads, medians of {options.repeats} in ms.\n"
+    )
     row(*COLUMNS, is_header=True)
     headline: dict[str, float] = {}
     for title, suite in SUITES.items():

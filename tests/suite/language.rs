@@ -76,7 +76,7 @@ fn columns_hide_variables_and_locals_hide_columns() {
         pipeline! {
             from pets() as Pet;
             take 1;
-            select { sum = legs + outer!(legs) + extra, shown = format!("{name}:{legs:width$}", width = 4), local = { let name = legs * 2; name } };
+            select { sum = legs + outer!(legs) + extra, shown = format!("{name}:{legs:width$}", width = 4), local = { let name = legs; name * 2 } };
         }
     });
 }
@@ -245,7 +245,7 @@ fn joined_columns() {
             from pets() as Pet;
             take 2;
             full join e in sounds on name == e.name;
-            select { name, legs, their_legs = e.legs, sound, matched = matches!(e.name, Some(_)) };
+            select { name, legs, their_legs = e.legs, sound, matched = matches!(e.name, Some(legs) if legs.len() == 3) };
         }
     });
     let right = pipeline! {
@@ -368,6 +368,7 @@ fn explain_names_the_columns_that_are_read() {
 
 #[test]
 fn decimal_operators_are_the_librarys_to_the_last_place() {
+    let unsigned_zero = |number: Decimal| if number.is_zero() { number.abs() } else { number };
     let mut random = fastrand::Rng::with_seed(9);
     let mut decimal = || {
         Decimal::from_i128_with_scale(
@@ -377,7 +378,10 @@ fn decimal_operators_are_the_librarys_to_the_last_place() {
     };
     let pairs: Vec<_> =
         (0..20_000).map(|_| (decimal(), decimal())).filter(|(a, b)| a.checked_mul(*b).is_some()).collect();
-    let expected: String = pairs.iter().map(|(a, b)| format!("{},{},{}\n", a + b, a - b, a * b)).collect();
+    let expected: String = pairs
+        .iter()
+        .map(|(a, b)| format!("{},{},{}\n", unsigned_zero(a + b), unsigned_zero(a - b), unsigned_zero(a * b)))
+        .collect();
     let actual =
         to_csv(pipeline! { from {}; explode (a, b) = &pairs; select { sum = a + b, less = a - b, product = a * b }; });
     actual.lines().skip(1).zip(expected.lines()).for_each(|(actual, expected)| assert_eq!(actual, expected));

@@ -96,14 +96,20 @@ impl<'a> Scatter<'a> {
     }
 }
 
-/// Routes a whole stream, giving each row its position, counted from `base`.
-pub fn exchange(run: &Run, stream: &Stream<'_>, keys: &[KeyColumn], partitions: usize, base: u64) -> Result<Outcome> {
+/// Routes a whole stream. With `base`, each row gets its position, counted from there.
+pub fn exchange(
+    run: &Run,
+    stream: &Stream<'_>,
+    keys: &[KeyColumn],
+    partitions: usize,
+    base: Option<u64>,
+) -> Result<Outcome> {
     run.stage(&stream.stage().sharing_parts(), &|task, out| {
-        let (mut scatter, mut next) = (Scatter::new(run, keys, partitions), base + task.first_position());
+        let (mut scatter, mut next) = (Scatter::new(run, keys, partitions), task.first_position());
         let read = stream.read(task, &mut |batch| {
             let first = next;
             next += batch.rows() as u64;
-            scatter.push(batch, Some(first), out)
+            scatter.push(batch, base.map(|base| base + first), out)
         });
         scatter.flush(out).and(read)
     })

@@ -32,7 +32,7 @@ impl Keyed {
         if self.keys.is_empty() {
             return self.run_as_one(run, input, pass);
         }
-        let mut outcome = exchange(run, &input, &self.keys, partition_count(run, input.bytes * 3 / 2), 0)?;
+        let mut outcome = exchange(run, &input, &self.keys, partition_count(run, input.bytes * 3 / 2), Some(0))?;
         drop(input);
         outcome.accept(run)?;
         let parts = Handout::new(outcome.into_shared_parts().into_iter().filter(|part| !part.is_empty()).collect());

@@ -112,7 +112,7 @@ impl<'a> Sieve<'a> {
 
     fn sift(&mut self, rows: Stream<'_>) -> Result<Part> {
         let run = self.run;
-        let mut outcome = exchange(run, &rows, &self.by.keys, self.stored.len(), self.base)?;
+        let mut outcome = exchange(run, &rows, &self.by.keys, self.stored.len(), Some(self.base))?;
         self.base += (rows.tasks as u64) << TASK_SHIFT;
         drop(rows);
         outcome.accept(run)?;

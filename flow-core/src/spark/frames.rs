@@ -55,8 +55,10 @@ pub fn index(input: &mut (impl Read + Seek)) -> io::Result<Vec<(Header, u64)>> {
     if offset == end { Ok(frames) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }
 
-/// Calls `frame` with the row count, the memory and the payload of each frame of `rows`.
-pub fn pack(run: &Run, rows: Part, frame: &mut dyn FnMut(u64, u64, &[u8]) -> Result<()>) -> Result<()> {
+/// Takes a frame's row count, its rows' memory, and its payload.
+type Packed<'a> = &'a mut dyn FnMut(u64, u64, &[u8]) -> Result<()>;
+
+pub fn pack(run: &Run, rows: Part, frame: Packed<'_>) -> Result<()> {
     let (mut encoded, mut count, mut bytes) = (Vec::new(), 0, 0);
     let mut compressor = zstd::bulk::Compressor::new(1)?;
     compressor.include_checksum(true)?;

@@ -43,7 +43,8 @@ impl Report {
         let mut packed = Vec::new();
         for (topic, block) in notes.blocks {
             frames::pack(run, Part::from_iter([block]), &mut |_, _, payload| {
-                Ok(packed.push((topic, payload.to_vec().into())))
+                packed.push((topic, payload.to_vec().into()));
+                Ok(())
             })?;
         }
         let failure = failure.map(|error| match error.kind() {

@@ -28,7 +28,8 @@ from typing import Any, BinaryIO
 from pyspark import RDD, Broadcast, SparkContext, SparkFiles, StorageLevel
 
 # Stage, part, place, rows, bytes in memory, and the length of what follows.
-HEADER = struct.Struct("<6Q")
+HEADER = "<6Q"
+HEADER_BYTES = struct.calcsize(HEADER)
 CLOSING = 2**64 - 1
 NO_FAILURE = 2**63
 # A slice is large enough to be worth a Spark task, and small enough to be cheap to repeat.
@@ -70,8 +71,8 @@ Record = tuple[int, "bytes | Totals"]
 
 
 def read_frames(output: BinaryIO) -> Iterator[bytes]:
-    while header := output.read(HEADER.size):
-        yield header + output.read(HEADER.unpack(header)[-1])
+    while header := output.read(HEADER_BYTES):
+        yield header + output.read(struct.unpack(HEADER, header)[-1])
 
 
 def run_worker(job: Job, folder: Path) -> str | None:
@@ -115,9 +116,9 @@ def run_slice(job: Job, number: int, tasks: range, request: Iterable[bytes], tin
             is_tiny, kept = (folder / "output").stat().st_size <= tiny, []
             with open(folder / "output", "rb") as output:
                 for frame in read_frames(output):
-                    _, part, _, rows, size, _ = HEADER.unpack_from(frame)
+                    _, part, _, rows, size, _ = struct.unpack_from(HEADER, frame)
                     if part == CLOSING:
-                        totals.reports[number] = frame[HEADER.size :]
+                        totals.reports[number] = frame[HEADER_BYTES:]
                         totals.failed_slice = number if rows else NO_FAILURE
                     else:
                         totals.merged(Totals(parts={part: (rows, size)}, sent=len(frame)))
@@ -144,11 +145,13 @@ class Output:
         return self.records.flatMap(lambda pair: [pair[1]] if isinstance(pair[1], bytes) and pair[0] <= last else [])
 
 
-def router(readers: dict[int, list[tuple[int, int, int]]], is_shared: bool) -> Callable[[bytes], list[tuple[int, bytes]]]:
+def router(
+    readers: dict[int, list[tuple[int, int, int]]], is_shared: bool
+) -> Callable[[bytes], list[tuple[int, bytes]]]:
     """`readers` holds, for each part, the ranges of rows that are wanted and the slice that wants each."""
 
     def route(frame: bytes) -> list[tuple[int, bytes]]:
-        _, part, first, rows, _, _ = HEADER.unpack_from(frame)
+        _, part, first, rows, _, _ = struct.unpack_from(HEADER, frame)
         wanted = readers.get(part, [])
         slices = {reader for start, end, reader in wanted if is_shared or start < first + rows and first < end}
         return [(reader, frame) for reader in slices]
@@ -201,14 +204,14 @@ class Scheduler:
                 yield request
                 for frames in shared:
                     yield from frames.value
-                yield from (frame for _, frame in routed if HEADER.unpack_from(frame)[0] not in everywhere)
+                yield from (frame for _, frame in routed if struct.unpack_from(HEADER, frame)[0] not in everywhere)
 
             return run_slice(job, number, slices[number], pieces(), tiny)
 
         records = self.inputs(slices, needs).mapPartitionsWithIndex(work).persist(StorageLevel.DISK_ONLY)
 
         def total(last: int) -> Totals:
-            own = records.flatMap(lambda pair: [pair[1]] if isinstance(pair[1], Totals) and pair[0] <= last else [])
+            own = records.flatMap(lambda pair: [] if isinstance(pair[1], bytes) or pair[0] > last else [pair[1]])
             return own.treeReduce(Totals.merged) if len(slices) > SLICE_TASKS else own.reduce(Totals.merged)
 
         totals = total(NO_FAILURE)
@@ -263,7 +266,9 @@ def main(folder: Path) -> None:
             payloads: list[bytes] = []
             try:
                 if scheduler is None:
-                    scheduler = Scheduler(Job([bytes(argument) for argument in order["arguments"]], bytes(order["directory"])))
+                    scheduler = Scheduler(
+                        Job([bytes(argument) for argument in order["arguments"]], bytes(order["directory"]))
+                    )
                 else:
                     reply, payloads = scheduler.run(order, request)
             except Exception as error:  # noqa: BLE001 - whatever Spark raises goes back as one line

@@ -21,12 +21,10 @@ pub fn nullable<T: Value>(_: Col<T>, id: ColumnId) -> Col<Option<T::Present>> {
     Col::new(id)
 }
 
-/// Of the first column's type, and nullable if either is.
-pub fn widened<A: Value, B: Value>(
-    _: Col<A>,
-    _: Col<B>,
-    id: ColumnId,
-) -> Col<Wrap<Either<A::Null, B::Null>, A::Present>> {
+/// The first type, nullable if either is.
+type Widened<A, B> = Wrap<Either<<A as Value>::Null, <B as Value>::Null>, <A as Value>::Present>;
+
+pub fn widened<A: Value, B: Value>(_: Col<A>, _: Col<B>, id: ColumnId) -> Col<Widened<A, B>> {
     Col::new(id)
 }
 

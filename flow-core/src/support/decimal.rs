@@ -1,5 +1,6 @@
 //! `Decimal` arithmetic, inlined for the usual small numbers. Each function gives just what the
-//! library's own operator gives, scale included, and leaves every other case to it.
+//! library's own operator gives, scale included, and leaves every other case to it. Only a zero
+//! differs: it never has a sign.
 
 use rust_decimal::Decimal;
 

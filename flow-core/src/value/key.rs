@@ -119,7 +119,7 @@ pub(super) fn all_equal<T: Key>(a: Slice<'_>, b: Slice<'_>, rows: &[u32]) -> boo
     }
     pairs.all(|(i, j)| {
         let valid = a.is_valid(i);
-        let same_value = (valid || T::HAS_FILLER) && (b.is_valid(j) || T::HAS_FILLER) && T::equal_at(x, i, y, j);
+        let same_value = (T::HAS_FILLER || valid && b.is_valid(j)) && T::equal_at(x, i, y, j);
         (valid == b.is_valid(j)) & (same_value | !valid)
     })
 }

@@ -7,7 +7,6 @@ use super::{
     schema::{Column, Schema},
 };
 use crate::{
-    diagnostic::Diagnostics,
     plan::{Action, Chain, Join, Op, Origin, TypeCheck, Use, Var},
     syntax::{self, JoinKind},
     tokens::{conjuncts, ends_of, name_of, source_of},
@@ -77,7 +76,7 @@ impl Checker<'_> {
     fn as_key<'e>(&mut self, both: &Schema, part: &'e Expr, right: &std::ops::Range<Var>) -> Option<[&'e Expr; 2]> {
         let Expr::Binary(syn::ExprBinary { left: a, op: BinOp::Eq(_), right: b, .. }) = part else { return None };
         // This is only a look: mistakes are reported when the code is read for good.
-        let reported = std::mem::replace(self.diagnostics, Diagnostics::default());
+        let reported = std::mem::take(self.diagnostics);
         let sides = [a, b].map(|operand| {
             let vars = self.code(both, operand).scope.vars();
             vars.iter().map(|var| right.contains(var)).map(Some).reduce(|a, b| a.filter(|_| a == b)).flatten()

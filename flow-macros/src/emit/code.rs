@@ -135,7 +135,7 @@ impl Emitter<'_> {
         quote!({
             #prologue
             #(let #markers = __flow::marker();)*
-            let __flow_holds = '__flow_null: { break '__flow_null #test; };
+            let __flow_holds = '__flow_null: { #test };
             __flow_witness.pass();
             __flow_holds
         })
@@ -187,7 +187,7 @@ impl Emitter<'_> {
         let held = quote!({
             #prologue
             #(let #markers = __flow::marker();)*
-            let __flow_held = '__flow_null: { break '__flow_null #hold; };
+            let __flow_held = '__flow_null: { #hold };
             __flow_witness.pass();
             __flow_held #(.or(#markers))*
         });

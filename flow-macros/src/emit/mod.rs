@@ -95,7 +95,7 @@ impl Emitter<'_> {
                     unused_parens, unused_braces, unused_labels, unused_mut, unused_assignments, unreachable_code,
                     clippy::match_single_binding, clippy::used_underscore_binding, clippy::needless_borrow,
                     clippy::needless_borrows_for_generic_args, clippy::redundant_locals, clippy::double_parens,
-                    clippy::no_effect_underscore_binding, clippy::borrow_deref_ref
+                    clippy::no_effect_underscore_binding, clippy::borrow_deref_ref, clippy::unnecessary_semicolon
                 )]
                 let __flow_types = {
                     #(let #outer_locals = &#outer_names;)*

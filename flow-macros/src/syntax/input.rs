@@ -3,7 +3,7 @@
 //! `derive(Row)` leaves a macro under the struct's name. Given the names fetched so far and the
 //! pipeline, it adds its own and calls `pipeline!` again, as `@rows [[a b] [c]] { stages }`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, hash_map::Entry};
 
 use proc_macro2::{Group, Ident, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -51,12 +51,12 @@ impl Input {
         let mut lists = known.clone().into_iter();
         for row in rows {
             let key = row.to_token_stream().to_string();
-            if !fields.contains_key(&key) {
+            if let Entry::Vacant(entry) = fields.entry(key) {
                 let Some(TokenTree::Group(list)) = lists.next() else {
                     return Err(quote!(#row!(@rows [#known] { #written })));
                 };
                 let name = |token| if let TokenTree::Ident(name) = token { Some(name_of(&name)) } else { None };
-                fields.insert(key, list.stream().into_iter().filter_map(name).collect());
+                entry.insert(list.stream().into_iter().filter_map(name).collect());
             }
         }
         Ok(RowFields(fields))

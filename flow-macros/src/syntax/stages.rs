@@ -62,7 +62,7 @@ fn stage(tokens: &[TokenTree], diagnostics: &mut Diagnostics) -> Stage {
     let word =
         if let TokenTree::Ident(word) = &tokens[0] { word.clone() } else { Ident::new("stage", tokens[0].span()) };
     // The body of a `recurse` is explained by its own stages.
-    let is_shown = |token: &&TokenTree| !is_semicolon(token) && !(word == "recurse" && as_block(token).is_some());
+    let is_shown = |token: &&TokenTree| !(is_semicolon(token) || word == "recurse" && as_block(token).is_some());
     let text = source_of(&tokens.iter().filter(is_shown).cloned().collect::<TokenStream>());
     let parser = |input: ParseStream<'_>| {
         let kind = kind(input, diagnostics)?;

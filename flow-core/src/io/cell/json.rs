@@ -50,7 +50,7 @@ pub(super) fn text_of(json: &str) -> Result<Cow<'_, str>, Reason> {
 /// Appends one value, or nothing if it fails.
 pub(super) fn push(ty: &Type, json: &str, builder: &mut Builder) -> Result<(), Reason> {
     if json == "null" {
-        return if ty.nullable { Ok(builder.push_null()) } else { Err("it holds a null".into()) };
+        return ty.nullable.then(|| builder.push_null()).ok_or("it holds a null".into());
     }
     let items = || serde_json::from_str::<Vec<&RawValue>>(json).map_err(invalid);
     let column_of = |ty: &Type, items: &[&RawValue]| -> Result<Column, Reason> {

@@ -1,7 +1,7 @@
 //! Finds the rows that have a key. The rows of one key lie together, in their order.
 
 use crate::{
-    batch::{BATCH_ROWS, Batch, ColumnId, NO_ROW, Pick, prefer_huge_pages},
+    batch::{BATCH_ROWS, Batch, ColumnId, NO_ROW, Pick, prefer_huge_pages, rows_where},
     error::Result,
     keys::{KeyColumn, hash_is_exact, hash_rows, scramble},
     run::{Part, Run},
@@ -11,6 +11,9 @@ use crate::{
 const CHUNK_BITS: std::ops::RangeInclusive<u32> = 17..=20;
 /// The buckets that are filled at once, few enough to stay in cache.
 const SHARD_BITS: u32 = 15;
+
+/// As many buckets as stay in cache.
+const SPARSE_BUCKETS: usize = 1 << 16;
 
 /// The halves of a hash, and a row. As plain numbers, a vector of them starts as untouched pages.
 type Entry = [u32; 3];
@@ -28,7 +31,7 @@ pub struct Index {
     seed: u64,
     /// Bucket `b` is `entries[bounds[b]..bounds[b + 1]]`.
     bounds: Vec<u32>,
-    /// With a spare one at the end, so that an empty bucket's first entry can be read.
+
     entries: Vec<Entry>,
     shift: u32,
 }
@@ -40,9 +43,12 @@ impl Index {
     /// The memory that indexing takes at its peak, beyond the rows themselves.
     pub const BYTES_PER_ROW: usize = 36;
 
-    /// `blank` has the rows' columns. Inside a task, `parallel` is false.
-    pub fn build(run: &Run, rows: Part, blank: &Batch, keys: &[KeyColumn], parallel: bool) -> Result<Self> {
-        let bits = (rows.rows() * 3 / 2).max(16).next_power_of_two().ilog2();
+    /// `blank` has the rows' columns. Inside a task, which has one thread, `probes` is the number of
+    /// rows that will be looked up.
+    pub fn build(run: &Run, rows: Part, blank: &Batch, keys: &[KeyColumn], probes: Option<usize>) -> Result<Self> {
+        // Where few rows meet many probes, spare buckets let most probes end at an empty one.
+        let sparse = (rows.rows() * 16).min(probes.unwrap_or(usize::MAX)).min(SPARSE_BUCKETS);
+        let bits = (rows.rows() * 3 / 2).max(sparse).max(16).next_power_of_two().ilog2();
         let shard_bits = bits.min(SHARD_BITS);
         let chunk_bits = (rows.rows() / (2 * run.threads)).max(1).ilog2().clamp(*CHUNK_BITS.start(), *CHUNK_BITS.end());
         let mut index = Self {
@@ -55,7 +61,7 @@ impl Index {
             shift: 64 - bits,
         };
         let shards = 1usize << (bits - shard_bits);
-        let threads = if parallel { run.threads } else { 1 };
+        let threads = if probes.is_none() { run.threads } else { 1 };
 
         let chunks = rows.cut(1 << chunk_bits).into_iter().zip(0..).collect();
         let (chunks, routed): (Vec<_>, Vec<_>) = run
@@ -69,7 +75,7 @@ impl Index {
         let of_shard = |shard: usize| routed.iter().map(move |(entries, ends)| &entries[ends[shard]..ends[shard + 1]]);
 
         let total: usize = routed.iter().map(|(entries, _)| entries.len()).sum();
-        let (mut bounds, mut entries) = (vec![0; (1 << bits) + 1], vec![[0; 3]; total + 1]);
+        let (mut bounds, mut entries) = (vec![0; (1 << bits) + 1], vec![[0; 3]; total]);
         prefer_huge_pages(&mut bounds);
         prefer_huge_pages(&mut entries);
         let (mut unfilled, mut start) = (&mut entries[..], 0);
@@ -148,7 +154,8 @@ impl Index {
         for valid in valid_keys(keys, batch) {
             spans.iter_mut().zip(valid).for_each(|(span, &valid)| span[1] = if valid { span[1] } else { span[0] });
         }
-        let firsts: Vec<Entry> = spans.iter().map(|span| self.entries[span[0] as usize]).collect();
+        let rows = rows_where(spans.len(), |row| spans[row][0] < spans[row][1]);
+        let firsts: Vec<Entry> = rows.iter().map(|&row| self.entries[spans[row as usize][0] as usize]).collect();
 
         let is_exact = hash_is_exact(keys);
         let (mut own, mut indexed, mut count) = (vec![0; hashes.len() + 1], vec![0; hashes.len() + 1], 0);
@@ -156,11 +163,12 @@ impl Index {
             true => matches(own, indexed),
             false => self.give_equal(keys, batch, own, indexed, matches),
         };
-        for (((&hash, &[start, end]), first), row) in hashes.iter().zip(&spans).zip(firsts).zip(0..) {
+        for (&row, first) in rows.iter().zip(firsts) {
+            let (hash, [start, end]) = (hashes[row as usize], spans[row as usize]);
             let (mut entry, mut next) = (first, start);
             loop {
                 (own[count], indexed[count]) = (row, entry[2]);
-                let is_match = (hash_of(entry) == hash) & (next < end);
+                let is_match = hash_of(entry) == hash;
                 count += usize::from(is_match);
                 if count == own.len() {
                     if count >= BATCH_ROWS {

@@ -87,7 +87,13 @@ impl<'r> Joiner<'r> {
             right = Stream::of_part(run, rows);
         }
         let partitions = partition_count(run, right.bytes.max(left_bytes) * 3 / 2);
-        let mut outcome = exchange(run, &right, &self.join.right_keys, partitions, 0)?;
+        let mut outcome = exchange(
+            run,
+            &right,
+            &self.join.right_keys,
+            partitions,
+            self.join.kind.keeps_unmatched_right().then_some(0),
+        )?;
         outcome.accept(run)?;
         let mut parts = outcome.into_shared_parts();
         parts.resize_with(partitions, Part::default);
@@ -100,7 +106,7 @@ impl<'r> Joiner<'r> {
             rows.blocks(self.run)?.into_iter().collect(),
             &self.blanks.1,
             &self.join.right_keys,
-            true,
+            None,
         )
     }
 

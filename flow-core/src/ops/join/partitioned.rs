@@ -17,7 +17,7 @@ use crate::{
 impl<'r> Joiner<'r> {
     pub(super) fn join_partitions(self, left: Stream<'r>, right: &[Part], right_tasks: usize) -> Result<Stream<'r>> {
         let (run, keeps_right) = (self.run, self.join.kind.keeps_unmatched_right());
-        let mut outcome = exchange(run, &left, &self.join.left_keys, right.len(), 0)?;
+        let mut outcome = exchange(run, &left, &self.join.left_keys, right.len(), Some(0))?;
         if keeps_right || left.accumulates {
             outcome.accept(run)?;
         }
@@ -67,7 +67,7 @@ impl Partition<'_> {
         }
         let mut right_matched = vec![false; if join.kind.keeps_unmatched_right() { right.rows() } else { 0 }];
         for chunk in left.stretches(run, share)? {
-            let index = Index::build(run, chunk, &Batch::default(), &join.left_keys, false)?;
+            let index = Index::build(run, chunk, &Batch::default(), &join.left_keys, Some(right.rows()))?;
             let matched = self.join_chunk(task, &index, right.clone(), &mut right_matched, runs)?;
             let wanted = match join.kind {
                 JoinKind::Inner | JoinKind::Right => continue,

@@ -1,0 +1,23 @@
+//! Makes every Rust block of the README and the manual a test.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "../README.md",
+    tutorial: "../docs/tutorial.md",
+    language: "../docs/language.md",
+    aggregators: "../docs/aggregators.md",
+    files: "../docs/files.md",
+    running: "../docs/running.md",
+    memory: "../docs/memory.md",
+    spark: "../docs/spark.md",
+    performance: "../docs/performance.md",
+    coming_from: "../docs/coming-from.md",
+    architecture: "../docs/architecture.md",
+}
