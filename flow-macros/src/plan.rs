@@ -23,6 +23,8 @@ pub struct Plan {
     pub lets: Vec<(String, Chain)>,
     pub root: Chain,
     pub type_checks: Vec<TypeCheck>,
+    /// Each bare name that is no column, with the columns that an editor can offer in its place.
+    pub misspelt: Vec<(Ident, Vec<String>)>,
     pub output: Output,
     pub accumulated: Option<Output>,
 }

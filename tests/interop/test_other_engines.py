@@ -45,10 +45,9 @@ NESTED = pa.table(
         "numbers": [[1, None], [], None],
         "words": [[["a", "b"], []], None, [["c"]]],
         "pair": [{"_1": 1, "_2": "x"}, {"_1": 2, "_2": None}, None],
-        "span": [timedelta(days=-3, microseconds=1), timedelta(0), None],
     }
 )
-TABLES = {"typed": TYPED, "nested": NESTED}
+TABLES = {"typed": TYPED, "nested": NESTED, "span": pa.table({"span": [timedelta(days=-3, microseconds=1), None]})}
 
 
 def flow(job, source, output):
@@ -74,7 +73,7 @@ def duckdb_writer(options):
 def duckdb_reader(function, options=""):
     def read(path, table):
         types = {name: kind for name, kind, *_ in with_duckdb(table).execute("DESCRIBE rows").fetchall()}
-        return duckdb.execute(f"FROM {function}(?, columns = ? {options})", [str(path), types]).to_arrow_table()
+        return duckdb.sql(f"FROM {function}(?, columns = ? {options})", params=[str(path), types]).to_arrow_table()
 
     return read
 
@@ -126,7 +125,7 @@ READERS = {
     "polars.jsonl": without_exact_numbers_and_times(
         lambda path, table: pl.read_ndjson(path, schema=pl.from_arrow(table).schema).to_arrow()
     ),
-    "duckdb.parquet": lambda path, _: duckdb.execute("FROM read_parquet(?)", [str(path)]).to_arrow_table(),
+    "duckdb.parquet": lambda path, _: duckdb.read_parquet(str(path)).to_arrow_table(),
     "duckdb.csv.zst": duckdb_reader("read_csv", ", header = true, allow_quoted_nulls = false"),
     "duckdb.jsonl": duckdb_reader("read_json"),
     "duckdb.json": duckdb_reader("read_json"),
@@ -134,9 +133,10 @@ READERS = {
 
 
 def cases(files):
-    """Text formats have no tuples or durations of their own."""
+    """Text formats have no tuples or durations of their own, and DuckDB writes calendar intervals in their place."""
     columnar = (".parquet", ".arrow", ".arrows")
-    return [(job, name) for name in files for job in TABLES if job == "typed" or name.endswith(columnar)]
+    pairs = [(job, name) for name in files for job in TABLES if job == "typed" or name.endswith(columnar)]
+    return [pair for pair in pairs if files is READERS or pair != ("span", "duckdb.parquet")]
 
 
 def assert_same(actual, expected):

@@ -31,7 +31,6 @@ struct Nested {
     numbers: Option<Vec<Option<i64>>>,
     words: Option<Vec<Vec<String>>>,
     pair: Option<(i64, Option<String>)>,
-    span: Option<SignedDuration>,
 }
 
 pub fn main() -> ExitCode {
@@ -46,6 +45,7 @@ pub fn main() -> ExitCode {
     copies! {
         "typed" => Typed into Typed,
         "nested" => Nested into Nested,
+        "span" => { span: Option<SignedDuration> },
         "alltypes" => {
             id: i64, bool_col: bool, tinyint_col: i8, smallint_col: i16, int_col: i32, bigint_col: i64, float_col: f32, double_col: f64,
             date_string_col: String, string_col: String, timestamp_col: DateTime,

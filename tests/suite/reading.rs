@@ -53,7 +53,16 @@ fn ordinary_variations_change_nothing() {
     let wide: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(sales(wide, |csv| csv).unwrap(), CLEAN);
     assert_eq!(sales(CLEAN.split_once('\n').unwrap().1, |csv| csv.header(false)).unwrap(), CLEAN);
+    assert_eq!(sales(CLEAN.replace(',', ", "), |csv| csv).unwrap(), CLEAN);
     assert_eq!(sales(CLEAN.replace(',', "~"), |csv| csv.separator('~')).unwrap(), CLEAN);
+}
+
+#[test]
+fn a_space_belongs_to_the_separator_only_if_every_one_has_it() {
+    let notes = |content| read("a.csv", content, |path| pipeline! { from path as { note: String }; }).unwrap();
+    assert_eq!(notes("id, note\n1,  two\n2, \"quoted\"\n3, \"inch\n"), "note\n two\nquoted\n\"\"\"inch\"\n");
+    assert_eq!(notes("id, note\n1, a\n2,b\n"), "note\n a\nb\n");
+    assert_eq!(notes("id,note\n1, a\n"), "note\n a\n");
 }
 
 #[test]
@@ -73,9 +82,10 @@ fn a_doubt_is_refused_with_its_cure() {
 
 #[test]
 fn nothing_is_rounded_or_guessed() {
-    for cell in ["2.5", "1e3", "1_000", "12 34", "0x10", "--1", "$5", "5%", "1.2.3"] {
+    for cell in ["2.5", "1e-3", "1.23457E+11", "1_000", "12 34", "0x10", "--1", "$5", "5%", "1.2.3"] {
         assert_mentions(&column!(i64, [cell]).unwrap_err(), &["line 2", cell]);
     }
+    assert_eq!(column!(i64, ["1e+05", "8.01E+02", "5.0"]).unwrap(), "100000 801 5");
     assert_mentions(&column!(u8, ["256"]).unwrap_err(), &["does not fit `u8`"]);
     assert_mentions(&column!(f32, ["1e99"]).unwrap_err(), &["does not fit `f32`"]);
     assert_mentions(&column!(Decimal, ["0.12345678901234567890123456789"]).unwrap_err(), &["more digits"]);

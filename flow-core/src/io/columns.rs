@@ -65,7 +65,12 @@ pub fn missing(field: &Field, names: &[String]) -> Error {
     let wanted = loosely(field.header);
     let likeness =
         |name: &&String| (strsim::jaro_winkler(&wanted, &loosely(&quoted(name)).replace('`', "")) * 1e6) as u32;
-    let nearest = names.iter().rev().max_by_key(likeness).map(|name| format!("; the nearest is {}", quoted(name)));
+    let nearest = names
+        .iter()
+        .rev()
+        .max_by_key(likeness)
+        .filter(|name| likeness(name) > 500_000)
+        .map(|name| format!("; the nearest is {}", quoted(name)));
     let mut listed: Vec<_> = names.iter().take(LISTED).map(|name| quoted(name)).collect();
     listed.extend((names.len() > LISTED).then(|| format!("and {} more", names.len() - LISTED)));
     let message = format_args!(

@@ -28,9 +28,21 @@ use crate::{
 pub fn check(pipeline: Pipeline, rows: &RowFields, diagnostics: &mut Diagnostics) -> Plan {
     let Pipeline { is_move, anchor, stages } = pipeline;
     let (root, output) = (Chain { head: Head::Row, steps: Vec::new() }, Output { into: None, columns: Vec::new() });
-    let (vars, sites, sources, outers, lets, type_checks) = Default::default();
-    let plan =
-        Plan { is_move, anchor, vars, sites, sources, outers, lets, root, type_checks, output, accumulated: None };
+    let (vars, sites, sources, outers, lets, type_checks, misspelt) = Default::default();
+    let plan = Plan {
+        is_move,
+        anchor,
+        vars,
+        sites,
+        sources,
+        outers,
+        lets,
+        root,
+        type_checks,
+        misspelt,
+        output,
+        accumulated: None,
+    };
     let (lets, labels, stage) = (Vec::new(), HashMap::new(), Ident::new("pipeline", anchor));
     let mut checker = Checker { plan, diagnostics, rows, lets, labels, stage, accumulates: 0, recursions: 0 };
     let (root, output) = checker.chain(stages, anchor);

@@ -35,6 +35,8 @@ impl Checker<'_> {
             Lookup::Unknown => schema.no_column(&alias.map_or_else(|| name.clone(), |alias| format!("{alias}.{name}"))),
         };
         self.diagnostics.add(expr, message);
+        let names = || schema.columns.iter().map(|column| column.name.clone()).collect();
+        self.plan.misspelt.extend(as_ident(expr).map(|name| (name.clone(), names())));
         None
     }
 

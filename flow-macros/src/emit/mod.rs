@@ -35,7 +35,13 @@ pub fn emit(plan: &Plan, diagnostics: Diagnostics) -> TokenStream {
     let mut errors = diagnostics.into_errors().into_iter().map(syn::Error::into_compile_error);
     // To rustc an error has a type that suits everything, so what depends on it stays quiet.
     let Some(first) = errors.next() else { return pipeline };
+    let offers = plan.misspelt.iter().map(|(name, columns)| {
+        let columns = columns.iter().map(|column| Ident::new_raw(column, name.span()));
+        quote!(#[cfg(rust_analyzer)] { #(let #columns = ();)* #name; })
+    });
     quote!({
+        #[allow(unexpected_cfgs)]
+        let () = { #(#offers)* () };
         let __flow_poison = #first;
         #(#errors;)*
         let _ = #pipeline;

@@ -145,9 +145,11 @@ fn integer_text(text: &str, spelling: Spelling<'_>) -> Result<String, Reason> {
     const NOT_AN_INTEGER: &str = "is not an integer; correct it, or give the column another type";
     let text = normalized(text, spelling.style, true)
         .map_err(|reason| if reason == NOT_A_NUMBER { NOT_AN_INTEGER.into() } else { reason })?;
-    // A spreadsheet that shows a long id as 1.23457E+11 has lost digits.
-    let (mut digits, mut exponent) =
-        scientific(&text).filter(|_| spelling.is_json || !text.contains(['e', 'E'])).ok_or(NOT_AN_INTEGER)?;
+    let (mut digits, mut exponent) = scientific(&text).ok_or(NOT_AN_INTEGER)?;
+    // From 12 digits on, a spreadsheet saves an id as 1.23457E+11.
+    if !spelling.is_json && exponent > 0 && digits.trim_start_matches('-').len() as i64 + exponent >= 12 {
+        return Err("may have lost digits in a spreadsheet; save it in full, or read the column as `f64`".into());
+    }
     drop_zeros(&mut digits, &mut exponent, |_, _| true);
     if exponent == 0 { Ok(digits) } else { Err(NOT_AN_INTEGER.into()) }
 }

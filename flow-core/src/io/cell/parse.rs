@@ -112,7 +112,7 @@ impl<'a> Parser<'a> {
             self.set_null(row);
             return T::default();
         }
-        let is_quoted = quoting != Quoting::None && end - start > 2 && text.as_bytes()[start as usize] == b'"';
+        let is_quoted = quoting != Quoting::None && matches!(text.as_bytes()[spans[row].range()], [b'"', _, .., b'"']);
         if let Some(value) = (is_quoted && format.is_none())
             .then(|| T::quick(text.as_bytes(), Span { start: start + 1, end: end - 1 }, style))
             .flatten()
@@ -139,7 +139,7 @@ impl<'a> Parser<'a> {
         let escape = if is_json { b'\\' } else { b'"' };
         for (row, span) in spans.iter().enumerate() {
             let (start, end) = (span.start as usize, span.end as usize);
-            let is_quoted = has_quotes && start < end && bytes[start] == b'"';
+            let is_quoted = has_quotes && matches!(bytes[start..end], [b'"', .., b'"']);
             if !is_quoted && !is_json && (start < end || !self.field.ty.nullable) {
                 texts.push_within(text, start..end);
             } else if is_quoted && !contains(bytes, start + 1..end - 1, escape) {

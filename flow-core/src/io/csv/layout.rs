@@ -28,6 +28,7 @@ pub struct Layout {
     separator: u8,
     width: usize,
     has_header: bool,
+    is_spaced: bool,
     /// Of each declared field.
     places: Vec<usize>,
 }
@@ -96,6 +97,12 @@ impl Layout {
             tokens.read(bytes, layout.separator, false);
         }
 
+        let is_spaced = |record: Record<'_>| {
+            (1..record.ends.len()).all(|at| matches!(bytes[record.field(at).range()], [] | [b' ', ..]))
+        };
+        layout.is_spaced =
+            layout.is_spaced && tokens.records(bytes).filter(|record| record.ends.len() == layout.width).all(is_spaced);
+
         let mut evidence = Evidence::default();
         let text_of = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let is_whole =
@@ -132,7 +139,16 @@ impl Layout {
                 "line {line} is not UTF-8 text; name the file's encoding, as in `encoding(\"windows-1252\")`, or its format"
             )));
         }
-        Ok((Self { separator, width: names.len(), has_header: true, places: bind(fields, &names)? }, next))
+        Ok((
+            Self {
+                separator,
+                width: names.len(),
+                has_header: true,
+                is_spaced: is_spaced(&names),
+                places: bind(fields, &names)?,
+            },
+            next,
+        ))
     }
 
     fn by_position(bytes: &[u8], separators: &[u8], count: usize) -> Result<Self> {
@@ -146,7 +162,7 @@ impl Layout {
             );
             return Err(Error::new(ErrorKind::Schema, message));
         }
-        Ok(Self { separator, width, has_header: false, places: (0..count).collect() })
+        Ok(Self { separator, width, has_header: false, is_spaced: false, places: (0..count).collect() })
     }
 
     pub fn syntax(self, wanted: Wanted<'_>) -> CsvSyntax {
@@ -154,10 +170,15 @@ impl Layout {
             separator: self.separator,
             width: self.width,
             has_header: self.has_header,
+            is_spaced: self.is_spaced,
             places: wanted.used.iter().map(|&(field, _)| self.places[field]).collect(),
             allows_empty_rows: wanted.fields.iter().all(|field| field.ty.nullable),
         }
     }
+}
+
+fn is_spaced(names: &[String]) -> bool {
+    !names[0].starts_with(' ') && names[1..].iter().all(|name| name.starts_with(' '))
 }
 
 fn no_header(sample: Sample<'_>) -> Error {

@@ -11,6 +11,8 @@ pub struct CsvSyntax {
     /// The fields in a record.
     pub width: usize,
     pub has_header: bool,
+    /// Whether a space follows every separator, and so is part of it.
+    pub is_spaced: bool,
     /// The place of each used column.
     pub places: Vec<usize>,
     /// Whether a record of empty fields is a row of nulls, and not just a gap.
@@ -78,6 +80,9 @@ impl Splitter for CsvSplitter<'_> {
                     Span { start: pair[0] + 1, end: pair[1] }
                 };
                 cells.extend(firsts.iter().map(cell));
+                if syntax.is_spaced {
+                    cells.iter_mut().for_each(|cell| cell.start += u32::from(bytes[cell.range()].starts_with(b" ")));
+                }
             }
         }
     }
