@@ -15,6 +15,9 @@ MANIFEST = f"""
 name = "rebuild"
 edition = "2024"
 
+[profile.dev]
+debug = false
+
 [dependencies]
 flow-core = {{ path = "{ROOT / "flow-core"}", features = ["parquet"] }}
 """

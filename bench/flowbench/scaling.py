@@ -16,8 +16,10 @@ def best_run(job: str, dataset: str, rows: int) -> Measured:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help="some of filter, few_keys, tree, components")
     parser.add_argument("--rows", type=int, default=100_000_000)
-    rows = parser.parse_args().rows
+    options = parser.parse_args()
+    rows = options.rows
     print(f"{machine()}. Best of 3, on an input and on one a tenth of its size.\n")
     row("Job", "Input rows", "Seconds", "For a tenth", "Time grows", "Work grows", "Peak MB", is_header=True)
     jobs = [
@@ -26,7 +28,7 @@ def main() -> None:
         ("A chain, one row a round", "tree", "chain", rows // 1000),
         ("Connected components", "components", "graph", rows // 100),
     ]
-    for title, job, dataset, size in jobs:
+    for title, job, dataset, size in (job for job in jobs if not options.jobs or job[1] in options.jobs):
         small, large = best_run(job, dataset, size // 10), best_run(job, dataset, size)
         # The rounds of a recursion may produce more than ten times the rows.
         produced = [int(count) for run in (small, large) for count in re.findall(r"produced = (\d+)", run.stderr)]
