@@ -29,6 +29,9 @@ use crate::{
 mod sealed {
     pub trait Sealed {}
     impl<R> Sealed for crate::Table<R> {}
+
+    /// Keeps the sources here apart from vectors of rows.
+    pub struct FromArrow;
 }
 
 /// Gives [`Table`] its `to_arrow`.
@@ -71,14 +74,10 @@ impl InMemory for RecordBatches {
     }
 }
 
-/// Keeps these implementations apart from those for vectors of rows.
-#[doc(hidden)]
-pub struct FromArrow;
-
 macro_rules! sources {
     ($([$($generics:tt)*] $type:ty => |$own:ident| $batches:expr;)*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<'a, $($generics)*> IntoSource<'a, FromArrow> for $type {
+        impl<'a, $($generics)*> IntoSource<'a, sealed::FromArrow> for $type {
             type Row = AnyRow;
 
             fn into_source(self) -> Source<'a> {

@@ -7,8 +7,8 @@ use crate::{error::Result, value::View};
 
 /// Sums of the distances from a centre, and of their squares.
 ///
-/// The centre moves to the mean each time the count doubles. That is as stable as Welford's
-/// method, with no division for each value.
+/// The centre moves to the mean each time the count has grown 32-fold. That loses at most five
+/// bits to Welford's method, with no division and hardly a branch for each value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Moments {
     pub count: i64,
@@ -23,10 +23,18 @@ impl Moments {
     }
 
     #[inline(always)]
+    fn is_due(&self) -> bool {
+        // The powers of 32, from 32 up.
+        const DUE: i64 = 0x1084_2108_4210_8420;
+        self.count & self.count.wrapping_neg() & DUE == self.count.max(1)
+    }
+
+    #[inline(always)]
     pub fn add(&mut self, value: f64) {
-        if self.count & (self.count - 1) == 0 {
-            self.recentre(if self.count == 0 { value } else { self.mean() });
+        if self.is_due() {
+            self.recentre(self.mean());
         }
+        self.centre = std::hint::select_unpredictable(self.count == 0, value, self.centre);
         let offset = value - self.centre;
         self.count += 1;
         self.offsets += offset;
@@ -119,8 +127,8 @@ impl<X: Number, Y: Number> Aggregator<(X, Y)> for Correlation {
 
     #[inline(always)]
     fn update(&self, state: &mut Comoments, (x, y): View<'_, (X, Y)>) -> Result<()> {
-        let (x, y, count) = (X::to_float(x), Y::to_float(y), state.0.count);
-        if count > 0 && count & (count - 1) == 0 {
+        let (x, y) = (X::to_float(x), Y::to_float(y));
+        if state.0.is_due() {
             state.2 = state.products_about(state.0.mean(), state.1.mean());
         }
         state.0.add(x);

@@ -149,6 +149,20 @@ fn update_one<A: Aggregator<G::In>, G: Args>(
     (0..rows).try_for_each(|row| aggregator.update(state, G::get(readers, row)).map_err(|e| e.ranked(row as u64)))
 }
 
+/// Takes rows with their groups.
+#[inline(always)]
+fn update_each<A: Aggregator<G::In>, G: Args>(
+    aggregator: &A,
+    states: &mut [A::State],
+    readers: G::Readers<'_>,
+    rows: impl Iterator<Item = (usize, u32)>,
+) -> Result<()> {
+    for (row, group) in rows {
+        aggregator.update(&mut states[group as usize], G::get(readers, row)).map_err(|e| e.ranked(row as u64))?;
+    }
+    Ok(())
+}
+
 impl<A: Aggregator<G::In>, G: Args> Vector for Typed<'_, A, G> {
     fn update(&mut self, batch: &Batch, groups: &[u32], count: usize, rows: Option<&[u32]>) -> Result<()> {
         self.grow(count);
@@ -156,12 +170,12 @@ impl<A: Aggregator<G::In>, G: Args> Vector for Typed<'_, A, G> {
         if let ([state], None) = (&mut *states, rows) {
             return update_one::<A, G>(aggregator, state, readers, batch.rows());
         }
-        let mut update = |row: usize, group: u32| {
-            aggregator.update(&mut states[group as usize], G::get(readers, row)).map_err(|e| e.ranked(row as u64))
-        };
         match rows {
-            None => groups.iter().enumerate().try_for_each(|(row, &group)| update(row, group)),
-            Some(rows) => rows.iter().try_for_each(|&row| update(row as usize, groups[row as usize])),
+            None => update_each::<A, G>(aggregator, states, readers, groups.iter().copied().enumerate()),
+            Some(rows) => {
+                let rows = rows.iter().map(|&row| (row as usize, groups[row as usize]));
+                update_each::<A, G>(aggregator, states, readers, rows)
+            }
         }
     }
 

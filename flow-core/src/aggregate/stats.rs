@@ -180,7 +180,7 @@ impl Value for Stats {
     fn from_view(view: Self) -> Self {
         view
     }
-    crate::__never_null!();
+    crate::__never_null!(Never);
 }
 
 impl Stored for Stats {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Aggregator, number::Compensated, partials::State};
 use crate::{
     error::{Error, Result},
-    value::{POWERS_OF_TEN, Stored, Type, View},
+    value::{POWERS_OF_TEN, Stored, Type, View, small_digits},
 };
 
 #[diagnostic::on_unimplemented(
@@ -271,7 +271,7 @@ impl Summable for Decimal {
         // Scales that vary from row to row cost no branch.
         let narrow = || {
             let power = POWERS_OF_TEN.get(total.scale.wrapping_sub(value.scale()) as usize)?;
-            i64::try_from(value.mantissa()).ok()?.checked_mul(*power)?.checked_add(total.narrow)
+            small_digits(value)?.checked_mul(*power)?.checked_add(total.narrow)
         };
         match narrow() {
             Some(narrow) => total.narrow = narrow,

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 pub use column::{Builder, Column};
 pub use data::{Data, NO_ROW, Pick, Slice, scattered};
-pub use pages::prefer_huge_pages;
+pub use pages::{keep_freed_memory, prefer_huge_pages};
 pub use wire::Registry;
 
 use crate::error::Result;

@@ -1,4 +1,10 @@
-//! Large buffers that are read at random.
+//! Hints about memory pages. They change no content.
+
+/// glibc gives freed memory back to the system once there is twice as much as the largest block
+/// freed so far. Without this, a task would fault in again each buffer that the last one freed.
+pub fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
+}
 
 /// Asks for huge pages behind a vector's unused room, which saves a miss in the address cache for
 /// nearly every read. It does nothing for a small vector, or off Linux.

@@ -12,6 +12,8 @@ use crate::{
 
 /// The partitions into which one that is too large is split.
 const SPLIT: usize = 16;
+/// The rows to send each partition at a time: enough that its reader need not join blocks.
+const BLOCK_ROWS: usize = 1280;
 
 /// How many partitions to make of about so many bytes. No result depends on it.
 pub fn partition_count(run: &Run, bytes: usize) -> usize {
@@ -58,7 +60,8 @@ impl<'a> Scatter<'a> {
         self.rows += batch.rows();
         self.bytes += batch.bytes();
         self.pending.push(batch);
-        let is_full = self.rows >= (self.partitions * 512).max(BATCH_ROWS) || self.bytes >= self.run.memory.share / 2;
+        let is_full =
+            self.rows >= (self.partitions * BLOCK_ROWS).max(BATCH_ROWS) || self.bytes >= self.run.memory.share / 2;
         if is_full { self.flush(out) } else { Ok(()) }
     }
 

@@ -1,6 +1,6 @@
 //! Sources and destinations: files in each format, rows in memory, and the terminal.
 
-#[cfg(feature = "arrow-bridge")]
+#[cfg(feature = "_arrow")]
 pub mod arrow;
 mod cell;
 mod columns;

@@ -11,8 +11,6 @@ use crate::{
 
 const VACANT: u32 = u32::MAX;
 const MOST_BITS: u32 = 16;
-/// A smaller first batch does not pay for the table.
-const LEAST_ROWS: usize = 1024;
 /// Keys that keep outgrowing their ranges are better hashed.
 const MOST_REFITS: u32 = 12;
 
@@ -31,13 +29,18 @@ struct Coder {
 }
 
 impl Direct {
-    pub fn new(keys: &[KeyColumn], first: &Batch) -> Option<Self> {
-        let is_suited = first.rows() >= LEAST_ROWS && keys.iter().all(|key| !matches!(key.ops.coding, Coding::None));
-        is_suited.then(|| Self {
-            coders: keys.iter().map(|_| Coder::default()).collect(),
-            table: Vec::new(),
-            refits: 0,
-        })
+    /// A smaller batch does not pay for the table.
+    pub const LEAST_ROWS: usize = 1024;
+
+    /// `stored` holds the keys so far.
+    pub fn new(keys: &[KeyColumn], stored: &[Builder]) -> Option<Self> {
+        if keys.iter().any(|key| matches!(key.ops.coding, Coding::None)) {
+            return None;
+        }
+        let mut direct = Self { coders: keys.iter().map(|_| Coder::default()).collect(), table: Vec::new(), refits: 0 };
+        // This fills the dictionaries.
+        direct.encode(keys, &stored.iter().map(Builder::as_slice).collect::<Vec<_>>());
+        Some(direct)
     }
 
     pub fn bytes(&self) -> usize {

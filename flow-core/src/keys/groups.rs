@@ -24,6 +24,7 @@ pub struct Groups<'a> {
     seed: u64,
     /// Used in place of the slots, for as long as it can be.
     direct: Option<Direct>,
+    has_tried_direct: bool,
     slots: Vec<Slot>,
     /// Each group's key as first seen; one builder for each key column.
     stored: Vec<Builder>,
@@ -41,7 +42,8 @@ pub struct Assigned {
 
 impl<'a> Groups<'a> {
     pub fn new(keys: &'a [KeyColumn], seed: u64) -> Self {
-        Self { keys, seed, direct: None, slots: Vec::new(), stored: Vec::new(), count: 0, has_collision: false }
+        let (slots, stored) = (Vec::new(), Vec::new());
+        Self { keys, seed, direct: None, has_tried_direct: false, slots, stored, count: 0, has_collision: false }
     }
 
     pub fn count(&self) -> usize {
@@ -67,15 +69,19 @@ impl<'a> Groups<'a> {
         }
         if self.stored.is_empty() {
             self.stored = self.keys.iter().map(|key| batch.column(key.id).builder(0)).collect();
-            self.direct = Direct::new(self.keys, batch);
+        }
+        if !self.has_tried_direct && batch.rows() >= Direct::LEAST_ROWS.max(self.count) {
+            (self.direct, self.has_tried_direct) = (Direct::new(self.keys, &self.stored), true);
         }
         if let Some(assigned) =
             self.direct.as_mut().and_then(|direct| direct.assign(self.keys, batch, &self.stored, self.count))
         {
             self.count += assigned.fresh.len();
             self.store(batch, &assigned.fresh);
+            self.slots.clear();
             return assigned;
         }
+        self.direct = None;
         if self.slots.is_empty() {
             self.start_hashing(batch.rows());
         }
@@ -98,7 +104,6 @@ impl<'a> Groups<'a> {
     fn start_hashing(&mut self, rows: usize) {
         let mut hashes = vec![self.seed; self.count];
         self.keys.iter().zip(&self.stored).for_each(|(key, stored)| (key.ops.hash)(stored.as_slice(), &mut hashes));
-        self.direct = None;
         self.slots = hashes.into_iter().zip(0..).map(|(hash, group)| Slot { hash, group }).collect();
         self.rebuild(
             (rows * 4)

@@ -16,7 +16,7 @@ use crate::{
     run::{Out, Part, Reservation, Run, Stage, Task},
 };
 
-/// A task looks at its table each time it has read this many rows.
+/// A task first looks at its table after this many rows, and then a quarter as often.
 const CHECKPOINT: usize = 4096;
 /// Past this many groups, a task's table no longer fits in cache.
 const MOST_GROUPS: usize = 1 << 15;
@@ -93,7 +93,9 @@ impl Sender<'_> {
             while start < batch.rows() {
                 let first = Some(task.first_position() + read as u64);
                 let is_raw = read < resume;
-                let room = if is_raw { resume - read } else { CHECKPOINT - held % CHECKPOINT };
+                let checkpoint =
+                    if held < CHECKPOINT { CHECKPOINT } else { (held + 1).next_multiple_of(4 * CHECKPOINT) };
+                let room = if is_raw { resume - read } else { checkpoint - held };
                 let piece = batch.slice(start..batch.rows().min(start + room));
                 (start, read) = (start + piece.rows(), read + piece.rows());
                 if is_raw {
@@ -105,7 +107,7 @@ impl Sender<'_> {
                 held += piece.rows();
                 let groups = table.count();
                 let is_hopeless = if allocates { groups * 4 > held } else { groups * 10 > held * 9 };
-                if held % CHECKPOINT == 0 && (is_hopeless || groups >= MOST_GROUPS || allocates && held >= STRETCH) {
+                if held == checkpoint && (is_hopeless || groups >= MOST_GROUPS || allocates && held >= STRETCH) {
                     if is_hopeless || groups * 2 > held {
                         resume = read + STRETCH;
                     }

@@ -26,7 +26,7 @@ pub use stage::{Outcome, Stage, Work, parts_of};
 pub use task::{Notes, TASK_SHIFT, Task, Topic};
 
 use crate::{
-    batch::{Batch, Registry},
+    batch::{Batch, Registry, keep_freed_memory},
     codec,
     config::Config,
     error::{Error, ErrorKind, Result, lock},
@@ -52,6 +52,7 @@ impl Run {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let wanted = if cluster.is_some() { 1 } else { config.threads.unwrap_or_else(cores) };
         let memory = Memory::new(config.memory_limit, wanted);
+        keep_freed_memory();
         let mut run = Self {
             threads: memory.threads,
             seed: 0,

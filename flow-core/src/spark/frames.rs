@@ -6,7 +6,7 @@ use super::failure;
 use crate::{
     batch::Batch,
     error::Result,
-    run::{Part, Run},
+    run::{Part, Run, Task},
 };
 
 /// The part of a worker's last frame, which holds its report. Without it the output is not whole.
@@ -62,20 +62,19 @@ pub fn pack(run: &Run, rows: Part, frame: Packed<'_>) -> Result<()> {
     let (mut encoded, mut count, mut bytes) = (Vec::new(), 0, 0);
     let mut compressor = zstd::bulk::Compressor::new(1)?;
     compressor.include_checksum(true)?;
-    let mut batches = rows.batches(run)?.peekable();
-    while let Some(batch) = batches.next().transpose()? {
-        let pieces = batch.bytes() / FRAME_BYTES + 1;
-        let mut pieces = batch.chunks(batch.rows().div_ceil(pieces)).peekable();
-        while let Some(piece) = pieces.next() {
-            (count, bytes) = (count + piece.rows() as u64, bytes + piece.bytes() as u64);
+    let mut left = rows.rows();
+    // Reading joins the small blocks that many tasks leave in one part.
+    rows.read(&Task::alone(run), &mut |batch| {
+        for piece in batch.chunks(batch.rows().div_ceil(batch.bytes() / FRAME_BYTES + 1)) {
+            (count, bytes, left) = (count + piece.rows() as u64, bytes + piece.bytes() as u64, left - piece.rows());
             run.registry.encode(&piece, &mut encoded)?;
-            if encoded.len() >= FRAME_BYTES / 2 || pieces.peek().is_none() && batches.peek().is_none() {
+            if encoded.len() >= FRAME_BYTES / 2 || left == 0 {
                 frame(std::mem::take(&mut count), std::mem::take(&mut bytes), &compressor.compress(&encoded)?)?;
                 encoded.clear();
             }
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 pub fn unpack(run: &Run, payload: &[u8], batch: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {

@@ -4,59 +4,63 @@
 
 use rust_decimal::Decimal;
 
-use crate::value::POWERS_OF_TEN;
+use crate::value::{POWERS_OF_TEN, small_digits};
 
-/// A decimal's digits above its scale. Unlike a `Decimal`, it stays in registers across a call.
+/// A decimal in two words. Unlike a `Decimal`, it stays in registers across a call.
 #[derive(Clone, Copy)]
-struct Packed(i128);
+struct Packed {
+    low: u64,
+    /// The top 32 bits of the digits, then the scale, and last the sign.
+    high: u64,
+}
 
 impl Packed {
-    const OVERFLOW: i128 = i128::MIN;
+    const OVERFLOW: Self = Self { low: 0, high: u64::MAX };
 
     #[inline(always)]
-    fn new(digits: i128, scale: u32) -> Self {
-        Self(digits << 8 | i128::from(scale))
+    fn new(size: u128, is_negative: bool, scale: u32) -> Self {
+        Self { low: size as u64, high: (size >> 64) as u64 | u64::from(scale) << 32 | u64::from(is_negative) << 63 }
     }
 
     #[inline(always)]
     fn of(number: Decimal) -> Self {
-        Self::new(number.mantissa(), number.scale())
+        Self::new(number.abs().mantissa() as u128, number.is_sign_negative(), number.scale())
     }
 
     #[inline(always)]
     fn decimal(self) -> Option<Decimal> {
-        let (size, scale) = ((self.0 >> 8).unsigned_abs(), u32::from(self.0 as u8));
-        (self.0 != Self::OVERFLOW)
-            .then(|| Decimal::from_parts(size as u32, (size >> 32) as u32, (size >> 64) as u32, self.0 < 0, scale))
+        let (Self { low, high }, scale) = (self, u32::from((self.high >> 32) as u8));
+        (scale <= Decimal::MAX_SCALE)
+            .then(|| Decimal::from_parts(low as u32, (low >> 32) as u32, high as u32, high >> 63 == 1, scale))
     }
 }
 
 /// The digits, if they fit 63 bits, and the scale. To the library, a zero has no scale to pass on.
 #[inline(always)]
 fn small(number: Decimal) -> Option<(i64, u32)> {
-    let digits = i64::try_from(number.mantissa()).ok()?;
+    let digits = small_digits(number)?;
     Some((digits, number.scale() * u32::from(digits != 0)))
 }
 
 #[inline(always)]
-fn exact(digits: i128, scale: u32) -> Option<Packed> {
-    (digits != 0 && digits.unsigned_abs() >> 96 == 0 && scale <= Decimal::MAX_SCALE)
-        .then_some(Packed::new(digits, scale))
-}
-
-#[inline(always)]
-fn sum(a: Decimal, b: Decimal, sign: i128) -> Option<Packed> {
+fn sum(a: Decimal, b: Decimal, sign: i64) -> Option<Packed> {
     let ((a, a_scale), (b, b_scale)) = (small(a)?, small(b)?);
     let scale = a_scale.max(b_scale);
     let [a_power, b_power] =
         [POWERS_OF_TEN.get((scale - a_scale) as usize)?, POWERS_OF_TEN.get((scale - b_scale) as usize)?];
-    exact(i128::from(a) * i128::from(*a_power) + sign * i128::from(b) * i128::from(*b_power), scale)
+    let digits = a.checked_mul(*a_power)?.checked_add((sign * b).checked_mul(*b_power)?)?;
+    (digits != 0).then_some(Packed::new(digits.unsigned_abs().into(), digits < 0, scale))
 }
 
 #[inline(always)]
 fn product(a: Decimal, b: Decimal) -> Option<Packed> {
-    let ((a, a_scale), (b, b_scale)) = (small(a)?, small(b)?);
-    exact(i128::from(a) * i128::from(b), a_scale + b_scale)
+    let size = |number: Decimal| small_digits(number.abs()).map(|digits| u128::from(digits as u64));
+    let (size, scale) = (size(a)? * size(b)?, a.scale() + b.scale());
+    (size != 0 && size >> 96 == 0 && scale <= Decimal::MAX_SCALE).then_some(Packed::new(
+        size,
+        a.is_sign_negative() != b.is_sign_negative(),
+        scale,
+    ))
 }
 
 type Operator = fn(Decimal, Decimal) -> Option<Decimal>;
@@ -64,13 +68,16 @@ type Operator = fn(Decimal, Decimal) -> Option<Decimal>;
 #[cold]
 #[inline(never)]
 fn by_library(a: Packed, b: Packed, operator: Operator) -> Packed {
-    a.decimal().zip(b.decimal()).and_then(|(a, b)| operator(a, b)).map_or(Packed(Packed::OVERFLOW), Packed::of)
+    a.decimal().zip(b.decimal()).and_then(|(a, b)| operator(a, b)).map_or(Packed::OVERFLOW, Packed::of)
 }
 
 #[inline(always)]
 fn or_library(quick: Option<Packed>, a: Decimal, b: Decimal, operator: Operator) -> Option<Decimal> {
-    let Some(result) = quick else { return by_library(Packed::of(a), Packed::of(b), operator).decimal() };
-    result.decimal()
+    match quick {
+        Some(result) => result,
+        None => by_library(Packed::of(a), Packed::of(b), operator),
+    }
+    .decimal()
 }
 
 #[inline(always)]

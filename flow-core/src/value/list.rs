@@ -121,7 +121,7 @@ impl<T: Value> Value for Vec<T> {
     fn from_view(view: &[T]) -> Self {
         view.to_vec()
     }
-    crate::__never_null!();
+    crate::__never_null!(super::Never);
 }
 
 impl<T: Value> Stored for Vec<T> {

@@ -19,10 +19,10 @@ pub use key::{Coding, Key, KeyOps, fold_multiply};
 pub(crate) use kind::with_scalar;
 pub use kind::{Kind, Type};
 pub use null::{Always, Either, Never, Nullability, Wrap};
-#[cfg(feature = "arrow-bridge")]
+#[cfg(feature = "_arrow")]
 pub use plain::Item;
 pub use plain::{Plain, Whole};
-pub use round::{POWERS_OF_TEN, RoundTo, shortest_decimal};
+pub use round::{POWERS_OF_TEN, RoundTo, shortest_decimal, small_digits};
 use serde::{Serialize, de::DeserializeOwned};
 pub use store::{Store, StoredAs, into_value};
 pub use text::{Text, is_inline};
@@ -102,9 +102,9 @@ pub trait Layout<T: Value>: Data + Default {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __never_null {
-    () => {
+    ($never:ty) => {
         type Present = Self;
-        type Null = $crate::__private::Never;
+        type Null = $never;
         #[inline]
         fn __split<'a>(view: Self::View<'a>) -> ::core::option::Option<Self::View<'a>> {
             ::core::option::Option::Some(view)

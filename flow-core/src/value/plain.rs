@@ -32,7 +32,7 @@ impl<T> From<Vec<T>> for Plain<T> {
 }
 
 impl<T> Plain<T> {
-    #[cfg(feature = "arrow-bridge")]
+    #[cfg(feature = "_arrow")]
     pub(crate) fn lent(items: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
         Self { own: Vec::new(), lent: Some(Box::new(items)) }
     }

@@ -13,6 +13,14 @@ pub const POWERS_OF_TEN: [i64; 19] = {
     powers
 };
 
+/// A decimal's digits, if they fit 63 bits.
+#[inline(always)]
+pub fn small_digits(number: Decimal) -> Option<i64> {
+    let parts = number.unpack();
+    let size = (u64::from(parts.mid) << 32 | u64::from(parts.lo)) as i64;
+    (parts.hi | parts.mid >> 31 == 0).then_some(if parts.negative { size.wrapping_neg() } else { size })
+}
+
 mod sealed {
     pub trait Sealed {}
     impl Sealed for f64 {}

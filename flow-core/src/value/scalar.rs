@@ -32,7 +32,7 @@ macro_rules! scalar {
             fn from_view(view: $type) -> $type {
                 view
             }
-            crate::__never_null!();
+            crate::__never_null!(Never);
         }
 
         impl Stored for $type {

@@ -134,7 +134,7 @@ fn pack(bytes: &[u8]) -> u128 {
     }
 }
 
-#[cfg(feature = "arrow-bridge")]
+#[cfg(feature = "_arrow")]
 impl Text {
     pub(crate) fn from_arrow(array: &arrow_array::StringViewArray) -> Self {
         let lent = array.data_buffers().iter().filter(|_| array.total_buffer_bytes_used() > 0).cloned().collect();
@@ -282,7 +282,7 @@ impl Value for String {
     fn from_view(view: &str) -> String {
         view.to_owned()
     }
-    crate::__never_null!();
+    crate::__never_null!(super::Never);
 }
 
 impl Stored for String {

@@ -25,7 +25,7 @@ macro_rules! tuples {
                 fn from_view(view: Self::View<'_>) -> Self {
                     ($($T::from_view(view.$i),)*)
                 }
-                crate::__never_null!();
+                crate::__never_null!(Never);
             }
 
             impl<$($T: Value),*> Stored for ($($T,)*) {

@@ -34,7 +34,7 @@ pub fn value(input: DeriveInput) -> TokenStream {
                 fn from_view(view: Self::View<'_>) -> Self {
                     #viewing::own(view)
                 }
-                __flow::never_null!();
+                __flow::never_null!(__flow::Never);
             }
 
             #[automatically_derived]
