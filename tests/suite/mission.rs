@@ -162,6 +162,26 @@ fn statistics_by_key_agree_with_two_passes() {
 }
 
 #[test]
+fn spread_survives_a_far_first_value_and_a_large_offset() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for (count, first) in [(31, 0), (33, 0), (1023, 0), (40_000, 0), (40_000, 1 << 40)] {
+        let mut pairs: Vec<(i64, i64)> = (0..count).map(|at| ((1 << 40) + random.i64(0..1000), at % 97)).collect();
+        pairs[0].0 = first;
+        // In integers, so the expected figures are rounded only at the end.
+        let comoment = |a: fn(&(i64, i64)) -> i64, b: fn(&(i64, i64)) -> i64| {
+            let sum = |term: &dyn Fn(&(i64, i64)) -> i128| pairs.iter().map(term).sum::<i128>();
+            let products = sum(&|pair| i128::from(a(pair)) * i128::from(b(pair)));
+            (products * i128::from(count) - sum(&|pair| a(pair).into()) * sum(&|pair| b(pair).into())) as f64
+        };
+        let (xx, xy, yy) = (comoment(|p| p.0, |p| p.0), comoment(|p| p.0, |p| p.1), comoment(|p| p.1, |p| p.1));
+        let rows = pipeline! { from {}; explode (x, y) = &pairs; aggregate { v = variance(x), r = corr(x, y) }; };
+        let row = &rows.collect().unwrap()[0];
+        assert_close(row.v.unwrap(), xx / (count * (count - 1)) as f64, 1e-12);
+        assert_close(row.r.unwrap(), xy / (xx * yy).sqrt(), 1e-11);
+    }
+}
+
+#[test]
 fn statistics_of_few_values() {
     let of = |values: &[f64]| {
         pipeline! { from { values }; explode x = values; aggregate { stats(x) }; }.collect().unwrap()[0].x_stats

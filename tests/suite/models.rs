@@ -168,6 +168,14 @@ fn keys_that_start_few_and_become_many() {
         }
         check!(key => |row| row.key);
         check!(time, label = x.and(Some(name)) => |row| (row.time, row.x.and(Some(row.name.clone()))));
+
+        // The first batch is too small to choose a way of numbering keys from.
+        let kept: Vec<_> = rows.iter().filter(|row| !(40..4096).contains(&row.id)).cloned().collect();
+        let build = || {
+            pipeline! { from rows as Item; filter !(40..4096).contains(&id); group by key, name { first(id), count() }; }
+        };
+        let model = counts(groups(&kept, |row| (row.key, row.name.clone())));
+        agree(tasks, build, |row| (row.id_first, row.count), model);
     }
 }
 
