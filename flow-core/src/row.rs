@@ -2,7 +2,7 @@
 
 use crate::{
     batch::{Batch, Column, ColumnId},
-    value::{Col, Type, Value, Writer},
+    value::{Col, Type, Value, Wrap, Writer},
 };
 
 /// A struct whose fields are the columns of a source or a result. Implement it with
@@ -63,6 +63,12 @@ pub trait HasField<const NAME: u64, T> {}
     note = "use a number, `String`, a date or time, an `Option`, `Vec` or tuple of those, or add `#[derive(Value)]` to your type"
 )]
 pub trait FieldType: Sized {
+    /// `Self`, or for a wrong type, nothing that rustc would complain of again.
+    type Checked;
+
+    fn handle(id: ColumnId) -> Col<Self::Checked> {
+        Col::new(id)
+    }
     fn field(name: &'static str, header: &'static str, format: Option<&'static str>, scale: Option<u32>) -> Field;
     fn column<R>(rows: &[R], field: impl Fn(&R) -> &Self) -> Column;
     fn reader(batch: &Batch, field: ColumnId) -> Box<dyn Fn(usize) -> Self + '_>;
@@ -70,6 +76,9 @@ pub trait FieldType: Sized {
 
 #[diagnostic::do_not_recommend]
 impl<T: Value> FieldType for T {
+    // Plain `T` would resolve even where `T` is no `Value`.
+    type Checked = Wrap<T::Null, T::Present>;
+
     fn field(name: &'static str, header: &'static str, format: Option<&'static str>, scale: Option<u32>) -> Field {
         Field::new::<T>(name, header, format, scale)
     }

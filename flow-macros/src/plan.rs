@@ -32,6 +32,8 @@ pub struct Plan {
 pub struct Variable {
     pub origin: Origin,
     pub storage: Storage,
+    /// Where rustc points if the type is left open.
+    pub span: Span,
     /// Whether anything needs its type. A state that nothing mentions may be of any Rust type.
     pub is_mentioned: bool,
     /// Whether its storage is read or computed; set by pruning.

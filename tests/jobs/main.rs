@@ -16,6 +16,13 @@ struct Args {
     signs: String,
 }
 
+/// Asks for a flag that every job has already.
+#[derive(clap::Args)]
+struct Clashing {
+    #[arg(long)]
+    output: String,
+}
+
 #[derive(Row)]
 struct Event {
     id: i64,
@@ -84,6 +91,7 @@ fn main() -> ExitCode {
                     let _ = &$signs;
                     pipeline! { move; $($stages)* }.with(config)
                 }),)*
+                Some("clashing") => job(|Clashing { output }| pipeline! { move; from output as { id: i64 }; }),
                 _ => interop::main(),
             }
         };

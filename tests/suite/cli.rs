@@ -132,6 +132,11 @@ fn a_write_that_fails_midway_leaves_the_old_files() {
 }
 
 #[test]
+fn a_flag_that_every_job_has_cannot_be_declared_again() {
+    assert_mentions(&ended(&mut job("clashing", "unread.csv"), 1)[1], &["every job has the flag `--output`"]);
+}
+
+#[test]
 fn a_killed_job_leaves_the_old_file_and_no_spill() {
     let (scratch, spills) = (Scratch::new(), Scratch::new());
     let (input, output) = (events(&scratch, 9000), scratch.file("out.csv", "older"));

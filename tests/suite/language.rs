@@ -387,3 +387,41 @@ fn decimal_operators_are_the_librarys_to_the_last_place() {
     actual.lines().skip(1).zip(expected.lines()).for_each(|(actual, expected)| assert_eq!(actual, expected));
     assert_eq!(actual.lines().count(), pairs.len() + 1);
 }
+
+#[test]
+fn a_number_of_an_open_type_becomes_i64_or_f64() {
+    let (boss, rate, steps, small, sizes) = (3_000_000_000, 0.5, 2, 7, vec![1, 2]);
+    let rows = pipeline! {
+        from { id = boss, w = rate, narrow: u8 = small };
+        explode i = (0..steps).step_by(1);
+        explode size = &sizes;
+        derive { flag = (i > 0).then_some(1), z = Some(id).map_or(0, |_| 1) };
+        scan with last = None, growth = rate {
+            last = Some(1);
+            growth *= 3.0;
+        };
+        select { a = id + i, b = w * 2.0, c = flag? + size, d = last? + z, e = growth.round_to(1), f = narrow * 2 };
+    };
+    let expected =
+        "3000000000,1.0,,2,1.5,14\n3000000000,1.0,,2,4.5,14\n3000000001,1.0,2,2,13.5,14\n3000000001,1.0,3,2,40.5,14\n";
+    assert_eq!(to_csv(rows), format!("a,b,c,d,e,f\n{expected}"));
+
+    let first = 2;
+    let rows = pipeline! {
+        from { level = first };
+        recurse { filter level < 3; select { level = level + 1 }; };
+        scan { for i in 0..2 { emit! { level, i }; } };
+        group by level { total = sum(i + 1) * 2, flags = sum(Some(i).map_or(0, |_| 1)) * 2 };
+    };
+    assert_eq!(to_csv(rows), "level,total,flags\n2,6,4\n3,6,4\n");
+}
+
+#[test]
+fn a_join_on_tuples_matches_no_null() {
+    let rows = pipeline! {
+        let pairs = { from {}; explode (id, y) = [(1, None), (2, Some(5))]; };
+        from pairs;
+        join e in pairs on (id, y) == (e.id, e.y);
+    };
+    assert_eq!(to_csv(rows), "id,y\n2,5\n");
+}

@@ -240,6 +240,10 @@ fn json_in_its_usual_shapes() {
         &rows("a.jsonl", "{\"user_id\": 1}\n{\"user_id\": 1, \"user_id\": 2}").unwrap_err(),
         &["line 2", "twice"],
     );
+    let respelt = "{\"user_id\": 1, \"note\": \"a\"}\n{\"userId\": 2, \"Note\": \"b\"}\n";
+    assert_eq!(rows("a.jsonl", respelt).unwrap(), "user_id,tags,note\n1,,a\n2,,b\n");
+    let twins = "{\"user_id\": 1, \"Note\": \"x\", \"note\": \"a\"}\n{\"user_id\": 2, \"Note\": \"y\"}\n";
+    assert_eq!(rows("a.jsonl", twins).unwrap(), "user_id,tags,note\n1,,a\n2,,\n");
     assert_mentions(&rows("a.jsonl", "{\"user\": 1}").unwrap_err(), &["no column `user_id`", "`user`"]);
     let deep = format!("{{\"user_id\": 1, \"more\": {}{}}}", "[".repeat(100_000), "]".repeat(100_000));
     for name in ["a.json", "a.jsonl"] {

@@ -83,7 +83,7 @@ impl Column {
         Self::new(data, valid)
     }
 
-    /// Picks rows from at least one column. A pick of [`NO_ROW`] gives a null.
+    /// Picks rows from at least one column. A pick of `NO_ROW` gives a null.
     pub fn interleave(from: &[Slice<'_>], picks: &[Pick]) -> Self {
         let mut data = from[0].data.blank(picks.len());
         data.interleave(from, picks);
@@ -126,7 +126,7 @@ impl Builder {
         self.data.append(from);
     }
 
-    /// Appends the listed rows. [`NO_ROW`] gives a null.
+    /// Appends the listed rows. `NO_ROW` gives a null.
     pub fn gather(&mut self, from: Slice<'_>, rows: &[u32]) {
         let has_gaps = || rows.iter().fold(false, |found, &row| found | (row == NO_ROW));
         if self.valid.is_some() || from.valid.is_some() || has_gaps() {

@@ -135,7 +135,7 @@ impl Batch {
         })
     }
 
-    /// Picks rows from at least one batch. A pick of [`NO_ROW`] gives nulls.
+    /// Picks rows from at least one batch. A pick of `NO_ROW` gives nulls.
     pub fn interleave(batches: &[Batch], ids: impl Iterator<Item = ColumnId>, picks: &[Pick]) -> Self {
         let slices = |id| batches.iter().map(|batch| batch.column(id).as_slice()).collect::<Vec<_>>();
         Self::new(picks.len(), ids.map(|id| (id, Column::interleave(&slices(id), picks))))

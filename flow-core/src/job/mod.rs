@@ -3,13 +3,14 @@
 mod options;
 
 use std::{
+    collections::HashSet,
     io::{self, Write},
     path::Path,
     process::ExitCode,
     sync::Arc,
 };
 
-use clap::{Args, Command, FromArgMatches};
+use clap::{Arg, Args, Command, FromArgMatches};
 use options::Options;
 
 use crate::{
@@ -46,7 +47,13 @@ use crate::{
 /// }
 /// ```
 pub fn job<'a, Own: Args, R: Row, A: Accumulated>(build: impl FnOnce(Own) -> Pipeline<'a, R, A>) -> ExitCode {
-    let matches = Options::augment_args(Own::augment_args(Command::new("job"))).get_matches();
+    let command = Options::augment_args(Own::augment_args(Command::new("job")));
+    let mut flags = HashSet::new();
+    if let Some(flag) = command.get_arguments().filter_map(Arg::get_long).find(|flag| !flags.insert(*flag)) {
+        let message = format_args!("every job has the flag `--{flag}`, so `Args` cannot; rename or remove that field");
+        return exit_code(Err(Error::usage(message)));
+    }
+    let matches = command.get_matches();
     let parsed = Own::from_arg_matches(&matches).and_then(|own| Ok((own, Options::from_arg_matches(&matches)?)));
     let (own, options) = parsed.unwrap_or_else(|error| error.exit());
     let mut pipeline = build(own);

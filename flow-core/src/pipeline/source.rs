@@ -13,7 +13,7 @@ pub struct AnyRow;
 #[diagnostic::on_unimplemented(
     message = "a pipeline cannot read from a value of type `{Self}`",
     label = "not a source",
-    note = "a source is a path, a format such as `csv(path)`, a `Vec` or slice of a `Row` type, a `&Table` or a pipeline"
+    note = "a source is a path, a format such as `csv(path)`, a `Vec` or slice of a `Row` type, a `&Table` or a pipeline with no `accumulate`"
 )]
 pub trait IntoSource<'a, Kind> {
     type Row;

@@ -117,14 +117,14 @@ pub fn settle<P: Stored, N: Nullability>(_: Col<Option<P>>, _: Marker<N>, _: Col
 
 /// Lets a declared type guide inference, as it would in a `let`, without insisting on it. The
 /// method is looked up on `&&Hint`, so the first of these three traits that fits is chosen.
-pub struct Hint<First, Second, Actual>(PhantomData<(First, Second, Actual)>);
+pub struct Hint<First, Second, Actual: ?Sized>(PhantomData<(First, Second, Actual)>);
 
-pub fn hint<T: Value, S>(_: Col<T>, _: &S) -> Hint<T, T::Present, S> {
+pub fn hint<T: Value, S: ?Sized>(_: Col<T>, _: &S) -> Hint<T, T::Present, S> {
     Hint(PhantomData)
 }
 
 /// After a `?`, the value is more likely not to be an `Option` itself.
-pub fn hint_present<T: Value, S>(_: Col<T>, _: &S) -> Hint<T::Present, T, S> {
+pub fn hint_present<T: Value, S: ?Sized>(_: Col<T>, _: &S) -> Hint<T::Present, T, S> {
     Hint(PhantomData)
 }
 
@@ -140,7 +140,7 @@ pub trait AsItIs {
 
 impl<A, B> AsFirst for &&Hint<A, B, A> {}
 impl<A, B> AsSecond for &Hint<A, B, B> {}
-impl<A, B, S> AsItIs for Hint<A, B, S> {}
+impl<A, B, S: ?Sized> AsItIs for Hint<A, B, S> {}
 
 /// The text of `string_agg`'s argument. The method is looked up as for [`Hint`].
 pub struct Shown<'a, T>(pub &'a T);

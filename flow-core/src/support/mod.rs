@@ -5,6 +5,7 @@ mod columns;
 mod decimal;
 mod held;
 mod kernel;
+mod numbers;
 mod operators;
 mod question;
 mod states;
@@ -22,6 +23,7 @@ pub use std::{
 pub use columns::*;
 pub use held::*;
 pub use kernel::*;
+pub use numbers::*;
 pub use operators::*;
 pub use question::*;
 pub use states::*;

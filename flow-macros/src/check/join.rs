@@ -9,8 +9,23 @@ use super::{
 use crate::{
     plan::{Action, Chain, Join, Op, Origin, TypeCheck, Use, Var},
     syntax::{self, JoinKind},
-    tokens::{conjuncts, ends_of, name_of, source_of},
+    tokens::{conjuncts, ends_of, name_of, source_of, unwrapped},
 };
+
+/// `(a, b) == (c, d)` as two equalities, so that a null in either matches nothing.
+fn item_by_item(part: &Expr) -> Vec<Expr> {
+    if let Expr::Binary(whole @ syn::ExprBinary { op: BinOp::Eq(_), .. }) = part
+        && let (Expr::Tuple(left), Expr::Tuple(right)) = (unwrapped(&whole.left), unwrapped(&whole.right))
+        && left.elems.len() == right.elems.len()
+    {
+        let equality = |(left, right): (&Expr, &Expr)| {
+            let (left, right) = (Box::new(left.clone()), Box::new(right.clone()));
+            item_by_item(&Expr::Binary(syn::ExprBinary { attrs: Vec::new(), left, op: whole.op, right }))
+        };
+        return left.elems.iter().zip(&right.elems).flat_map(equality).collect();
+    }
+    vec![part.clone()]
+}
 
 impl Checker<'_> {
     pub(super) fn join(&mut self, flow: &mut Flow, join: syntax::Join) -> Op {
@@ -33,7 +48,8 @@ impl Checker<'_> {
         both.columns.extend(right_schema.columns.iter().map(joined));
 
         let (mut pairs, mut residual) = (Vec::new(), Vec::new());
-        for part in join.condition.iter().flat_map(conjuncts) {
+        let parts: Vec<_> = join.condition.iter().flat_map(conjuncts).flat_map(item_by_item).collect();
+        for part in &parts {
             match self.as_key(&both, part, &own_vars) {
                 Some(sides) => pairs.push((part, sides)),
                 None => residual.push(part),

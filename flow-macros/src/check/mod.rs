@@ -101,7 +101,13 @@ struct Ended {
 impl Checker<'_> {
     fn var(&mut self, origin: Origin) -> Var {
         let var = self.plan.vars.len();
-        self.plan.vars.push(Variable { origin, storage: var as u32, is_mentioned: false, is_live: false });
+        self.plan.vars.push(Variable {
+            origin,
+            storage: var as u32,
+            span: self.plan.anchor,
+            is_mentioned: false,
+            is_live: false,
+        });
         var
     }
 

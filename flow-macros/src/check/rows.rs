@@ -56,6 +56,7 @@ impl Checker<'_> {
             return *var;
         }
         let var = self.var(origin_of(ty));
+        self.plan.vars[var].span = ends_of(expr).0;
         self.compute(flow, Compute { var, code, form: Form::Value, guard })
     }
 

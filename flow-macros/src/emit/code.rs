@@ -44,6 +44,11 @@ pub fn nested(items: impl DoubleEndedIterator<Item = impl ToTokens>) -> TokenStr
     items.rfold(quote!(()), |rest, item| quote!((#item, #rest)))
 }
 
+/// A statement that makes a number of an open type `i64` or `f64`.
+pub fn settled(reference: TokenStream) -> TokenStream {
+    quote!((&&&__flow::number(#reference)).__settle();)
+}
+
 /// Whether using the value would move it out of a variable.
 fn is_place(expr: &Expr) -> bool {
     match unwrapped(expr) {
@@ -157,6 +162,15 @@ impl Emitter<'_> {
         quote!(match #held { #local => #fit })
     }
 
+    /// A statement that settles what is still open in the type of a value for `var`.
+    pub(super) fn guide(&self, var: Var, reference: TokenStream, is_after_question: bool) -> TokenStream {
+        if !self.is_declared(var) {
+            return settled(reference);
+        }
+        let (handle, hint) = (self.handle(var), if is_after_question { quote!(hint_present) } else { quote!(hint) });
+        quote!((&&&__flow::#hint(#handle, #reference)).__infer();)
+    }
+
     /// An expression of type `Held`.
     pub(super) fn held(&self, frame: &mut Frame, compute: &Compute, is_live: bool) -> TokenStream {
         let Compute { var, code, form, .. } = compute;
@@ -171,18 +185,18 @@ impl Emitter<'_> {
         }
         let (prologue, (expr, markers)) =
             (self.prologue(frame, code, is_live), self.nullable(expr, quote!(break '__flow_null __flow::Held::null())));
-        let reference = borrowed(&expr);
         let hold = if *form == Form::Text {
+            let reference = borrowed(&expr);
             quote_spanned!(span=> (&__flow::Shown(#reference)).__display(&mut #slot))
-        } else if is_place(&code.expr) {
-            quote_spanned!(span=> __flow::ColumnValue::copy(#reference, &mut #slot))
-        } else if self.is_declared(*var) {
-            let (handle, result) = (self.handle(*var), Ident::new("__flow_result", self.plan.anchor.located_at(span)));
-            let hint = if markers.is_empty() { quote!(hint) } else { quote!(hint_present) };
-            let hold = quote_spanned!(span=> __flow::ColumnValue::hold(#result, &mut #slot));
-            quote!(match (#expr,) { (#result,) => { (&&&__flow::#hint(#handle, &#result)).__infer(); #hold } })
         } else {
-            quote_spanned!(span=> __flow::ColumnValue::hold(#expr, &mut #slot))
+            let result = Ident::new("__flow_result", self.plan.anchor.located_at(span));
+            let (method, value, reference) = match is_place(&code.expr) {
+                true => (quote_spanned!(span=> copy), borrowed(&expr), quote!(#result)),
+                false => (quote_spanned!(span=> hold), quote!(#expr), quote!(&#result)),
+            };
+            let guide = self.guide(*var, reference, !markers.is_empty());
+            let arms = quote_spanned!(ends_of(&code.expr).1=> { (#result,) => { #guide #result } });
+            quote_spanned!(span=> __flow::ColumnValue::#method(match (#value,) #arms, &mut #slot))
         };
         let held = quote!({
             #prologue

@@ -59,7 +59,7 @@ impl Emitter<'_> {
     }
 
     fn handle(&self, var: Var) -> Ident {
-        self.handle_at(var, self.plan.anchor)
+        self.handle_at(var, self.plan.vars[var].span)
     }
 
     /// A column's handle, shown at one of the user's tokens.
@@ -94,8 +94,8 @@ impl Emitter<'_> {
                 use ::flow_core::__private as __flow;
                 #[allow(unused_imports)]
                 use ::flow_core::__private::{
-                    AsFirst as _, AsItIs as _, AsSecond as _, Checks as _, NoChecks as _, OwnAny as _, OwnConverted as _,
-                    OwnDeclared as _, OwnView as _, ShowAny as _, ShowSome as _,
+                    AsFirst as _, AsItIs as _, AsSecond as _, Checks as _, LeftOpen as _, MadeWide as _, NoChecks as _,
+                    OwnAny as _, OwnConverted as _, OwnDeclared as _, OwnView as _, Settled as _, ShowAny as _, ShowSome as _,
                 };
                 #[allow(
                     unused_parens, unused_braces, unused_labels, unused_mut, unused_assignments, unreachable_code,
@@ -141,7 +141,8 @@ impl Emitter<'_> {
             Origin::Poison => quote!(__flow_poison),
             _ => Self::written_type(origin, storage).unwrap_or_else(|| quote!(__flow::#rule(#(#of,)* #storage))),
         };
-        handles.extend(quote!(let #handle = #value;));
+        // The pattern is the macro's own, so rustc asks for a missing type at the user's code instead.
+        handles.extend(quote!(let (#handle,) = (#value,);));
     }
 
     /// A `PhantomData` of the struct, and the storage of each field.

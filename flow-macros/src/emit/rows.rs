@@ -118,10 +118,10 @@ impl Emitter<'_> {
     /// Makes a column of a variable that a pattern has bound.
     fn item(&self, frame: &mut Frame, name: &Ident, var: Var) -> TokenStream {
         let (slot, view, handle) = (frame.slot(), view(var), self.handle(var));
-        let hint = self.is_declared(var).then(|| quote!((&&&__flow::hint(#handle, &#name)).__infer();));
+        let guide = self.guide(var, quote!(&#name), false);
         let held = self.fitted(quote_spanned!(name.span()=> __flow::ColumnValue::lend(&#name, &mut #slot)), var, name);
         frame.computed.push(var);
-        quote!(#hint let #view = (#held).define(#handle);)
+        quote!(#guide let #view = (#held).define(#handle);)
     }
 
     fn compute(&self, frame: &mut Frame, compute: &Compute) -> TokenStream {

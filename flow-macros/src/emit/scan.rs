@@ -6,7 +6,7 @@ use syn::{Expr, visit_mut::VisitMut};
 
 use super::{
     Emitter,
-    code::{Frame, site},
+    code::{Frame, settled, site},
     literals::widen_literals,
     rewrite::Rewriter,
     rows::{around_loop, flush, writer},
@@ -152,17 +152,19 @@ impl Emitter<'_> {
         if is_constructor {
             expr.into_token_stream()
         } else {
-            quote!(match (#expr,) { (__flow_first,) => (&__flow::init(&__flow_first)).__own(__flow_first) })
+            let settled = settled(quote!(&__flow_first));
+            quote!(match (#expr,) { (__flow_first,) => { #settled (&__flow::init(&__flow_first)).__own(__flow_first) } })
         }
     }
 
     fn give_state(&self, frame: &mut Frame, State { name, var, .. }: &State) -> TokenStream {
         let (slot, handle, writer) = (frame.slot(), self.handle(*var), writer(*var));
         let held = quote_spanned!(name.span()=> __flow::ColumnValue::lend(&#name, &mut #slot));
+        let settled = settled(quote!(&#name));
         if self.is_live(*var) {
-            quote!(#writer.push(#held.define(#handle));)
+            quote!(#settled #writer.push(#held.define(#handle));)
         } else {
-            quote!(if false { #held.define(#handle); })
+            quote!(if false { #settled #held.define(#handle); })
         }
     }
 

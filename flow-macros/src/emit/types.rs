@@ -63,7 +63,11 @@ impl Emitter<'_> {
     /// A handle of a type that is written in the source.
     pub(super) fn written_type(origin: &Origin, storage: u32) -> Option<TokenStream> {
         match origin {
-            Origin::Declared(ty) => Some(quote!(::flow_core::__private::Col::<#ty>::new(#storage))),
+            Origin::Declared(ty) => {
+                let (first, last) = ends_of(ty);
+                let tail = quote_spanned!(last=> ::handle(#storage));
+                Some(quote_spanned!(first=> <#ty as ::flow_core::__private::FieldType> #tail))
+            }
             Origin::Field(row, name) => {
                 let hash = name_hash(name);
                 Some(quote!(::flow_core::__private::field::<#row, #hash, _>(#storage)))

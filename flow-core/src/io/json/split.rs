@@ -14,10 +14,10 @@ pub struct JsonSyntax {
     pub keys: Vec<WantedKey>,
 }
 
-pub enum WantedKey {
-    Exact(String),
-    /// The first stretch did not have it, so its spelling is still open.
-    Loose(String),
+pub struct WantedKey {
+    pub exact: String,
+    /// What an object that lacks it may spell it like, unless that is another column's name.
+    pub loose: Option<String>,
 }
 
 impl Syntax for JsonSyntax {
@@ -100,18 +100,31 @@ impl JsonSplitter<'_> {
         let (keys, cells, mut repeated) = (&self.syntax.keys, &mut self.cells, None);
         cells.clear();
         cells.resize(keys.len(), Span::default());
-        let parsed = for_each_member(&bytes[record.range()], &mut |key, value| {
-            let is_wanted = |(_, wanted): &(_, &WantedKey)| match wanted {
-                WantedKey::Exact(name) => name == key,
-                WantedKey::Loose(name) => *name == loosely(key),
-            };
-            for (cell, _) in cells.iter_mut().zip(keys).filter(is_wanted) {
-                let start = value.as_ptr().addr() - bytes.as_ptr().addr();
-                if std::mem::replace(cell, Span::new(start, start + value.len())).end > 0 {
-                    repeated = Some(format!("the key {} is there twice", crate::error::quoted(key)));
-                }
+        let mut fill = |cell: &mut Span, key: &str, value: &str| {
+            let start = value.as_ptr().addr() - bytes.as_ptr().addr();
+            if std::mem::replace(cell, Span::new(start, start + value.len())).end > 0 {
+                repeated = Some(format!("the key {} is there twice", crate::error::quoted(key)));
             }
+        };
+        let mut has_others = false;
+        let mut parsed = for_each_member(&bytes[record.range()], &mut |key, value| {
+            let own = cells.iter_mut().zip(keys).filter(|(_, wanted)| wanted.exact == key);
+            has_others |= own.map(|(cell, _)| fill(cell, key, value)).count() == 0;
         });
+        let mut lacking: Vec<_> = cells
+            .iter_mut()
+            .zip(keys)
+            .filter(|(cell, wanted)| has_others && cell.end == 0 && wanted.loose.is_some())
+            .collect();
+        if parsed.is_ok() && !lacking.is_empty() {
+            parsed = for_each_member(&bytes[record.range()], &mut |key, value| {
+                let loose = Some(loosely(key));
+                lacking
+                    .iter_mut()
+                    .filter(|(_, wanted)| wanted.loose == loose)
+                    .for_each(|(cell, _)| fill(cell, key, value));
+            });
+        }
         match parsed.err().or(repeated) {
             Some(reason) => stretch.faults.push((record, reason)),
             None => {
