@@ -53,7 +53,9 @@ def main() -> None:
         settings = [word for setting in SETTINGS for word in ("--conf", setting)]
         recipes = Path(__file__).with_name("spark_recipes.py")
         theirs = measure("spark-submit", "--master", options.master, *settings, recipes, job, source, folder / "theirs")
-        results = [pl.read_csv(folder / side / "*.csv") for side in ("ours", "theirs")]
+        # Spark writes parts with no rows, from which no type can be inferred.
+        parts = [folder / side / "*.csv" for side in ("ours", "theirs")]
+        results = [pl.read_csv(pattern, infer_schema=False).cast(pl.Float64) for pattern in parts]
         if not agree(*(digest(result, 2 if job == "scan" else 1) for result in results)):
             sys.exit(f"the answers to {job} differ")
         seconds = [number_after("stages in", ours.stderr), number_after("seconds =", theirs.stdout)]
