@@ -146,6 +146,7 @@ impl Output {
         Ok((Target::File(file), Some(Staged { content: Content::File(temporary), path, no_replace })))
     }
 
+    #[cfg(any(feature = "parquet", feature = "ipc"))]
     pub fn name(&self) -> &str {
         &self.name
     }

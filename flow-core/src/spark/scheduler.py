@@ -130,6 +130,25 @@ def run_slice(job: Job, number: int, tasks: range, request: Iterable[bytes], tin
         yield number, totals
 
 
+# For each part, the ranges of rows that are wanted and the slice that wants each.
+Readers = dict[int, list[tuple[int, int, int]]]
+
+
+def router(readers: Readers, is_shared: bool) -> Callable[[bytes], list[tuple[int, bytes]]]:
+    def route(frame: bytes) -> list[tuple[int, bytes]]:
+        _, part, first, rows, _, _ = struct.unpack_from(HEADER, frame)
+        wanted = readers.get(part, [])
+        slices = {reader for start, end, reader in wanted if is_shared or start < first + rows and first < end}
+        return [(reader, frame) for reader in slices]
+
+    return route
+
+
+def to_slice(reader: int) -> int:
+    """Every shuffle uses this one function, so Spark unites two of them slice by slice."""
+    return reader
+
+
 @dataclass
 class Output:
     """A stage's frames, each with the number of the slice that made it."""
@@ -139,24 +158,18 @@ class Output:
     last_slice: int
     sizes: dict[int, int]
     broadcast: Broadcast[list[bytes]] | None = None
+    last_shuffle: tuple[Readers, int, RDD[tuple[int, bytes]]] | None = None
 
     def frames(self) -> RDD[bytes]:
         last = self.last_slice
         return self.records.flatMap(lambda pair: [pair[1]] if isinstance(pair[1], bytes) and pair[0] <= last else [])
 
-
-def router(
-    readers: dict[int, list[tuple[int, int, int]]], is_shared: bool
-) -> Callable[[bytes], list[tuple[int, bytes]]]:
-    """`readers` holds, for each part, the ranges of rows that are wanted and the slice that wants each."""
-
-    def route(frame: bytes) -> list[tuple[int, bytes]]:
-        _, part, first, rows, _, _ = struct.unpack_from(HEADER, frame)
-        wanted = readers.get(part, [])
-        slices = {reader for start, end, reader in wanted if is_shared or start < first + rows and first < end}
-        return [(reader, frame) for reader in slices]
-
-    return route
+    def shuffled(self, readers: Readers, slices: int) -> RDD[tuple[int, bytes]]:
+        """The rounds of a recursion want the same right side, and Spark keeps the files of a shuffle."""
+        if self.last_shuffle is None or self.last_shuffle[:2] != (readers, slices):
+            routed = self.frames().flatMap(router(readers, self.is_shared))
+            self.last_shuffle = (readers, slices, routed.partitionBy(slices, to_slice))
+        return self.last_shuffle[2]
 
 
 class Scheduler:
@@ -175,15 +188,18 @@ class Scheduler:
 
     def inputs(self, slices: list[range], needs: list[list[Any]]) -> RDD[tuple[int, bytes]]:
         starts = [tasks.start for tasks in slices]
-        readers: dict[int, dict[int, list[tuple[int, int, int]]]] = defaultdict(lambda: defaultdict(list))
+        readers: dict[int, Readers] = defaultdict(lambda: defaultdict(list))
         for task, source, part, start, end in needs:
             if task is not None:
                 readers[source][part].append((start, end, bisect_right(starts, task) - 1))
         if not readers:
             return self.spark.parallelize([], len(slices))
-        outputs = [(self.outputs[source], dict(parts)) for source, parts in readers.items()]
-        routed = [output.frames().flatMap(router(parts, output.is_shared)) for output, parts in outputs]
-        return self.spark.union(routed).partitionBy(len(slices), lambda reader: reader)
+        united = self.spark.union(
+            [self.outputs[source].shuffled(dict(parts), len(slices)) for source, parts in readers.items()]
+        )
+        if united.getNumPartitions() != len(slices):
+            raise RuntimeError("this version of Spark does not unite shuffles by partition")
+        return united
 
     def broadcast(self, source: int) -> Broadcast[list[bytes]]:
         output = self.outputs[source]
