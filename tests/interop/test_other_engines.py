@@ -1,6 +1,7 @@
 """Other engines read what we write, and we read what they write. `cargo test --all-features` builds our side."""
 
 import os
+import struct
 import subprocess
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -157,6 +158,63 @@ def test_they_read_ours(job, name, tmp_path):
     assert_same(READERS[name](flow(job, tmp_path / "in.arrow", tmp_path / name), TABLES[job]), TABLES[job])
 
 
+def attempt(job, source):
+    return subprocess.run([JOBS, job, source, "--output", "-"], capture_output=True, text=True, check=False)
+
+
+def write_int96(path, counts, unit):
+    moment = pa.timestamp(unit)
+    columns = {
+        "at": pa.array([*counts, None], moment),
+        "all": pa.array([counts, [], None], pa.list_(moment)),
+        "pair": pa.array([*((1, count) for count in counts), None], pa.struct({"_1": pa.int64(), "_2": moment})),
+    }
+    pq.write_table(pa.table(columns), path, use_deprecated_int96_timestamps=True, store_schema=False)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("counts", "unit", "texts"),
+    [
+        ([1_700_000_000_123_456_789, -1], "ns", ["2023-11-14T22:13:20.123456789", "1969-12-31T23:59:59.999999999"]),
+        ([253_370_764_800_000_001, -(10**16)], "us", ["9999-01-01T00:00:00.000001", "1653-02-10T06:13:20"]),
+    ],
+)
+def test_int96_is_exact_at_any_depth(counts, unit, texts, tmp_path):
+    done = attempt("moments", write_int96(tmp_path / "in.parquet", counts, unit))
+    assert done.returncode == 0, done.stderr
+    assert [done.stdout.count(text) for text in texts] == [3, 3]
+
+
+def test_only_values_that_rows_hold_are_refused(tmp_path):
+    """300 is no `u8`. It lies unused in a dictionary, and under a null list."""
+    hidden = pa.ListArray.from_arrays([0, 1, 2], pa.array([300, 7]), mask=pa.array([True, False]))
+    for keys, code in [([1, None], 0), ([1, 0], 1)]:
+        small = pa.DictionaryArray.from_arrays(pa.array(keys), pa.array([300, 5]))
+        write_ipc(pa.table({"small": small, "list": hidden}), tmp_path / "in.arrow")
+        done = attempt("bytes", tmp_path / "in.arrow")
+        assert done.returncode == code, done.stderr
+        assert "row 2, column `small`" in done.stderr if code else done.stdout == "small,list\n5,\n,[7]\n"
+
+
+def test_big_endian_arrow_is_refused(tmp_path):
+    """pyarrow cannot write one, so the schema's byte order is pointed at a 1: the count of its fields."""
+    write_ipc(TABLES["span"], tmp_path / "in.arrows", pa.ipc.new_stream)
+    content = bytearray((tmp_path / "in.arrows").read_bytes())
+
+    def slot(table, field):
+        return table - struct.unpack_from("<i", content, table)[0] + 4 + 2 * field
+
+    def follow(table, field):
+        at = table + struct.unpack_from("<H", content, slot(table, field))[0]
+        return at + struct.unpack_from("<I", content, at)[0]
+
+    schema = follow(8 + struct.unpack_from("<I", content, 8)[0], 2)
+    struct.pack_into("<H", content, slot(schema, 0), follow(schema, 1) - schema)
+    (tmp_path / "in.arrows").write_bytes(content)
+    assert "another byte order" in attempt("span", tmp_path / "in.arrows").stderr
+
+
 PUBLIC_FILES = {
     "alltypes": ["alltypes_plain", "alltypes_plain.snappy", "alltypes_dictionary"],
     "decimal": ["int32_decimal", "int64_decimal", "fixed_length_decimal", "byte_array_decimal"],
@@ -187,7 +245,7 @@ def test_public_parquet_files(job, name, tmp_path):
 def test_public_int96_file():
     """Its last row is in the year 290,000, which a `DateTime` cannot hold."""
     source = Path(PUBLIC, "parquet", "int96_from_spark.parquet")
-    done = subprocess.run([JOBS, "int96", source, "--output", "-"], capture_output=True, text=True, check=False)
+    done = attempt("int96", source)
     micros = [1704141296123456, 1704070800000000, 253402225200000000, 1735599600000000]
     moments = [datetime.fromtimestamp(0, UTC).replace(tzinfo=None) + timedelta(microseconds=count) for count in micros]
     assert done.stdout.splitlines() == ["a", *(moment.isoformat() for moment in moments), ""]

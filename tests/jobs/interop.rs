@@ -52,6 +52,8 @@ pub fn main() -> ExitCode {
         },
         "decimal" => { value: Decimal },
         "int96" => { a: Option<DateTime> },
+        "moments" => { at: Option<DateTime>, all: Option<Vec<Timestamp>>, pair: Option<(i64, DateTime)> },
+        "bytes" => { small: Option<u8>, list: Option<Vec<u8>> },
         "customers" => {
             c_customer_sk: Option<i64>, c_current_cdemo_sk: Option<i64>, c_birth_year: Option<i64>, c_customer_id: Option<String>,
             c_first_name: Option<String>, c_email_address: Option<String>,

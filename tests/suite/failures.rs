@@ -3,6 +3,7 @@
 use std::{
     fs,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
 };
 
 use flow_core::{ErrorKind, prelude::*};
@@ -109,6 +110,23 @@ fn pipelines_run_at_once_and_inside_each_other() {
     let results =
         std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(nested)).map(|thread| thread.join().unwrap()));
     assert_eq!(results, [Some(1140); 4]);
+}
+
+#[test]
+fn a_run_in_a_rayon_task_takes_up_no_other_task_of_that_pool() {
+    use rayon::prelude::*;
+    let (rows, in_a_run) = (numbers(2), AtomicUsize::new(0));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    // The pool's thread ends its own share first, and has to wait.
+    let pause =
+        || std::thread::sleep(Duration::from_millis(if pool.current_thread_index().is_some() { 5 } else { 30 }));
+    let run = |_| {
+        assert_eq!(in_a_run.fetch_add(1, Relaxed), 0, "a lock around the run would never be got");
+        let sum = pipeline! { from &rows as Number; filter (pause(), true).1; aggregate { count() }; };
+        assert_eq!(sum.with(tasks_of(1, 1).threads(2)).collect().unwrap()[0].count, 2);
+        in_a_run.fetch_sub(1, Relaxed);
+    };
+    pool.install(|| (0..8).into_par_iter().for_each(run));
 }
 
 #[test]

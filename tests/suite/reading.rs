@@ -302,3 +302,23 @@ fn csv_spectrum() {
     check!("json" => { key: String, val: String });
     check!("comma_in_quotes" => { first: String, last: String, address: String, city: String, zip: String });
 }
+
+#[test]
+fn a_format_loses_no_fraction_and_no_zone() {
+    #[derive(Row)]
+    struct Epoch {
+        #[column(format = "%s%.f")]
+        at: Timestamp,
+    }
+    #[derive(Row)]
+    struct Zoned {
+        #[column(format = "%F %T%z")]
+        at: DateTime,
+    }
+    assert_eq!(
+        read("a.csv", "at\n1700000000.75\n-1.25\n-0.5\n7\n", |path| pipeline! { from path as Epoch; }).unwrap(),
+        "at\n2023-11-14T22:13:20.75Z\n1969-12-31T23:59:58.75Z\n1969-12-31T23:59:59.5Z\n1970-01-01T00:00:07Z\n"
+    );
+    let zoned = read("a.csv", "at\n2024-01-02 10:00:00+0200\n", |path| pipeline! { from path as Zoned; });
+    assert_mentions(&zoned.unwrap_err(), &["time zone", "`Timestamp`"]);
+}

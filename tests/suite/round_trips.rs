@@ -202,3 +202,16 @@ fn columnar_values_are_exact_or_refused() {
         }
     }
 }
+
+#[test]
+#[cfg(feature = "ipc")]
+fn an_arrow_stream_that_is_cut_anywhere_is_refused() {
+    let scratch = Scratch::new();
+    let path = scratch.path("a.arrows");
+    pipeline! { from {}; explode n = [1, 2]; }.write(&path).unwrap();
+    let whole = std::fs::read(&path).unwrap();
+    for len in 0..whole.len() {
+        std::fs::write(&path, &whole[..len]).unwrap();
+        assert_mentions(&try_csv(pipeline! { from &path as { n: i64 }; }).unwrap_err(), &["a.arrows", "damaged"]);
+    }
+}

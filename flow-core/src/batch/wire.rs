@@ -2,30 +2,48 @@
 
 use std::any::{Any, TypeId};
 
+use rust_decimal::Decimal;
+
 use super::{Batch, Column, ColumnId, Data};
 use crate::{
-    codec::{put_len, take_bytes, take_len},
+    codec::{self, put_len, take_bytes, take_len},
     error::{Error, Result},
 };
 
 /// Every storage type of a run. Bytes name a type by its place here, which is the same in every
 /// process that builds the same pipeline.
 #[derive(Default)]
-pub struct Registry(Vec<(TypeId, Box<dyn Data>)>);
+pub struct Registry {
+    types: Vec<(TypeId, Box<dyn Data>)>,
+    rounds_decimals: bool,
+}
 
 impl Registry {
     pub fn add(&mut self, data: Box<dyn Data>) {
         if self.place(&*data).is_none() {
-            self.0.push(((&*data as &dyn Any).type_id(), data));
+            self.types.push(((&*data as &dyn Any).type_id(), data));
         }
+    }
+
+    /// Lists, tuples and states go through serde, and any crate of the user's build can make
+    /// `rust_decimal` serialize as a float.
+    pub fn expect_decimals(&mut self) {
+        let again = codec::to_bytes(&Decimal::MAX).and_then(|bytes| codec::decode::<Decimal>(&mut &bytes[..]));
+        self.rounds_decimals = !again.is_ok_and(|again| again == Decimal::MAX);
     }
 
     fn place(&self, data: &dyn Data) -> Option<usize> {
         let wanted = (data as &dyn Any).type_id();
-        self.0.iter().position(|(id, _)| *id == wanted)
+        self.types.iter().position(|(id, _)| *id == wanted)
     }
 
     pub fn encode(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
+        if self.rounds_decimals {
+            return Err(Error::usage(
+                "decimals cannot spill or go to Spark exactly, as this build turns on the `serde-float` feature of \
+                 `rust_decimal`; turn it off, or raise the memory limit",
+            ));
+        }
         put_len(batch.rows, out);
         put_len(batch.columns.len(), out);
         for (id, column) in &batch.columns {
@@ -44,7 +62,8 @@ impl Registry {
         let mut columns = Vec::new();
         for _ in 0..take_len(input)? {
             let id = take_len(input)? as ColumnId;
-            let (_, blank) = self.0.get(take_len(input)?).ok_or_else(|| Error::data("a block has an unknown type"))?;
+            let (_, blank) =
+                self.types.get(take_len(input)?).ok_or_else(|| Error::data("a block has an unknown type"))?;
             let valid = match take_len(input)? {
                 0 => None,
                 _ => Some(take_bytes(input, rows)?.iter().map(|&byte| byte != 0).collect()),

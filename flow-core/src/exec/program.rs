@@ -7,7 +7,7 @@ use crate::{
     error::Result,
     io::{FileSpec, InMemory},
     row::Field,
-    value::Type,
+    value::{Kind, Type},
 };
 
 /// A plan borrows from the frame that builds it, so it is lent to a callback.
@@ -77,6 +77,9 @@ impl Planned<'_> {
 
     fn register(&self, registry: &mut Registry) {
         self.plan.types.iter().for_each(|(_, ty)| registry.add(ty.blank()));
+        if self.plan.types.iter().any(|(_, ty)| ty.holds(|kind| matches!(kind, Kind::Decimal))) {
+            registry.expect_decimals();
+        }
         self.plan.walk(&mut |node| {
             if let Node::Op(Op::Group(grouping) | Op::Accumulate { grouping, .. }) = node {
                 grouping.aggregates.iter().for_each(|aggregate| registry.add(aggregate.blank_partials()));

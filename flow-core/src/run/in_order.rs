@@ -126,8 +126,7 @@ impl Run {
                 channel.send(index, Message::End(end));
             }
         };
-        self.pool()?.in_place_scope(|scope| {
-            (0..self.threads.min(tasks)).for_each(|_| scope.spawn(|_| worker()));
+        self.beside(self.threads.min(tasks), &worker, || {
             let consumed = catch(|| {
                 let mut ended = 0;
                 while ended < tasks {
@@ -143,6 +142,6 @@ impl Run {
             });
             channel.cancel_from(0);
             consumed
-        })
+        })?
     }
 }

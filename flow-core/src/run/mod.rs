@@ -41,10 +41,21 @@ pub struct Run {
     pub registry: Registry,
     pub cluster: Option<Arc<dyn Cluster>>,
     spill: spill::Spill,
-    /// A pool of its own, so that a run inside another pool's task never waits for that pool.
+    /// A pool of its own, so that a run inside another pool's task needs none of that pool's threads.
     pool: OnceLock<Result<rayon::ThreadPool>>,
     notes: Mutex<Notes>,
     pub progress: progress::Progress,
+}
+
+fn in_scope<T>(pool: &rayon::ThreadPool, count: usize, worker: &(dyn Fn() + Sync), own: impl FnOnce() -> T) -> T {
+    pool.in_place_scope(|scope| {
+        (0..count).for_each(|_| scope.spawn(|_| worker()));
+        own()
+    })
+}
+
+fn no_threads(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Limit, format_args!("cannot start threads: {cause}"))
 }
 
 impl Run {
@@ -104,20 +115,31 @@ impl Run {
     fn pool(&self) -> Result<&rayon::ThreadPool> {
         let build = || {
             let builder = rayon::ThreadPoolBuilder::new().num_threads(self.threads).stack_size(8 << 20);
-            let failed = |error| Error::new(ErrorKind::Limit, format_args!("cannot start threads: {error}"));
-            builder.thread_name(|index| format!("flow-{index}")).build().map_err(failed)
+            builder.thread_name(|index| format!("flow-{index}")).build().map_err(no_threads)
         };
         self.pool.get_or_init(build).as_ref().map_err(Error::clone)
+    }
+
+    /// Runs `worker` on `count` of the pool's threads, and `own` on this one.
+    fn beside<T>(&self, count: usize, worker: &(dyn Fn() + Sync), own: impl FnOnce() -> T) -> Result<T> {
+        let pool = self.pool()?;
+        if rayon::current_thread_index() == pool.current_thread_index() {
+            return Ok(in_scope(pool, count, worker, own));
+        }
+        // While it waited for a scope, another pool's thread would take up that pool's jobs, which
+        // may want a lock that the caller holds. So a plain thread does the waiting.
+        std::thread::scope(|scope| {
+            let waiter = || in_scope(pool, count, worker, || ());
+            std::thread::Builder::new().spawn_scoped(scope, waiter).map_err(no_threads)?;
+            Ok(own())
+        })
     }
 
     /// Runs `worker` on up to `most` threads at once, this one among them.
     fn on_threads(&self, most: usize, worker: &(dyn Fn() + Sync)) -> Result<()> {
         match most.min(self.threads) {
             ..=1 => worker(),
-            threads => self.pool()?.in_place_scope(|scope| {
-                (1..threads).for_each(|_| scope.spawn(|_| worker()));
-                worker();
-            }),
+            threads => self.beside(threads - 1, worker, worker)?,
         }
         Ok(())
     }

@@ -162,7 +162,15 @@ class Output:
 
     def frames(self) -> RDD[bytes]:
         last = self.last_slice
-        return self.records.flatMap(lambda pair: [pair[1]] if isinstance(pair[1], bytes) and pair[0] <= last else [])
+
+        def wanted(record: Record) -> list[bytes]:
+            number, content = record
+            # The first run's refusals end the job, so this one is from a slice that was lost and run again.
+            if isinstance(content, Totals) and content.refusal is not None:
+                raise RuntimeError(content.refusal)
+            return [content] if isinstance(content, bytes) and number <= last else []
+
+        return self.records.flatMap(wanted)
 
     def shuffled(self, readers: Readers, slices: int) -> RDD[tuple[int, bytes]]:
         """The rounds of a recursion want the same right side, and Spark keeps the files of a shuffle."""

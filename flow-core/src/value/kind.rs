@@ -78,6 +78,15 @@ impl Type {
         storage(self) == storage(other) && self.nullable <= other.nullable
     }
 
+    /// Whether such a kind is this type's own, or that of anything in its lists and tuples.
+    pub fn holds(&self, wanted: fn(&Kind) -> bool) -> bool {
+        match &self.kind {
+            Kind::List { item, .. } => item.holds(wanted),
+            Kind::Tuple { fields, .. } => fields.iter().any(|field| field.holds(wanted)),
+            kind => wanted(kind),
+        }
+    }
+
     pub fn builder(&self) -> Builder {
         Builder::new(self.blank())
     }

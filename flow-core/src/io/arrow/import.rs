@@ -52,8 +52,7 @@ fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
         let keys = dictionary.normalized_keys().into_iter().enumerate();
         let rows: Vec<_> =
             keys.map(|(row, key)| if dictionary.keys().is_valid(row) { key as u32 } else { NO_ROW }).collect();
-        let using = |(key, reason): Refusal| (rows.iter().position(|&own| own as usize == key).unwrap_or(0), reason);
-        return Ok(import_nullable(ty, dictionary.values()).map_err(using)?.gather(&rows));
+        return import_picked(ty, dictionary.values(), &rows);
     }
     let data = match &ty.kind {
         Kind::Text => texts(array)?,
@@ -78,26 +77,40 @@ fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
         }
         Kind::List { item, nest, .. } => {
             let (bounds, items) = list_items(array);
-            let of_item = |(at, reason): Refusal| (bounds.partition_point(|&bound| bound <= at) - 1, reason);
-            let column = import_nullable(item, &items).map_err(of_item)?;
-            let slice = column.as_slice();
             // A null list may span items, which may be anything.
             let (mut kept, mut own_bounds) = (Vec::new(), vec![0]);
             for row in 0..array.len() {
                 kept.extend((bounds[row] as u32..bounds[row + 1] as u32).filter(|_| array.is_valid(row)));
                 own_bounds.push(kept.len());
             }
-            if let Some(&null) = kept.iter().find(|&&at| !item.nullable && !slice.is_valid(at as usize)) {
-                return Err(of_item((
-                    null as usize,
-                    format!("the list holds a null; to allow that, make its items `Option<{item}>`"),
-                )));
+            let of_item = |(at, reason): Refusal| (own_bounds.partition_point(|&bound| bound <= at) - 1, reason);
+            let column = import_picked(item, &items, &kept).map_err(of_item)?;
+            if let Some(null) = (0..kept.len()).find(|&at| !item.nullable && !column.as_slice().is_valid(at)) {
+                let reason = format!("the list holds a null; to allow that, make its items `Option<{item}>`");
+                return Err(of_item((null, reason)));
             }
-            nest(own_bounds, column.gather(&kept).as_slice())
+            nest(own_bounds, column.as_slice())
         }
         _ => scalars::import(ty, array)?,
     };
     Ok(Column::new(data, array.nulls().filter(|nulls| nulls.null_count() > 0).map(|nulls| nulls.iter().collect())))
+}
+
+/// Only a value that is picked can be refused, and the refusal gives its place in `picks`.
+fn import_picked(ty: &Type, values: &dyn Array, picks: &[u32]) -> Result<Column, Refusal> {
+    if let Ok(all) = import_nullable(ty, values) {
+        return Ok(all.gather(picks));
+    }
+    let mut builder = ty.builder();
+    for (at, &pick) in picks.iter().enumerate() {
+        if pick == NO_ROW {
+            builder.push_null();
+        } else {
+            let one = import_nullable(ty, &values.slice(pick as usize, 1)).map_err(|(_, reason)| (at, reason))?;
+            builder.append(one.as_slice());
+        }
+    }
+    Ok(builder.finish())
 }
 
 fn by_row(

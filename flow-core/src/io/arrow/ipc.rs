@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{BufReader, BufWriter, Read, Seek, SeekFrom},
+    io::{self, BufReader, BufWriter, Read, Seek, SeekFrom},
     ops::Range,
     path::Path,
     sync::{Arc, Mutex, OnceLock},
@@ -58,6 +58,23 @@ enum Opened {
     Stream(Box<Batches>),
 }
 
+/// Follows a stream's bytes. `arrow_ipc` would take a stream that was cut between two batches as whole.
+struct Cut;
+
+impl Read for Cut {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::Error::other("it stops before its end marker, so its writer did not finish"))
+    }
+}
+
+/// The decoders of `arrow_ipc` neither swap bytes nor check that they need not.
+fn native(schema: Option<arrow_ipc::Schema<'_>>) -> Result<arrow_ipc::Schema<'_>, Failure> {
+    match schema.ok_or("it has no schema")? {
+        schema if schema.endianness().equals_to_target_endianness() => Ok(schema),
+        _ => Err("it was written in another byte order than this machine's".into()),
+    }
+}
+
 fn open(input: &InputFile) -> Result<Opened> {
     let (mut reader, mut head) = (input.reader()?, Vec::new());
     reader.by_ref().take(8).read_to_end(&mut head).map_err(|error| input.failed(error))?;
@@ -72,7 +89,11 @@ fn open(input: &InputFile) -> Result<Opened> {
         if !head.starts_with(&[0xff; 4]) {
             return Err("it does not begin as one".into());
         }
-        let reader: Box<dyn Read + Send> = Box::new(BufReader::new(std::io::Cursor::new(head).chain(reader)));
+        let schema_len = u32::from_le_bytes(head[4..].try_into()?);
+        reader.by_ref().take(schema_len.into()).read_to_end(&mut head)?;
+        let message = arrow_ipc::root_as_message(&head[8..]).map_err(|error| error.to_string())?;
+        native(message.header_as_schema())?;
+        let reader: Box<dyn Read + Send> = Box::new(BufReader::new(io::Cursor::new(head).chain(reader).chain(Cut)));
         Ok(StreamReader::try_new(reader, None)?)
     });
     stream.map(|stream| Opened::Stream(Box::new(stream)))
@@ -99,7 +120,7 @@ fn footer(input: &InputFile, file: &File, projection: Vec<usize>) -> Result<Foot
         let len = read_footer_length(read_at(file, end, 10)?[..].try_into()?)? as u64;
         let bytes = read_at(file, end.saturating_sub(len), len)?;
         let footer = arrow_ipc::root_as_footer(&bytes).map_err(|error| error.to_string())?;
-        let schema = Arc::new(arrow_ipc::convert::try_fb_to_schema(footer.schema().ok_or("it has no schema")?)?);
+        let schema = Arc::new(arrow_ipc::convert::try_fb_to_schema(native(footer.schema())?)?);
         let mut decoder = FileDecoder::new(schema.clone(), footer.version()).with_projection(projection);
         for block in footer.dictionaries().into_iter().flatten() {
             decoder.read_dictionary(block, &read_block(file, block)?)?;
@@ -221,7 +242,7 @@ macro_rules! batch_files {
             }
 
             fn finish(self: Box<Self>) -> Result<Output, Failure> {
-                Ok(self.into_inner()?.into_inner().map_err(std::io::IntoInnerError::into_error)?)
+                Ok(self.into_inner()?.into_inner().map_err(io::IntoInnerError::into_error)?)
             }
         }
     )*};

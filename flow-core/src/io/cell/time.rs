@@ -215,7 +215,7 @@ fn moment(text: &str, style: Style) -> Result<(DateTime, Option<Offset>), Reason
 fn formatted<T>(
     text: &str,
     format: &str,
-    convert: fn(&strtime::BrokenDownTime) -> Result<T, jiff::Error>,
+    convert: impl Fn(&strtime::BrokenDownTime) -> Result<T, jiff::Error>,
 ) -> Result<T, Reason> {
     let parsed = strtime::parse(format, text).and_then(|parts| convert(&parts));
     parsed.map_err(|error| {
@@ -293,10 +293,11 @@ impl Parse for DateTime {
     }
 
     fn parse(text: &str, spelling: Spelling<'_>) -> Result<Self, Reason> {
-        if let Some(format) = spelling.format {
-            return formatted(text, format, strtime::BrokenDownTime::to_datetime);
-        }
-        match moment(text, spelling.style)? {
+        let parsed = match spelling.format {
+            Some(format) => formatted(text, format, |parts| Ok((parts.to_datetime()?, parts.offset())))?,
+            None => moment(text, spelling.style)?,
+        };
+        match parsed {
             (moment, None) => Ok(moment),
             _ => Err("has a time zone; make the column a `Timestamp`".into()),
         }
@@ -311,7 +312,14 @@ impl Parse for Timestamp {
 
     fn parse(text: &str, spelling: Spelling<'_>) -> Result<Self, Reason> {
         if let Some(format) = spelling.format {
-            return formatted(text, format, strtime::BrokenDownTime::to_timestamp);
+            return formatted(text, format, |parts| match (parts.timestamp(), parts.subsec_nanosecond()) {
+                // jiff leaves out the fraction of `%s%.f`, and the sign of `-0.5`.
+                (Some(whole), Some(nanos)) => {
+                    let is_negative = whole.as_second() < 0 || whole.is_zero() && text.contains("-0");
+                    Timestamp::new(whole.as_second(), if is_negative { -nanos } else { nanos })
+                }
+                _ => parts.to_timestamp(),
+            });
         }
         match moment(text, spelling.style)? {
             (moment, Some(offset)) => offset.to_timestamp(moment).map_err(|_| "does not fit `Timestamp`".into()),

@@ -1,5 +1,6 @@
 //! Parquet, through the `parquet` crate.
 
+mod int96;
 mod read;
 mod write;
 

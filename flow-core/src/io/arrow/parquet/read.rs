@@ -6,19 +6,18 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Schema, SchemaRef, TimeUnit};
-use parquet::{
-    arrow::{
-        ProjectionMask,
-        arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
-    },
-    basic::Type as Physical,
+use parquet::arrow::{
+    ProjectionMask,
+    arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
 };
 use serde::{Deserialize, Serialize};
 
+use super::int96;
 use crate::{
     batch::{BATCH_ROWS, Sink},
-    error::{Error, Result},
+    error::{Error, Result, quoted},
     io::{
         Wanted,
         arrow::source::{Binding, decoding},
@@ -31,6 +30,8 @@ use crate::{
     value::Kind,
 };
 
+const FORMAT: &str = "a Parquet file";
+
 #[derive(Serialize, Deserialize)]
 pub struct Layout {
     binding: Binding,
@@ -38,29 +39,37 @@ pub struct Layout {
     starts: Vec<u64>,
 }
 
+fn footer(input: &InputFile, file: &File) -> Result<ArrowReaderMetadata> {
+    decoding(input, FORMAT, || ArrowReaderMetadata::load(file, ArrowReaderOptions::new()))
+}
+
 /// The footer, with the Arrow types that suit `fields` best.
+fn suited(
+    input: &InputFile,
+    own: &ArrowReaderMetadata,
+    fields: &[Field],
+    int96_unit: TimeUnit,
+) -> Result<ArrowReaderMetadata> {
+    let mut leaves = int96::leaves(own.parquet_schema());
+    let suited = own.schema().fields().iter().map(|field| {
+        // INT96 says nothing of zones.
+        let is_instant = |wanted: &Field| {
+            wanted.ty.holds(|kind| matches!(kind, Kind::Timestamp)) && loosely(wanted.header) == loosely(field.name())
+        };
+        let timestamp = DataType::Timestamp(int96_unit, fields.iter().any(is_instant).then(|| "UTC".into()));
+        let data_type = match int96::retyped(field.data_type(), &timestamp, &mut leaves) {
+            DataType::Utf8 | DataType::LargeUtf8 => DataType::Utf8View,
+            DataType::Dictionary(_, values) if values.is_string() => DataType::Utf8View,
+            other => other,
+        };
+        field.as_ref().clone().with_data_type(data_type)
+    });
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(suited.collect::<Vec<_>>())));
+    decoding(input, FORMAT, || ArrowReaderMetadata::try_new(own.metadata().clone(), options))
+}
+
 fn metadata(input: &InputFile, file: &File, fields: &[Field]) -> Result<ArrowReaderMetadata> {
-    decoding(input, "a Parquet file", || {
-        let own = ArrowReaderMetadata::load(file, ArrowReaderOptions::new())?;
-        let stored = own.parquet_schema().root_schema().get_fields();
-        let suited = own.schema().fields().iter().zip(stored).map(|(field, stored)| {
-            let is_instant = |wanted: &Field| {
-                loosely(wanted.header) == loosely(field.name()) && matches!(wanted.ty.kind, Kind::Timestamp)
-            };
-            let data_type = match field.data_type() {
-                // As nanoseconds, the years outside 1677 to 2262 would wrap. It says nothing of zones.
-                _ if stored.is_primitive() && stored.get_physical_type() == Physical::INT96 => {
-                    DataType::Timestamp(TimeUnit::Microsecond, fields.iter().any(is_instant).then(|| "UTC".into()))
-                }
-                DataType::Utf8 | DataType::LargeUtf8 => DataType::Utf8View,
-                DataType::Dictionary(_, values) if values.is_string() => DataType::Utf8View,
-                other => other.clone(),
-            };
-            field.as_ref().clone().with_data_type(data_type)
-        });
-        let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(suited.collect::<Vec<_>>())));
-        ArrowReaderMetadata::try_new(own.metadata().clone(), options)
-    })
+    suited(input, &footer(input, file)?, fields, TimeUnit::Microsecond)
 }
 
 /// The footer comes last, so what is piped is saved first.
@@ -112,13 +121,26 @@ impl Reader<'_> {
         let metadata = self.metadata.get_or_init(|| metadata(input, &file, wanted.fields)).clone()?;
         let (places, binding) = layout.binding.projected();
         let (mut first, end) = (layout.starts[groups.start], layout.starts[groups.end]);
-        let mut batches = decoding(input, "a Parquet file", || {
-            let mask = ProjectionMask::roots(metadata.parquet_schema(), places);
-            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
-            builder.with_projection(mask).with_row_groups(groups.collect()).with_batch_size(BATCH_ROWS).build()
-        })?;
-        while let Some(batch) = decoding(input, "a Parquet file", || batches.next().transpose())? {
-            binding.read(task, *wanted, &batch, &|row| format!("{input}, row {}", first + row as u64 + 1), sink)?;
+        let batches = |metadata: &ArrowReaderMetadata, roots: Vec<usize>| {
+            let file = file.try_clone().map_err(|error| input.failed(error))?;
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.clone())
+                .with_projection(ProjectionMask::roots(metadata.parquet_schema(), roots))
+                .with_row_groups(groups.clone().collect());
+            decoding(input, FORMAT, || builder.with_batch_size(BATCH_ROWS).build())
+        };
+        let (twice, roots): (Vec<_>, Vec<_>) =
+            places.iter().enumerate().filter(|&(_, &root)| int96::is_in(metadata.parquet_schema(), root)).unzip();
+        let mut in_nanos = match twice.is_empty() {
+            true => None,
+            false => Some(batches(&suited(input, &metadata, wanted.fields, TimeUnit::Nanosecond)?, roots)?),
+        };
+        let mut batches = batches(&metadata, places)?;
+        while let Some(mut batch) = decoding(input, FORMAT, || batches.next().transpose())? {
+            let place = |row: usize| format!("{input}, row {}", first + row as u64 + 1);
+            if let Some(nanos) = decoding(input, FORMAT, || in_nanos.as_mut().and_then(Iterator::next).transpose())? {
+                batch = with_exact_int96(&batch, &twice, &nanos).map_err(|error| error.within(place(0)))?;
+            }
+            binding.read(task, *wanted, &batch, &place, sink)?;
             first += batch.num_rows() as u64;
         }
         if first == end {
@@ -127,6 +149,22 @@ impl Reader<'_> {
             Err(Error::data(format_args!("{input} is damaged: it has other rows than its footer counts")))
         }
     }
+}
+
+/// `nanos` holds the columns of `micros` that are at `places`, read again.
+fn with_exact_int96(micros: &RecordBatch, places: &[usize], nanos: &RecordBatch) -> Result<RecordBatch> {
+    let mut columns: Vec<_> =
+        micros.schema_ref().fields().iter().map(|field| field.name()).zip(micros.columns()).collect();
+    for (&at, nanos) in places.iter().zip(nanos.columns()) {
+        let (name, column) = &mut columns[at];
+        *column = int96::exact(column, nanos).ok_or_else(|| {
+            Error::data(format_args!(
+                "from here on the INT96 column {} has both nanoseconds and a year outside 1677 to 2262; save it as microseconds",
+                quoted(name)
+            ))
+        })?;
+    }
+    RecordBatch::try_from_iter(columns.into_iter().map(|(name, column)| (name, column.clone()))).map_err(Error::data)
 }
 
 impl FileTasks for Reader<'_> {
