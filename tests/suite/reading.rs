@@ -319,6 +319,9 @@ fn a_format_loses_no_fraction_and_no_zone() {
         read("a.csv", "at\n1700000000.75\n-1.25\n-0.5\n7\n", |path| pipeline! { from path as Epoch; }).unwrap(),
         "at\n2023-11-14T22:13:20.75Z\n1969-12-31T23:59:58.75Z\n1969-12-31T23:59:59.5Z\n1970-01-01T00:00:07Z\n"
     );
+    let again = |content| read("a.csv", content, |path| pipeline! { from path as Epoch; into Epoch; });
+    assert_eq!(again("at\n1.25\n-2\n").unwrap(), "at\n1.25\n-2\n");
+    assert_mentions(&again("at\n-1.25\n").unwrap_err(), &["`at`", "before 1970"]);
     let zoned = read("a.csv", "at\n2024-01-02 10:00:00+0200\n", |path| pipeline! { from path as Zoned; });
     assert_mentions(&zoned.unwrap_err(), &["time zone", "`Timestamp`"]);
 }

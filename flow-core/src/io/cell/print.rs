@@ -55,7 +55,12 @@ pub fn text_printer<'a>(ty: &'a Type, format: Option<&'static str>, column: &'a 
         let values = values::<T>(column);
         match format {
             Some(format) if T::default().parts().is_some() => Box::new(move |row, out| {
-                let text = values[row].parts().expect("a time has parts").to_string(format);
+                let parts = values[row].parts().expect("a time has parts");
+                // jiff would write -1.25 as -1.75.
+                if parts.timestamp().is_some_and(|at| at.subsec_nanosecond() < 0) && format.contains("%s") {
+                    return Err(Error::data("`%s` cannot write a time before 1970 that has a fraction of a second"));
+                }
+                let text = parts.to_string(format);
                 out.extend(text.map_err(|error| Error::usage(format_args!("the format `{format}` does not suit it: {error}")))?.bytes());
                 Ok(())
             }),
