@@ -162,8 +162,12 @@ mod spark {
     #[ignore = "needs Spark"]
     fn an_interrupt_cancels_the_work() {
         let (scratch, signs) = (Scratch::new(), Scratch::new());
-        let mut command = job("interrupted", events(&scratch, ROWS));
-        let mut driver = command
+        let command = job("interrupted", events(&scratch, ROWS));
+        // Tests that a shell started in the background would pass on their deafness to interrupts.
+        let mut driver = Command::new("env")
+            .arg("--default-signal=INT")
+            .arg(command.get_program())
+            .args(command.get_args())
             .args(SPARK)
             .arg("--signs")
             .arg(signs.path(""))
