@@ -42,7 +42,7 @@ class Timing:
     seconds: float
     peak: int
     # The share of the processor time that was spent with a thread idle.
-    serial: float = 0
+    serial: float
 
 
 @dataclass
@@ -56,19 +56,24 @@ class Runner:
         done = subprocess.run([str(word) for word in command], env=environment, stdout=subprocess.PIPE, check=True)
         return dict(json.loads(done.stdout.splitlines()[-1]))
 
+    def timing(self, output: dict[str, Any]) -> Timing:
+        """Of the runs from which the host took least."""
+        _, seconds, busy = zip(*sorted(output["runs"], key=lambda run: run[0])[: self.repeats], strict=True)
+        idle = max(0, self.threads * sum(seconds) - sum(busy)) / max(self.threads - 1, 1)
+        return Timing(median(seconds), output["peak"], idle / max(sum(busy), 1e-9))
+
     def ours(self, name: str, dataset: str, result: Path | str = "") -> Timing:
         own = self.output_of(
             [BINARIES / "timed", name, stem_of(dataset, self.rows), result, self.threads, self.repeats]
         )
-        idle = max(0, self.threads * sum(own["seconds"]) - own["busy"]) / max(self.threads - 1, 1)
-        return Timing(median(own["seconds"]), own["peak"], idle / max(own["busy"], 1e-9))
+        return self.timing(own)
 
     def peer(self, engine: str, job: Job, expected: list[float]) -> Timing:
         arguments = [engine, job.label, stem_of(job.dataset, self.rows), self.threads, self.repeats]
         theirs = self.output_of([sys.executable, "-m", "flowbench.peers", *arguments])
         if not agree(expected, theirs["digest"]):
             sys.exit(f"{engine} and Flow disagree on {job.label}:\n{theirs['digest']}\n{expected}")
-        return Timing(median(theirs["seconds"]), theirs["peak"])
+        return self.timing(theirs)
 
     def compare(self, job: Job) -> float:
         """Prints the job's row, and gives the fastest peer's time over ours."""

@@ -4,6 +4,10 @@ use std::{fs, time::Instant};
 
 use flow_core::{Accumulated, Error, Report, Result, prelude::*};
 
+const TICKS_PER_SECOND: f64 = 100.0;
+/// A run is repeated if a virtual machine's host took more of a core than this. `peers.py` does the same.
+const MOST_STOLEN: f64 = 0.05;
+
 pub struct Timer {
     /// Where one more run writes its rows, for them to be checked; nowhere if empty.
     pub result: String,
@@ -17,15 +21,16 @@ impl Timer {
         let configured = || build().with(Config::new().threads(self.threads));
         fs::write("/proc/self/clear_refs", "5")?;
         drop(configured().table()?);
-        let (mut seconds, mut busy) = (Vec::new(), 0.0);
-        for _ in 0..self.repeats {
-            let (before, started) = (processor_seconds()?, Instant::now());
-            let table = configured().table()?;
-            seconds.push(started.elapsed().as_secs_f64());
-            busy += processor_seconds()? - before;
-            drop(table);
+        let (mut runs, mut calm) = (Vec::new(), 0);
+        while calm < self.repeats && runs.len() < 2 * self.repeats {
+            let (busy, stolen, started) = (processor_seconds()?, stolen_seconds()?, Instant::now());
+            let _table = configured().table()?;
+            let seconds = started.elapsed().as_secs_f64();
+            let (busy, stolen) = (processor_seconds()? - busy, (stolen_seconds()? - stolen) / seconds);
+            calm += usize::from(stolen <= MOST_STOLEN);
+            runs.push([stolen, seconds, busy]);
         }
-        println!(r#"{{"seconds": {seconds:?}, "busy": {busy}, "peak": {}}}"#, peak_bytes()?);
+        println!(r#"{{"runs": {runs:?}, "peak": {}}}"#, peak_bytes()?);
         if !self.result.is_empty() {
             let _: A::With<Report> = configured().write(&self.result)?;
         }
@@ -34,10 +39,14 @@ impl Timer {
 }
 
 fn processor_seconds() -> Result<f64> {
-    const TICKS_PER_SECOND: f64 = 100.0;
     let status = fs::read_to_string("/proc/self/stat")?;
     let user_and_system = status.rsplit(") ").take(1).flat_map(|rest| rest.split(' ').skip(11).take(2));
     Ok(user_and_system.map(str::parse::<f64>).sum::<Result<f64, _>>().map_err(Error::other)? / TICKS_PER_SECOND)
+}
+
+fn stolen_seconds() -> Result<f64> {
+    let all_cores = fs::read_to_string("/proc/stat")?;
+    Ok(all_cores.split_whitespace().nth(8).unwrap_or("").parse::<f64>().map_err(Error::other)? / TICKS_PER_SECOND)
 }
 
 fn peak_bytes() -> Result<u64> {
