@@ -187,7 +187,8 @@ impl<'r> Executor<'r> {
             None => {
                 // The right side is computed once, even if it has joins of its own.
                 let mut all = self.prepared.take();
-                let prepared = Arc::new(joiner.prepare(self.chain(right)?, left.bytes)?);
+                let prepared = joiner.prepare(self.chain(right)?, left.bytes)?;
+                let prepared = Arc::new(if all.is_some() { prepared.for_many_reads(joiner.run)? } else { prepared });
                 all.iter_mut().for_each(|all| drop(all.insert(address, prepared.clone())));
                 self.prepared.replace(all);
                 prepared

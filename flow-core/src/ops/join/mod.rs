@@ -61,6 +61,24 @@ pub enum Prepared {
     },
 }
 
+impl Prepared {
+    /// Spilled partitions lie in small blocks, one from each task. It pays to join those if they
+    /// will be read in every round of a recursion.
+    pub fn for_many_reads(self, run: &Run) -> Result<Self> {
+        const PIECE_BYTES: usize = 1 << 20;
+        match self {
+            Self::Partitioned { parts, tasks } if run.is_local() && run.bytes_spilled() > 0 => {
+                let joined = |part: Part| {
+                    let mut pieces = part.stretches(run, PIECE_BYTES.min(run.memory.share))?.into_iter();
+                    run.keep(|out| pieces.try_for_each(|piece| out.push(0, piece.load(run)?)))
+                };
+                Ok(Self::Partitioned { parts: run.parallel(run.threads, parts, joined)?, tasks })
+            }
+            other => Ok(other),
+        }
+    }
+}
+
 impl JoinKind {
     fn keeps_unmatched_right(self) -> bool {
         matches!(self, Self::Right | Self::Full)
