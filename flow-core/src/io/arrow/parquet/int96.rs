@@ -4,9 +4,11 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, make_array};
+use arrow_array::{Array, ArrayRef, RecordBatch, make_array};
 use arrow_schema::{DataType, FieldRef};
 use parquet::{basic::Type as Physical, schema::types::SchemaDescriptor};
+
+use crate::error::{Error, Result, quoted};
 
 /// Whether each leaf column of the file is INT96, in order.
 pub fn leaves(schema: &SchemaDescriptor) -> impl Iterator<Item = bool> {
@@ -35,8 +37,24 @@ pub fn retyped(own: &DataType, timestamp: &DataType, leaves: &mut dyn Iterator<I
     }
 }
 
+/// `nanos` holds the columns of `micros` that are at `places`, read again.
+pub fn exact_batch(micros: &RecordBatch, places: &[usize], nanos: &RecordBatch) -> Result<RecordBatch> {
+    let mut columns: Vec<_> =
+        micros.schema_ref().fields().iter().map(|field| field.name()).zip(micros.columns()).collect();
+    for (&at, nanos) in places.iter().zip(nanos.columns()) {
+        let (name, column) = &mut columns[at];
+        *column = exact(column, nanos).ok_or_else(|| {
+            Error::data(format_args!(
+                "from here on the INT96 column {} has both nanoseconds and a year outside 1677 to 2262; save it as microseconds",
+                quoted(name)
+            ))
+        })?;
+    }
+    RecordBatch::try_from_iter(columns.into_iter().map(|(name, column)| (name, column.clone()))).map_err(Error::data)
+}
+
 /// The one of two readings that holds every value, if either does.
-pub fn exact<'a>(micros: &'a ArrayRef, nanos: &'a ArrayRef) -> Option<&'a ArrayRef> {
+fn exact<'a>(micros: &'a ArrayRef, nanos: &'a ArrayRef) -> Option<&'a ArrayRef> {
     let (mut has_digits, mut wraps) = (false, false);
     each_pair(micros, nanos, &mut |micros, nanos| {
         has_digits |= micros.wrapping_mul(1000) != nanos;

@@ -6,7 +6,6 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Schema, SchemaRef, TimeUnit};
 use parquet::arrow::{
     ProjectionMask,
@@ -17,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::int96;
 use crate::{
     batch::{BATCH_ROWS, Sink},
-    error::{Error, Result, quoted},
+    error::{Error, Result},
     io::{
         Wanted,
         arrow::source::{Binding, decoding},
@@ -102,7 +101,7 @@ impl Layout {
     }
 
     pub fn reader(self, input: InputFile, wanted: Wanted<'_>, copy: Option<File>) -> Reader<'_> {
-        Reader { layout: self, input, wanted, copy, metadata: OnceLock::new() }
+        Reader { layout: self, input, wanted, copy, readings: OnceLock::new() }
     }
 }
 
@@ -111,34 +110,54 @@ pub struct Reader<'a> {
     input: InputFile,
     wanted: Wanted<'a>,
     copy: Option<File>,
-    metadata: OnceLock<Result<ArrowReaderMetadata>>,
+    readings: OnceLock<Result<Readings>>,
+}
+
+type Reading = (ArrowReaderMetadata, ProjectionMask);
+
+/// How every row group is read.
+struct Readings {
+    all: Reading,
+    /// The columns that hold INT96 once more, if there are any.
+    in_nanos: Option<Reading>,
+    /// Where those are among the columns of `all`.
+    int96_places: Vec<usize>,
+}
+
+impl Readings {
+    fn of(input: &InputFile, file: &File, fields: &[Field], roots: &[usize]) -> Result<Self> {
+        let own = footer(input, file)?;
+        let reading = |unit, roots: &[usize]| -> Result<Reading> {
+            let mask = || Ok::<_, Error>(ProjectionMask::roots(own.parquet_schema(), roots.iter().copied()));
+            Ok((suited(input, &own, fields, unit)?, decoding(input, FORMAT, mask)?))
+        };
+        let (int96_places, int96_roots): (Vec<_>, Vec<_>) =
+            roots.iter().enumerate().filter(|&(_, &root)| int96::is_in(own.parquet_schema(), root)).unzip();
+        let in_nanos = (!int96_roots.is_empty()).then(|| reading(TimeUnit::Nanosecond, &int96_roots)).transpose()?;
+        Ok(Self { all: reading(TimeUnit::Microsecond, roots)?, in_nanos, int96_places })
+    }
 }
 
 impl Reader<'_> {
     fn read_groups(&self, task: &Task<'_>, groups: std::ops::Range<usize>, sink: Sink<'_>) -> Result<()> {
         let Self { input, wanted, layout, .. } = self;
         let file = self.copy.as_ref().map_or_else(|| input.open(), |copy| Ok(copy.try_clone()?))?;
-        let metadata = self.metadata.get_or_init(|| metadata(input, &file, wanted.fields)).clone()?;
         let (places, binding) = layout.binding.projected();
+        let readings = self.readings.get_or_init(|| Readings::of(input, &file, wanted.fields, &places));
+        let Readings { all, in_nanos, int96_places } = readings.as_ref().map_err(Error::clone)?;
         let (mut first, end) = (layout.starts[groups.start], layout.starts[groups.end]);
-        let batches = |metadata: &ArrowReaderMetadata, roots: Vec<usize>| {
+        let batches = |(metadata, mask): &Reading| {
             let file = file.try_clone().map_err(|error| input.failed(error))?;
             let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.clone())
-                .with_projection(ProjectionMask::roots(metadata.parquet_schema(), roots))
+                .with_projection(mask.clone())
                 .with_row_groups(groups.clone().collect());
             decoding(input, FORMAT, || builder.with_batch_size(BATCH_ROWS).build())
         };
-        let (twice, roots): (Vec<_>, Vec<_>) =
-            places.iter().enumerate().filter(|&(_, &root)| int96::is_in(metadata.parquet_schema(), root)).unzip();
-        let mut in_nanos = match twice.is_empty() {
-            true => None,
-            false => Some(batches(&suited(input, &metadata, wanted.fields, TimeUnit::Nanosecond)?, roots)?),
-        };
-        let mut batches = batches(&metadata, places)?;
-        while let Some(mut batch) = decoding(input, FORMAT, || batches.next().transpose())? {
+        let (mut all, mut in_nanos) = (batches(all)?, in_nanos.as_ref().map(batches).transpose()?);
+        while let Some(mut batch) = decoding(input, FORMAT, || all.next().transpose())? {
             let place = |row: usize| format!("{input}, row {}", first + row as u64 + 1);
             if let Some(nanos) = decoding(input, FORMAT, || in_nanos.as_mut().and_then(Iterator::next).transpose())? {
-                batch = with_exact_int96(&batch, &twice, &nanos).map_err(|error| error.within(place(0)))?;
+                batch = int96::exact_batch(&batch, int96_places, &nanos).map_err(|error| error.within(place(0)))?;
             }
             binding.read(task, *wanted, &batch, &place, sink)?;
             first += batch.num_rows() as u64;
@@ -149,22 +168,6 @@ impl Reader<'_> {
             Err(Error::data(format_args!("{input} is damaged: it has other rows than its footer counts")))
         }
     }
-}
-
-/// `nanos` holds the columns of `micros` that are at `places`, read again.
-fn with_exact_int96(micros: &RecordBatch, places: &[usize], nanos: &RecordBatch) -> Result<RecordBatch> {
-    let mut columns: Vec<_> =
-        micros.schema_ref().fields().iter().map(|field| field.name()).zip(micros.columns()).collect();
-    for (&at, nanos) in places.iter().zip(nanos.columns()) {
-        let (name, column) = &mut columns[at];
-        *column = int96::exact(column, nanos).ok_or_else(|| {
-            Error::data(format_args!(
-                "from here on the INT96 column {} has both nanoseconds and a year outside 1677 to 2262; save it as microseconds",
-                quoted(name)
-            ))
-        })?;
-    }
-    RecordBatch::try_from_iter(columns.into_iter().map(|(name, column)| (name, column.clone()))).map_err(Error::data)
 }
 
 impl FileTasks for Reader<'_> {
