@@ -16,10 +16,9 @@ use arrow::array::RecordBatch;
 
 use crate::{
     Result, Row, Table,
-    exchange::Stream,
     exec::Source,
     io::{
-        InMemory, RowTasks, Wanted,
+        self, OpenSource, Rejects, RowTasks, Size, Tasks, Wanted,
         arrow::{Binding, Texts, record_batch, schema_of},
     },
     pipeline::{AnyRow, IntoSource},
@@ -54,23 +53,27 @@ impl<R: Row> ToArrow for Table<R> {
 
 struct RecordBatches(Vec<RecordBatch>);
 
-impl InMemory for RecordBatches {
+impl io::Source for RecordBatches {
     fn describe(&self) -> String {
         format!("{} Arrow record batches", self.0.len())
     }
 
-    fn stream<'r>(&'r self, run: &Run, wanted: Wanted<'r>) -> Result<Stream<'r>> {
+    fn open<'r>(&'r self, run: &'r Run, wanted: Wanted<'r>, _: &mut Rejects) -> Result<Box<dyn OpenSource<'r> + 'r>> {
         let bind = |batch: &RecordBatch| {
             Binding::new(batch.schema_ref(), wanted).map_err(|error| error.within("record batches"))
         };
         let bindings = self.0.iter().map(bind).collect::<Result<Vec<_>>>()?;
         let tasks = RowTasks::new(run, self.0.iter().map(RecordBatch::num_rows));
-        Ok(Stream::new(tasks.count(), tasks.rows() * wanted.used.len() * 12, move |task, index, sink| {
-            tasks.pieces(index).try_for_each(|(batch, rows)| {
-                let place = |row| format!("record batches, row {}", tasks.start_of(batch) + rows.start + row + 1);
-                bindings[batch].read(task, wanted, &self.0[batch].slice(rows.start, rows.len()), &place, sink)
-            })
-        }))
+        Ok(Tasks::boxed(
+            tasks.count(),
+            Size { rows: tasks.rows(), bytes: tasks.rows() * wanted.used.len() * 12 },
+            move |task, index, sink| {
+                tasks.pieces(index).try_for_each(|(batch, rows)| {
+                    let place = |row| format!("record batches, row {}", tasks.start_of(batch) + rows.start + row + 1);
+                    bindings[batch].read(task, wanted, &self.0[batch].slice(rows.start, rows.len()), &place, sink)
+                })
+            },
+        ))
     }
 }
 
@@ -82,7 +85,7 @@ macro_rules! sources {
 
             fn into_source(self) -> Source<'a> {
                 let $own = self;
-                Source::Memory(Box::new(RecordBatches($batches)))
+                Source::Rows(Box::new(RecordBatches($batches)))
             }
         }
     )*};

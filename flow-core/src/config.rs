@@ -23,6 +23,8 @@ pub struct Config {
     pub(crate) max_rounds: usize,
     pub(crate) max_recursive_rows: usize,
     pub(crate) progress: bool,
+    pub(crate) profile: bool,
+    pub(crate) optimizes: bool,
 }
 
 impl Default for Config {
@@ -43,6 +45,8 @@ impl Config {
             max_rounds: 1_000,
             max_recursive_rows: 100_000_000,
             progress: false,
+            profile: false,
+            optimizes: true,
         }
     }
 
@@ -95,6 +99,21 @@ impl Config {
     /// default, and needs the `cli` feature.
     pub fn progress(mut self, show: bool) -> Self {
         self.progress = show;
+        self
+    }
+
+    /// Whether to print on standard error, after the run, what each stage took: its rows in and out, its
+    /// time, its memory and its spilled bytes, and the files and row groups that a source skipped. The
+    /// wording is for people, and may change.
+    pub fn profile(mut self, print: bool) -> Self {
+        self.profile = print;
+        self
+    }
+
+    /// Runs the plan as it was written. It is for this crate's tests, and no part of the public API.
+    #[doc(hidden)]
+    pub fn __unoptimized(mut self) -> Self {
+        self.optimizes = false;
         self
     }
 }

@@ -41,6 +41,8 @@ mod run;
 
 mod exchange;
 
+mod condition;
+
 mod io;
 
 mod ops;

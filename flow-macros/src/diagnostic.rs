@@ -16,6 +16,10 @@ impl Diagnostics {
         self.0.extend(error.into_iter().take(1));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn into_errors(self) -> Vec<syn::Error> {
         self.0
     }

@@ -11,6 +11,8 @@ mod plan;
 
 mod check;
 
+mod optimize;
+
 mod prune;
 
 mod emit;
@@ -36,6 +38,9 @@ pub fn pipeline(input: TokenStream) -> TokenStream {
         Err(request) => return request.into(),
     };
     let mut plan = check::check(pipeline, &rows, &mut diagnostics);
+    if diagnostics.is_empty() {
+        optimize::optimize(&mut plan);
+    }
     prune::prune(&mut plan);
     input.unrepair(emit::emit(&plan, diagnostics)).into()
 }

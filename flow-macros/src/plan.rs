@@ -6,7 +6,10 @@
 use proc_macro2::{Ident, Span};
 use syn::{Expr, Pat, Path, Stmt, Type};
 
-use crate::syntax::{JoinKind, RowType};
+use crate::{
+    syntax::{JoinKind, RowType},
+    tokens::source_of,
+};
 
 pub type Var = usize;
 /// The runtime's number for a column: that of the variable that introduced it.
@@ -101,13 +104,38 @@ pub enum Head {
 
 pub struct Step {
     pub op: Op,
-    pub labels: Vec<String>,
+    /// The stages as they were written, each with the number of its first action.
+    pub labels: Vec<(usize, String)>,
     /// Set by pruning, as are the other lists of storages.
     pub keep: Vec<Storage>,
 }
 
+impl Step {
+    pub fn new(op: Op) -> Self {
+        Self { op, labels: Vec::new(), keep: Vec::new() }
+    }
+
+    /// Those of a fused loop.
+    pub fn actions(&self) -> &[Action] {
+        if let Op::Rows(actions) = &self.op { actions } else { &[] }
+    }
+
+    pub fn actions_mut(&mut self) -> &mut Vec<Action> {
+        let Op::Rows(actions) = &mut self.op else { unreachable!("only a fused loop has actions") };
+        actions
+    }
+
+    /// Makes a loop of its own of the actions from this one on.
+    pub fn split_off(&mut self, start: usize) -> Self {
+        let later =
+            self.labels.extract_if(.., |(first, _)| *first >= start).map(|(first, label)| (first - start, label));
+        Self { labels: later.collect(), ..Self::new(Op::Rows(self.actions_mut().split_off(start))) }
+    }
+}
+
 pub enum Op {
     Rows(Vec<Action>),
+    Filter(Vec<Test>),
     Renumber(Vec<(Var, Var)>),
     /// A `distinct` carries the other columns.
     Group {
@@ -157,9 +185,15 @@ pub struct Scope {
     pub reads: Vec<(Ident, Var)>,
     /// The other columns, which rustc can suggest for a name that it does not find.
     pub others: Vec<Ident>,
+    /// The locals that keep its constants from row to row.
+    pub hoisted: Vec<Ident>,
 }
 
 impl Scope {
+    pub fn var_named(&self, name: &Ident) -> Option<Var> {
+        self.reads.iter().find(|(local, _)| local == name).map(|(_, var)| *var)
+    }
+
     /// In the order of the site's names.
     pub fn vars(&self) -> Vec<Var> {
         let mut vars = Vec::new();
@@ -175,6 +209,113 @@ pub struct Code {
     pub site: usize,
 }
 
+impl Code {
+    /// As it was written, given a scope that holds its own and that scope's names.
+    pub fn source(&self, scope: &Scope, names: &[String]) -> String {
+        let vars = scope.vars();
+        let name = |var: &Var| vars.iter().position(|own| own == var).map_or("", |at| &names[at]);
+        let mut made_up: Vec<_> = self.scope.reads.iter().map(|(local, var)| (local.to_string(), name(var))).collect();
+        made_up.sort_by_key(|(local, _)| std::cmp::Reverse(local.len()));
+        made_up.retain(|(local, _)| local.starts_with("__flow"));
+        made_up.iter().fold(source_of(&self.expr), |text, (local, name)| text.replace(local, name))
+    }
+}
+
+/// One operand of a condition's `&&`, or what follows from one.
+#[derive(Default)]
+pub struct Test {
+    /// It passes if all of one of these hold. A null makes only its own code false.
+    pub alternatives: Vec<Vec<Code>>,
+    /// It serves only to be copied.
+    pub is_implied: bool,
+    pub reach: Reach,
+    pub bounds: Bounds,
+    /// A guess at the share of rows that pass.
+    pub share: f64,
+}
+
+impl Test {
+    pub fn written(code: Code) -> Self {
+        Self { alternatives: vec![vec![code]], ..Self::default() }
+    }
+
+    pub fn into_codes(self) -> impl Iterator<Item = Code> {
+        self.alternatives.into_iter().flatten()
+    }
+
+    pub fn vars(&self) -> Vec<Var> {
+        let reads = self.alternatives.iter().flatten().flat_map(|code| code.scope.reads.clone()).collect();
+        Scope { reads, ..Scope::default() }.vars()
+    }
+}
+
+/// How far a test may be copied. Named as the runtime names them, as are the relations.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Reach {
+    #[default]
+    Nowhere,
+    PastRows,
+    PastKeys,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Relation {
+    Less,
+    AtMost,
+    Equal,
+    AtLeast,
+    Greater,
+}
+
+/// What holds for every row that passes a test.
+#[derive(Default)]
+pub enum Bounds {
+    #[default]
+    Unknown,
+    All(Vec<Bounds>),
+    Any(Vec<Bounds>),
+    Compared(Var, Relation, Box<Expr>),
+}
+
+impl Bounds {
+    pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
+        let mut parts: Vec<_> = parts.into_iter().filter(|part| !matches!(part, Self::Unknown)).collect();
+        if parts.len() > 1 { Self::All(parts) } else { parts.pop().unwrap_or_default() }
+    }
+
+    pub fn any(parts: impl IntoIterator<Item = Self>) -> Self {
+        let mut parts: Vec<_> = parts.into_iter().collect();
+        if parts.iter().any(|part| matches!(part, Self::Unknown)) {
+            return Self::Unknown;
+        }
+        if parts.len() > 1 { Self::Any(parts) } else { parts.pop().unwrap_or_default() }
+    }
+}
+
+/// Two columns that a condition finds equal.
+#[derive(Clone, Copy)]
+pub struct ImpliedKey {
+    pub vars: [Var; 2],
+    /// Whether it may find two nulls equal.
+    pub nulls_pass: bool,
+}
+
+impl ImpliedKey {
+    /// With the left column first, if one is from each side of a join.
+    pub fn across(self, is_right: impl Fn(Var) -> bool) -> Option<Self> {
+        let [a, b] = self.vars;
+        (is_right(a) != is_right(b)).then(|| Self { vars: if is_right(b) { [a, b] } else { [b, a] }, ..self })
+    }
+}
+
+/// Arithmetic that the runtime can do by itself.
+pub enum Term {
+    Column(Var),
+    Constant(Box<Expr>),
+    /// With the runtime's name for the operator.
+    Binary(&'static str, Box<[Term; 2]>),
+}
+
 /// One part of a fused loop.
 pub enum Action {
     Compute(Compute),
@@ -188,12 +329,29 @@ pub enum Action {
     },
 }
 
+impl Action {
+    pub fn defined(&self) -> Vec<Var> {
+        match self {
+            Self::Compute(compute) => vec![compute.var],
+            Self::Match { bound, .. } => bound.iter().map(|&(_, var)| var).collect(),
+            Self::Filter(_) => Vec::new(),
+        }
+    }
+}
+
 pub struct Compute {
     pub var: Var,
     pub code: Code,
     pub form: Form,
     /// A condition, without which the value is null and the code does not run.
     pub guard: Option<Var>,
+    pub formula: Option<Term>,
+}
+
+impl Compute {
+    pub fn new(var: Var, code: Code, form: Form, guard: Option<Var>) -> Self {
+        Self { var, code, form, guard, formula: None }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -284,12 +442,12 @@ pub struct Join {
     pub kind: JoinKind,
     pub right: Chain,
     pub keys: Vec<[Use; 2]>,
-    pub residual: Vec<Action>,
+    pub implied_keys: Vec<ImpliedKey>,
+    pub residual: Vec<Test>,
     /// Left, right and output.
     pub merged: Vec<[Var; 3]>,
     /// All the storages that come from the right.
     pub right_vars: std::ops::Range<Var>,
-    pub reads: Vec<Storage>,
     pub sides: [Vec<Storage>; 2],
 }
 

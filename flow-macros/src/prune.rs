@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::plan::{Action, Call, Chain, Head, Keyed, Op, Plan, Scope, Step, Storage, Var, Variable};
+use crate::plan::{Action, Call, Chain, Head, Keyed, Op, Plan, Scope, Step, Storage, Test, Var, Variable};
 
 type Live = BTreeSet<Storage>;
 
@@ -82,6 +82,7 @@ impl Pruner<'_> {
     fn op(&mut self, op: &mut Op, live: &mut Live) {
         match op {
             Op::Rows(actions) => self.actions(actions, live),
+            Op::Filter(tests) => self.need(live, tests.iter().flat_map(Test::vars)),
             Op::Renumber(pairs) => *live = self.renumbered(pairs, live),
             Op::Group { keys, calls, carried } => {
                 if let Some(carried) = carried {
@@ -128,10 +129,7 @@ impl Pruner<'_> {
             }
             Op::Join(join) => {
                 join.merged.iter().for_each(|&[.., output]| _ = self.defines(live, output));
-                let mut reads = Live::new();
-                self.actions(&join.residual, &mut reads);
-                join.reads = reads.iter().copied().collect();
-                live.extend(reads);
+                self.need(live, join.residual.iter().flat_map(Test::vars));
                 self.need(live, join.keys.iter().flatten().map(|key| key.var));
                 let right: Live;
                 (right, *live) = live.iter().partition(|&&storage| join.right_vars.contains(&(storage as Var)));

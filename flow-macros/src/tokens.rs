@@ -2,7 +2,9 @@
 
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{Expr, Macro, Pat, Token, ext::IdentExt, parse::ParseStream, punctuated::Punctuated, visit::Visit};
+use syn::{
+    BinOp, Expr, Lit, Macro, Pat, Token, UnOp, ext::IdentExt, parse::ParseStream, punctuated::Punctuated, visit::Visit,
+};
 
 /// An identifier's name, without `r#`.
 pub fn name_of(ident: &Ident) -> String {
@@ -93,11 +95,56 @@ pub fn path_expr(ident: Ident) -> Expr {
 
 /// The operands of a chain of `&&`.
 pub fn conjuncts(expr: &Expr) -> Vec<&Expr> {
+    operands(expr, |op| matches!(op, BinOp::And(_)))
+}
+
+/// The operands of a chain of `||`.
+pub fn disjuncts(expr: &Expr) -> Vec<&Expr> {
+    operands(expr, |op| matches!(op, BinOp::Or(_)))
+}
+
+fn operands(expr: &Expr, is_link: fn(BinOp) -> bool) -> Vec<&Expr> {
     match unwrapped(expr) {
-        Expr::Binary(both) if matches!(both.op, syn::BinOp::And(_)) => {
-            [conjuncts(&both.left), conjuncts(&both.right)].concat()
+        Expr::Binary(both) if is_link(both.op) => {
+            [operands(&both.left, is_link), operands(&both.right, is_link)].concat()
         }
         expr => vec![expr],
+    }
+}
+
+pub fn is_assigning(op: BinOp) -> bool {
+    use BinOp::*;
+    matches!(
+        op,
+        AddAssign(_)
+            | SubAssign(_)
+            | MulAssign(_)
+            | DivAssign(_)
+            | RemAssign(_)
+            | BitOrAssign(_)
+            | BitAndAssign(_)
+            | BitXorAssign(_)
+            | ShlAssign(_)
+            | ShrAssign(_)
+    )
+}
+
+pub fn is_literal_number(expr: &Expr) -> bool {
+    match expr {
+        Expr::Lit(literal) => match &literal.lit {
+            Lit::Int(number) => number.suffix().is_empty(),
+            Lit::Float(number) => number.suffix().is_empty(),
+            _ => false,
+        },
+        Expr::Unary(unary) => matches!(unary.op, UnOp::Neg(_)) && is_literal_number(&unary.expr),
+        Expr::Binary(binary) => {
+            use BinOp::*;
+            let is_arithmetic = matches!(binary.op, Add(_) | Sub(_) | Mul(_) | Div(_) | Rem(_) | Shl(_) | Shr(_));
+            is_arithmetic && is_literal_number(&binary.left) && is_literal_number(&binary.right)
+        }
+        Expr::Paren(inner) => is_literal_number(&inner.expr),
+        Expr::Group(inner) => is_literal_number(&inner.expr),
+        _ => false,
     }
 }
 

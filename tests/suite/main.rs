@@ -14,6 +14,8 @@ mod jobs;
 mod language;
 mod mission;
 mod models;
+#[cfg(all(feature = "parquet", feature = "arrow60"))]
+mod optimizer;
 mod pitfalls;
 mod reading;
 mod round_trips;

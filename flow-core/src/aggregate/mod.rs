@@ -2,6 +2,7 @@
 
 mod args;
 pub mod builtin;
+mod by_group;
 mod collect;
 mod combine;
 mod count;
@@ -18,13 +19,14 @@ mod stats;
 mod sum;
 
 pub use args::Keep;
+pub use by_group::RowsByGroup;
 pub use entry::{Entry, Unordered};
 pub use ordered::Direction;
 use serde::{Serialize, de::DeserializeOwned};
 pub use states::{Aggregate, States};
 pub use stats::Stats;
 
-use crate::{error::Result, value::Value};
+use crate::{batch::Slice, error::Result, value::Value};
 
 /// The built-in aggregators themselves, so that tests can check their laws.
 pub mod aggregators {
@@ -106,6 +108,13 @@ pub trait Aggregator<In: Value>: Send + Sync {
 
     /// Gives the result. An `Err` fails the run.
     fn finish(&self, state: Self::State) -> Result<Self::Output>;
+
+    /// Takes in these rows of its one argument at once, if it has a quicker way to than `update`.
+    #[doc(hidden)]
+    #[inline]
+    fn __update_rows(&self, _state: &mut Self::State, _column: Slice<'_>, _rows: &[u32]) -> bool {
+        false
+    }
 
     /// The result so far, for `running`.
     #[doc(hidden)]

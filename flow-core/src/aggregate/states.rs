@@ -1,10 +1,10 @@
 //! An aggregate with its types erased. Its states sit in one vector, indexed by group number.
 
-use super::{Aggregator, args::Args, partials::Partials};
+use super::{Aggregator, RowsByGroup, args::Args, partials::Partials};
 use crate::{
     batch::{Batch, Column, ColumnId, Data, rows_where},
     codec,
-    error::Result,
+    error::{Error, Result},
     guard::Site,
     value::{Writer, values},
 };
@@ -60,6 +60,17 @@ impl States<'_> {
         self.aggregate.site.guard(|| self.vector.update(batch, groups, count, rows.as_deref()))
     }
 
+    /// Like `update`, a group at a time.
+    pub fn update_by_group(&mut self, batch: &Batch, groups: &[u32], count: usize, sorted: &RowsByGroup) -> Result<()> {
+        let Aggregate { mask, required, site, .. } = self.aggregate;
+        if mask.is_some() || required.iter().any(|&id| batch.column(id).as_slice().valid.is_some()) {
+            return self.update(batch, groups, count);
+        }
+        self.updates += batch.rows();
+        let argument = required.first().map(|&id| batch.column(id));
+        site.guard(|| self.vector.update_by_group(batch, argument, count, sorted))
+    }
+
     /// Takes in partials. Those of new groups must come in the order of their numbers.
     pub fn merge(&mut self, batch: &Batch, groups: &[u32]) -> Result<()> {
         let partials = batch.column(self.aggregate.id);
@@ -111,6 +122,13 @@ pub(super) trait Kernel: Send + Sync {
 
 pub(super) trait Vector: Send {
     fn update(&mut self, batch: &Batch, groups: &[u32], count: usize, rows: Option<&[u32]>) -> Result<()>;
+    fn update_by_group(
+        &mut self,
+        batch: &Batch,
+        argument: Option<&Column>,
+        count: usize,
+        sorted: &RowsByGroup,
+    ) -> Result<()>;
     fn merge(&mut self, partials: &Column, groups: &[u32]) -> Result<()>;
     fn running(&mut self, batch: &Batch, opens: &[bool], rows: &[u32]) -> Result<Column>;
     fn export(&mut self) -> Box<dyn Data>;
@@ -144,9 +162,10 @@ fn update_one<A: Aggregator<G::In>, G: Args>(
     aggregator: &A,
     state: &mut A::State,
     readers: G::Readers<'_>,
-    rows: usize,
+    rows: &[u32],
 ) -> Result<()> {
-    (0..rows).try_for_each(|row| aggregator.update(state, G::get(readers, row)).map_err(|e| e.ranked(row as u64)))
+    rows.iter()
+        .try_for_each(|&row| aggregator.update(state, G::get(readers, row as usize)).map_err(|e| e.ranked(row.into())))
 }
 
 /// Takes rows with their groups.
@@ -167,9 +186,6 @@ impl<A: Aggregator<G::In>, G: Args> Vector for Typed<'_, A, G> {
     fn update(&mut self, batch: &Batch, groups: &[u32], count: usize, rows: Option<&[u32]>) -> Result<()> {
         self.grow(count);
         let (aggregator, readers, states) = (self.aggregator, self.args.readers(batch), &mut self.states[..]);
-        if let ([state], None) = (&mut *states, rows) {
-            return update_one::<A, G>(aggregator, state, readers, batch.rows());
-        }
         match rows {
             None => update_each::<A, G>(aggregator, states, readers, groups.iter().copied().enumerate()),
             Some(rows) => {
@@ -177,6 +193,23 @@ impl<A: Aggregator<G::In>, G: Args> Vector for Typed<'_, A, G> {
                 update_each::<A, G>(aggregator, states, readers, rows)
             }
         }
+    }
+
+    fn update_by_group(
+        &mut self,
+        batch: &Batch,
+        argument: Option<&Column>,
+        count: usize,
+        sorted: &RowsByGroup,
+    ) -> Result<()> {
+        self.grow(count);
+        let readers = self.args.readers(batch);
+        Error::lowest_of(self.states.iter_mut().enumerate(), |(group, state)| {
+            let rows = sorted.rows_of(group);
+            let is_done = rows.is_empty()
+                || argument.is_some_and(|column| self.aggregator.__update_rows(state, column.as_slice(), rows));
+            if is_done { Ok(()) } else { update_one::<A, G>(self.aggregator, state, readers, rows) }
+        })
     }
 
     fn merge(&mut self, partials: &Column, groups: &[u32]) -> Result<()> {

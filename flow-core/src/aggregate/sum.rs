@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Aggregator, number::Compensated, partials::State};
 use crate::{
+    batch::Slice,
     error::{Error, Result},
-    value::{POWERS_OF_TEN, Stored, Type, View, small_digits},
+    value::{DecimalValues, Decimals, Fixed, Layout, POWERS_OF_TEN, Stored, Type, View, small_digits},
 };
 
 #[diagnostic::on_unimplemented(
@@ -22,6 +23,12 @@ pub trait Summable: Stored {
     type Mean: Stored;
 
     fn add(total: &mut Self::Total, value: View<'_, Self>);
+    /// Adds at least one row, if there is a quicker way to than one by one.
+    #[inline]
+    fn add_rows(_total: &mut Self::Total, _column: Slice<'_>, _rows: &[u32]) -> bool {
+        false
+    }
+
     fn merge(total: &mut Self::Total, later: Self::Total);
     /// `None` if it does not fit.
     fn sum(total: Self::Total) -> Option<Self::Sum>;
@@ -65,6 +72,11 @@ impl<T: Summable> Aggregator<T> for Sum {
         Ok(())
     }
 
+    fn __update_rows(&self, state: &mut Self::State, column: Slice<'_>, rows: &[u32]) -> bool {
+        state.1 = true;
+        T::add_rows(&mut state.0, column, rows)
+    }
+
     fn merge(&self, state: &mut Self::State, later: Self::State) -> Result<()> {
         T::merge(&mut state.0, later.0);
         state.1 |= later.1;
@@ -95,6 +107,12 @@ impl<T: Summable> Aggregator<T> for Average {
         Ok(())
     }
 
+    fn __update_rows(&self, state: &mut Self::State, column: Slice<'_>, rows: &[u32]) -> bool {
+        let is_done = T::add_rows(&mut state.0, column, rows);
+        state.1 += if is_done { rows.len() as i64 } else { 0 };
+        is_done
+    }
+
     fn merge(&self, state: &mut Self::State, later: Self::State) -> Result<()> {
         T::merge(&mut state.0, later.0);
         state.1 += later.1;
@@ -114,6 +132,7 @@ pub struct Total128(i128);
 
 /// The parts of an `i256`.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[repr(Rust, packed(4))]
 pub struct Total256(u128, i128);
 
 impl Total256 {
@@ -124,7 +143,8 @@ impl Total256 {
 
     #[inline]
     fn set(&mut self, value: i256) {
-        (self.0, self.1) = value.to_parts();
+        let (low, high) = value.to_parts();
+        *self = Self(low, high);
     }
 
     #[inline]
@@ -233,6 +253,7 @@ floats!(f32 f64);
 
 /// The digits of a sum at the largest scale seen. 96 bits times 10^28 leave room for 2^64 rows.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[repr(Rust, packed(4))]
 pub struct DecimalTotal {
     /// The sum is that of these two. Small values go to the narrow one, which is quicker.
     narrow: i64,
@@ -247,6 +268,12 @@ impl DecimalTotal {
 
     #[inline(never)]
     fn add(&mut self, digits: i256, scale: u32) {
+        let is_blank = self.narrow == 0 && self.wide.get() == i256::ZERO && self.scale <= scale;
+        if let Some(narrow) = digits.to_i128().and_then(|digits| i64::try_from(digits).ok()).filter(|_| is_blank) {
+            self.narrow = narrow;
+            self.scale = scale;
+            return;
+        }
         let common = scale.max(self.scale);
         let rescaled = |digits: i256, scale| match common - scale {
             0 => digits,
@@ -279,8 +306,23 @@ impl Summable for Decimal {
         }
     }
 
+    fn add_rows(total: &mut DecimalTotal, column: Slice<'_>, rows: &[u32]) -> bool {
+        let DecimalValues::Fixed(Fixed { digits, scale, printed }) = Decimals::values(column) else { return false };
+        let sum: i128 = rows.iter().map(|&row| i128::from(digits[row as usize])).sum();
+        // The sum has the largest of the values' own scales, which one of the first rows mostly has.
+        let own_scales = || rows.iter().map(|&row| printed.get(row as usize).map_or(scale, |&own| own.into()));
+        let largest = if own_scales().any(|own| own == scale) { scale } else { own_scales().max().unwrap_or(0) };
+        total.add(i256::from_i128(sum / 10i128.pow(scale - largest)), largest);
+        true
+    }
+
+    #[inline]
     fn merge(total: &mut DecimalTotal, later: DecimalTotal) {
-        total.add(later.digits(), later.scale);
+        let is_narrow = later.scale == total.scale && later.wide.get() == i256::ZERO;
+        match total.narrow.checked_add(later.narrow).filter(|_| is_narrow) {
+            Some(narrow) => total.narrow = narrow,
+            None => total.add(later.digits(), later.scale),
+        }
     }
 
     fn sum(total: DecimalTotal) -> Option<Decimal> {

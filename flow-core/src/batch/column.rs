@@ -52,6 +52,12 @@ impl Column {
     }
 
     pub fn gather(&self, rows: &[u32]) -> Self {
+        let from = self.as_slice();
+        if let Some(data) = from.data.share(from, rows) {
+            let valid = (from.valid.is_some() || rows.contains(&NO_ROW))
+                .then(|| rows.iter().map(|&row| from.has(row)).collect());
+            return Self::new(data, valid);
+        }
         let mut builder = self.builder(rows.len());
         builder.gather(self.as_slice(), rows);
         builder.finish()

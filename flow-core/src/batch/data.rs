@@ -32,6 +32,11 @@ pub trait Data: Any + Send + Sync {
     fn scatter(&self, _from: &[Slice<'_>], _places: &[u32]) -> Option<Box<dyn Data>> {
         None
     }
+    /// The listed rows of `from`, never to be grown, if they can point at its memory in place of a copy.
+    fn share(&self, _from: Slice<'_>, _rows: &[u32]) -> Option<Box<dyn Data>> {
+        None
+    }
+
     fn truncate(&mut self, rows: usize);
     fn encode(&self, rows: Range<usize>, out: &mut Vec<u8>) -> Result<()>;
     fn decode(&mut self, rows: usize, input: &mut &[u8]) -> Result<()>;

@@ -28,6 +28,9 @@ pub const PLACE: ColumnId = ColumnId::MAX - 3;
 /// Rows per batch, few enough for a batch to stay in cache from one stage to the next.
 pub const BATCH_ROWS: usize = 4096;
 
+/// About the most bytes in a batch of more than one row.
+pub const BATCH_BYTES: usize = 1 << 20;
+
 /// Takes batches in order. An error, or a stop, ends the task that feeds it.
 pub type Sink<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
 
@@ -170,4 +173,17 @@ pub fn rows_where(rows: usize, test: impl Fn(usize) -> bool) -> Vec<u32> {
     }
     found.truncate(count);
     found
+}
+
+/// Keeps those of `rows` that pass `test`, without a branch per row.
+#[inline]
+pub fn keep_where(rows: &mut Vec<u32>, mut test: impl FnMut(usize) -> bool) {
+    let mut count = 0;
+    let all = &mut rows[..];
+    for at in 0..all.len() {
+        let row = all[at];
+        all[count] = row;
+        count += usize::from(test(row as usize));
+    }
+    rows.truncate(count);
 }

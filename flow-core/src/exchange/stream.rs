@@ -123,6 +123,11 @@ impl<'r> Stream<'r> {
         Self { feed: Box::new(move |task, index, sink| pass(task, &|inner| feed(task, index, inner), sink)), ..self }
     }
 
+    /// For a source that has been read before, so that its rows count once.
+    pub fn uncounted(self) -> Self {
+        self.around(|task, read, sink| task.uncounted(|| read(sink)))
+    }
+
     /// Turns each batch into any number.
     pub fn flat_map(self, step: impl Fn(&Task<'_>, Batch, Sink<'_>) -> Result<()> + Sync + 'r) -> Self {
         self.around(move |task, read, sink| read(&mut |batch| step(task, batch, sink)))

@@ -1,23 +1,36 @@
-//! Turns a plan into a stream, step by step. A step that has to see all its rows runs at once.
+//! Turns a plan into a stream.
+//!
+//! A chain is walked twice. From its end back to its head, conditions are sent towards the sources.
+//! From the head forwards, each step takes the stream so far; one that has to see all its rows runs
+//! at once.
 
-use std::{cell::RefCell, collections::HashMap, sync::Arc};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+    sync::Arc,
+};
 
 use super::{
+    estimate::Estimate,
+    joining::PlannedJoin,
     plan::{Chain, Head, Node, Op, Plan, Step},
+    profile::Profile,
     program::{Planned, Source},
+    route::{Conditions, Routes, before, into_let, route},
 };
 use crate::{
     batch::{Batch, ColumnId},
+    condition::sifted,
     config::Config,
     error::Result,
     exchange::{Stored, Stream},
-    io::{self, Rejects, Wanted},
+    io::{OpenSource, Rejects, Request, Size, Wanted},
     ops::{
         accumulate::{accumulate, total},
+        filter::filter,
         group::group,
-        join::{Join, Joiner, Prepared},
+        join::Prepared,
         recurse::Recursion,
-        rows::rows,
         sort::sort,
         take::{skip, take},
     },
@@ -25,63 +38,93 @@ use crate::{
 };
 
 pub struct Executor<'r> {
-    run: &'r Run,
-    plan: &'r Plan<'r>,
+    pub(super) run: &'r Run,
+    pub(super) plan: &'r Plan<'r>,
+    pub(super) profile: &'r Profile,
     config: &'r Config,
-    sources: RefCell<HashMap<usize, Opened<'r>>>,
-    lets: RefCell<Vec<Let>>,
-    /// Inside a recursion, each join's right side, by the join's address.
-    prepared: RefCell<Option<HashMap<usize, Arc<Prepared>>>>,
-}
-
-enum Opened<'r> {
-    Rows(Stream<'r>),
-    Pipeline(Box<Executor<'r>>, Vec<(ColumnId, ColumnId)>),
+    sources: HashMap<usize, Box<dyn OpenSource<'r> + 'r>>,
+    lets: Vec<Let>,
+    /// In the body of a recursion, each join's right side, by the join's address.
+    pub(super) prepared: RefCell<Option<HashMap<usize, Arc<Prepared>>>>,
 }
 
 struct Let {
-    uses_left: usize,
-    has_run: bool,
+    uses: usize,
+    estimate: OnceCell<Estimate>,
+    state: RefCell<LetState>,
+}
+
+#[derive(Default)]
+struct LetState {
+    reads: usize,
     stored: Option<Stored>,
+}
+
+/// What the later steps want of a chain's rows.
+#[derive(Default)]
+pub(super) struct Demand<'r> {
+    pub conditions: Conditions<'r>,
+    /// Whether a `take` may leave some unread.
+    pub is_partial: bool,
+}
+
+/// What the walk back leaves for a step to do on the way forwards.
+struct Pending<'r> {
+    here: Conditions<'r>,
+    other: Other<'r>,
+}
+
+enum Other<'r> {
+    Union(Demand<'r>),
+    Join(PlannedJoin<'r>),
+    None,
 }
 
 impl<'r> Executor<'r> {
     /// Opens every source, so that a missing file or column fails before any row runs.
-    pub fn new(run: &'r Run, planned: &'r Planned<'r>, rejects: &mut Rejects) -> Result<Self> {
-        let (plan, mut heads, mut sources) = (planned.plan, Vec::new(), HashMap::new());
-        plan.walk(&mut |node| {
-            if let Node::Head { head: Head::Source { number, fields, wanted }, .. } = node {
+    pub fn new(run: &'r Run, planned: &'r Planned<'r>, profile: &'r Profile, rejects: &mut Rejects) -> Result<Self> {
+        let plan = planned.plan;
+        let mut heads = Vec::new();
+        plan.walk(&mut |node| match node {
+            Node::Head { head: Head::Source { number, fields, wanted }, .. } => {
                 heads.push((*number, Wanted { fields, used: wanted }));
             }
+            // The early copy may have run in another process.
+            Node::Op(op) if !run.is_local() || !run.config.optimizes => {
+                op.tests().iter().for_each(|test| test.unsettle())
+            }
+            _ => {}
         });
+        let mut sources = HashMap::new();
         for (number, wanted) in heads {
             let opened = match &planned.program.sources[number] {
-                Source::Files(spec) => Opened::Rows(io::read_files(run, spec, wanted, rejects)?),
-                Source::Memory(rows) => Opened::Rows(rows.stream(run, wanted)?),
+                Source::Rows(source) => source.open(run, wanted, rejects)?,
                 Source::Pipeline(program) => {
                     let nested = planned.nested[number].expect("planned with its reader");
-                    Opened::Pipeline(Box::new(Self::new(run, nested, rejects)?), wanted.among(&(program.fields)())?)
+                    let executor = Self::new(run, nested, profile, rejects)?;
+                    Box::new(Nested::new(executor, wanted.among(&(program.fields)())?))
                 }
             };
             sources.insert(number, opened);
         }
-        let lets = plan.uses().into_iter().map(|uses_left| Let { uses_left, has_run: false, stored: None }).collect();
+        let new_let = |uses| Let { uses, estimate: OnceCell::new(), state: RefCell::default() };
+        let lets = plan.uses().into_iter().map(new_let).collect();
         let config = planned.program.config.as_ref().unwrap_or(&run.config);
-        Ok(Self { run, plan, config, sources: RefCell::new(sources), lets: RefCell::new(lets), prepared: None.into() })
+        Ok(Self { run, plan, profile, config, sources, lets, prepared: None.into() })
     }
 
     /// The result, with its columns numbered as the fields are.
     pub fn output(&self) -> Result<Stream<'r>> {
         let pairs = as_fields(self.plan.output);
-        let stream = self.chain(&self.plan.root)?;
+        let stream = self.chain(&self.plan.root, Demand::default())?;
         Ok(stream.map(move |batch| batch.renumber(&pairs)))
     }
 
     /// Runs each `let` that accumulates and that nothing has read.
     pub fn run_unread(&self) -> Result<()> {
-        for (number, (_, chain)) in self.plan.lets.iter().enumerate().rev() {
-            if !self.lets.borrow()[number].has_run && chain.accumulates() {
-                let rows = self.chain(chain)?;
+        for (own, (_, chain)) in self.lets.iter().zip(&self.plan.lets).rev() {
+            if own.state.borrow().reads == 0 && chain.accumulates() {
+                let rows = self.chain(chain, Demand::default())?;
                 self.run.stage(&rows.stage(), &|task, _| rows.read(task, &mut |_| Ok(())))?.accept(self.run)?;
             }
         }
@@ -90,8 +133,9 @@ impl<'r> Executor<'r> {
 
     /// The one row of accumulated values.
     pub fn accumulated(&self, notes: &mut Notes) -> Result<Batch> {
-        let (mut ops, mut row) = (Vec::new(), Batch::new(1, []));
+        let mut ops = Vec::new();
         self.plan.walk(&mut |node| ops.extend(if let Node::Op(op) = node { Some(op) } else { None }));
+        let mut row = Batch::new(1, []);
         for op in ops {
             let Op::Accumulate { number, grouping, finish } = op else { continue };
             let totals = total(self.run, grouping, notes.take(Topic::Accumulate(*number)))?;
@@ -103,69 +147,88 @@ impl<'r> Executor<'r> {
         Ok(row.renumber(&as_fields(self.plan.accumulated)))
     }
 
-    fn chain(&self, chain: &'r Chain<'r>) -> Result<Stream<'r>> {
-        let head = match &chain.head {
-            Head::Row => Stream::of_batch(Batch::new(1, [])),
-            Head::Let(number, pairs) => self.read_let(*number)?.map(|batch| batch.renumber(pairs)),
-            Head::Source { number, .. } => match self.sources.borrow_mut().remove(number).expect("read once") {
-                Opened::Rows(rows) => rows,
-                Opened::Pipeline(inner, pairs) => inner.output()?.map(move |batch| batch.renumber(&pairs)),
-            },
-        };
-        self.steps(head, &chain.steps)
+    pub(super) fn chain(&self, chain: &'r Chain<'r>, mut demand: Demand<'r>) -> Result<Stream<'r>> {
+        let pending = self.walk_back(&chain.steps, &mut demand, &|steps| self.estimate(&chain.head, steps))?;
+        let head = self.profile.charge(&chain.head, || self.head(&chain.head, demand))?;
+        self.walk_forwards(self.profile.output(&chain.head, head), &chain.steps, pending)
     }
 
-    fn read_let(&self, number: usize) -> Result<Stream<'r>> {
-        let (has_run, is_last) = {
-            let state = &mut self.lets.borrow_mut()[number];
-            state.uses_left -= 1;
-            (std::mem::replace(&mut state.has_run, true), state.uses_left == 0)
-        };
-        if !has_run {
-            let rows = self.chain(&self.plan.lets[number].1)?;
-            if is_last {
-                return Ok(rows);
-            }
-            let stored = rows.store(self.run)?;
-            self.lets.borrow_mut()[number].stored = Some(stored);
+    /// Steps on rows that are there already, as those of a recursion's round are.
+    fn steps(&self, input: Stream<'r>, steps: &'r [Step<'r>]) -> Result<Stream<'r>> {
+        let mut demand = Demand::default();
+        let estimate = Estimate::of_source(Size { rows: input.tasks, bytes: input.bytes });
+        let pending = self.walk_back(steps, &mut demand, &|_| estimate)?;
+        self.walk_forwards(sifted(input, demand.conditions), steps, pending)
+    }
+
+    /// Turns what is wanted after the steps into what is wanted before them.
+    fn walk_back(
+        &self,
+        steps: &'r [Step<'r>],
+        demand: &mut Demand<'r>,
+        estimate_after: &dyn Fn(&'r [Step<'r>]) -> Estimate,
+    ) -> Result<Vec<Pending<'r>>> {
+        let mut pending = Vec::new();
+        for (at, step) in steps.iter().enumerate().rev() {
+            let Routes { here, input, other } = match self.run.config.optimizes {
+                true => route(self.plan, step, std::mem::take(&mut demand.conditions)),
+                false => Routes::default(),
+            };
+            *demand = Demand { conditions: input, is_partial: step.op.reads_in_part(demand.is_partial) };
+            let other = match &step.op {
+                Op::Union(_) => Other::Union(Demand { conditions: other, is_partial: demand.is_partial }),
+                Op::Join { .. } => Other::Join(self.plan_join(step, estimate_after(&steps[..at]), demand, other)?),
+                _ => Other::None,
+            };
+            pending.push(Pending { here, other });
         }
-        let stored = &mut self.lets.borrow_mut()[number].stored;
-        let rows = if is_last { stored.take() } else { stored.clone() };
-        Ok(Stream::of_stored(self.run, rows.expect("kept until its last use")))
+        Ok(pending)
     }
 
-    fn steps(&self, mut stream: Stream<'r>, steps: &'r [Step<'r>]) -> Result<Stream<'r>> {
-        for (at, step) in steps.iter().enumerate() {
-            stream = self.step(stream, step, rows_needed(&steps[at + 1..]))?;
-            if !matches!(step.op, Op::Rows { .. } | Op::Renumber(_)) {
+    fn walk_forwards(
+        &self,
+        mut stream: Stream<'r>,
+        steps: &'r [Step<'r>],
+        pending: Vec<Pending<'r>>,
+    ) -> Result<Stream<'r>> {
+        for ((at, step), Pending { here, other }) in steps.iter().enumerate().zip(pending.into_iter().rev()) {
+            let input = self.profile.input(step, stream);
+            stream = self.profile.charge(step, || self.step(input, step, other, rows_needed(&steps[at + 1..])))?;
+            if !matches!(step.op, Op::Rows(_) | Op::Filter(_) | Op::Renumber(_)) {
                 stream = stream.map(|batch| batch.project(step.keep));
             }
+            stream = self.profile.output(step, sifted(stream, here));
         }
         Ok(stream)
     }
 
     /// Only the first `needed` rows of the result are read.
-    fn step(&self, input: Stream<'r>, step: &'r Step<'r>, needed: Option<usize>) -> Result<Stream<'r>> {
+    fn step(
+        &self,
+        input: Stream<'r>,
+        step: &'r Step<'r>,
+        other: Other<'r>,
+        needed: Option<usize>,
+    ) -> Result<Stream<'r>> {
         let run = self.run;
-        match &step.op {
-            Op::Rows { kernel, .. } => Ok(rows(input, *kernel, step.keep)),
-            Op::Renumber(pairs) => Ok(input.map(|batch| batch.renumber(pairs))),
-            Op::Group(grouping) => group(run, input, grouping),
-            Op::Accumulate { number, grouping, .. } => accumulate(run, input, grouping, *number),
-            Op::Scan(scan) => scan.run(run, input, step.keep),
-            Op::Window(window) => window.run(run, input, step.keep),
-            Op::Sort(order) => sort(run, input, order, needed.unwrap_or(usize::MAX)),
-            Op::Take(count) => take(run, input, *count),
-            Op::Skip(count) => match needed {
+        match (&step.op, other) {
+            (Op::Union(chain), Other::Union(demand)) => Ok(input.chain(self.chain(chain, demand)?)),
+            (_, Other::Join(planned)) => self.join(input, planned),
+            (Op::Union(_) | Op::Join { .. }, _) => unreachable!("the walk back has planned it"),
+            (Op::Filter(tests), _) => Ok(filter(input, tests, step.keep)),
+            (Op::Rows(rows), _) => Ok(rows.run(input, step.keep)),
+            (Op::Renumber(pairs), _) => Ok(input.map(|batch| batch.renumber(pairs))),
+            (Op::Group(grouping), _) => group(run, input, grouping),
+            (Op::Accumulate { number, grouping, .. }, _) => accumulate(run, input, grouping, *number),
+            (Op::Scan(scan), _) => scan.run(run, input, step.keep),
+            (Op::Window(window), _) => window.run(run, input, step.keep),
+            (Op::Sort(order), _) => sort(run, input, order, needed.unwrap_or(usize::MAX)),
+            (Op::Take(count), _) => take(run, input, *count),
+            (Op::Skip(count), _) => match needed {
                 Some(needed) => skip(run, take(run, input, count.saturating_add(needed))?, *count),
                 None => skip(run, input, *count),
             },
-            Op::Union(other) => Ok(input.chain(self.chain(other)?)),
-            Op::Join { join, right, sides } => {
-                let blanks = (self.plan.blank(sides[0]), self.plan.blank(sides[1]));
-                self.join(Joiner { run, join, keep: step.keep, blanks }, input, right)
-            }
-            Op::Recurse { by, key, body, site } => {
+            (Op::Recurse { by, key, body, site }, _) => {
                 let recursion = Recursion { run, config: self.config, site };
                 let outer = self.prepared.replace(Some(HashMap::new()));
                 let round = |rows| self.steps(self.steps(rows, body)?, key);
@@ -179,22 +242,85 @@ impl<'r> Executor<'r> {
         }
     }
 
-    fn join(&self, joiner: Joiner<'r>, left: Stream<'r>, right: &'r Chain<'r>) -> Result<Stream<'r>> {
-        let address = std::ptr::from_ref::<Join<'_>>(joiner.join).addr();
-        let known = self.prepared.borrow().as_ref().and_then(|all| all.get(&address).cloned());
-        let prepared = match known {
-            Some(prepared) => prepared,
-            None => {
-                // The right side is computed once, even if it has joins of its own.
-                let mut all = self.prepared.take();
-                let prepared = joiner.prepare(self.chain(right)?, left.bytes)?;
-                let prepared = Arc::new(if all.is_some() { prepared.for_many_reads(joiner.run)? } else { prepared });
-                all.iter_mut().for_each(|all| drop(all.insert(address, prepared.clone())));
-                self.prepared.replace(all);
-                prepared
+    fn head(&self, head: &'r Head, Demand { conditions, is_partial }: Demand<'r>) -> Result<Stream<'r>> {
+        match head {
+            Head::Row => Ok(sifted(Stream::of_batch(Batch::new(1, [])), conditions)),
+            Head::Source { number, wanted, .. } => {
+                let columns = wanted.iter().map(|(_, id)| *id).collect();
+                self.sources[number].read(Request { columns, conditions, is_partial })
             }
+            Head::Let(number, pairs) => {
+                let columns = pairs.iter().map(|(from, _)| *from).collect();
+                let request = Request { columns, conditions: into_let(pairs, &conditions), is_partial };
+                Ok(self.read_let(*number, request)?.map(|batch| batch.renumber(pairs)))
+            }
+        }
+    }
+
+    fn read_let(&self, number: usize, request: Request<'r>) -> Result<Stream<'r>> {
+        let Let { uses, state, .. } = &self.lets[number];
+        let chain = &self.plan.lets[number].1;
+        state.borrow_mut().reads += 1;
+        let reads = state.borrow().reads;
+        if *uses == 1 {
+            return self.chain(chain, Demand { conditions: request.conditions, is_partial: request.is_partial });
+        }
+        if let Some(source) = self.source_to_read_again(chain) {
+            let rows = self.profile.charge(&chain.head, || source.read(request))?;
+            return Ok(self.profile.output(&chain.head, if reads == 1 { rows } else { rows.uncounted() }));
+        }
+        let stored = state.borrow_mut().stored.take();
+        let stored = stored.map_or_else(|| self.chain(chain, Demand::default())?.store(self.run), Ok)?;
+        state.borrow_mut().stored = (reads < *uses).then(|| stored.clone());
+        Ok(sifted(Stream::of_stored(self.run, stored), request.conditions))
+    }
+
+    /// A `let` that is no more than such a source is not kept: each reader asks for just what it needs.
+    fn source_to_read_again(&self, chain: &Chain<'_>) -> Option<&dyn OpenSource<'r>> {
+        let (Head::Source { number, .. }, []) = (&chain.head, &chain.steps[..]) else { return None };
+        let is_every_round = self.prepared.borrow().is_some();
+        Some(&*self.sources[number])
+            .filter(|source| source.can_read_again() && !is_every_round && self.run.config.optimizes)
+    }
+
+    pub(super) fn estimate(&self, head: &Head, steps: &'r [Step<'r>]) -> Estimate {
+        let of_chain = |chain: &'r Chain<'r>| self.estimate(&chain.head, &chain.steps);
+        let start = match head {
+            Head::Row => Estimate::ONE_ROW,
+            Head::Source { number, .. } => Estimate::of_source(self.sources[number].size()),
+            Head::Let(number, _) => *self.lets[*number].estimate.get_or_init(|| of_chain(&self.plan.lets[*number].1)),
         };
-        joiner.join(left, prepared)
+        steps.iter().fold(start, |estimate, step| estimate.after(step, &of_chain))
+    }
+}
+
+/// A pipeline as the source of another.
+struct Nested<'r> {
+    executor: Executor<'r>,
+    /// Each used column's id in it, and in its reader.
+    pairs: Arc<[(ColumnId, ColumnId)]>,
+    size: OnceCell<Size>,
+}
+
+impl<'r> Nested<'r> {
+    /// `fields` pairs the number of each used field with its id in the reader.
+    fn new(executor: Executor<'r>, fields: Vec<(ColumnId, ColumnId)>) -> Self {
+        let pairs = fields.into_iter().map(|(field, id)| (executor.plan.output[field as usize], id)).collect();
+        Self { executor, pairs, size: OnceCell::new() }
+    }
+}
+
+impl<'r> OpenSource<'r> for Nested<'r> {
+    fn size(&self) -> Size {
+        let root = &self.executor.plan.root;
+        *self.size.get_or_init(|| self.executor.estimate(&root.head, &root.steps).size())
+    }
+
+    fn read(&self, Request { conditions, is_partial, .. }: Request<'r>) -> Result<Stream<'r>> {
+        let pairs = self.pairs.clone();
+        let inward = |condition| before(&pairs, condition).expect("a used column is never pruned");
+        let demand = Demand { conditions: conditions.iter().map(inward).collect(), is_partial };
+        Ok(self.executor.chain(&self.executor.plan.root, demand)?.map(move |batch| batch.renumber(&pairs)))
     }
 }
 
@@ -205,10 +331,11 @@ fn as_fields(ids: &[ColumnId]) -> Vec<(ColumnId, ColumnId)> {
 /// How many rows these steps read, if a `take` among them settles that.
 fn rows_needed(steps: &[Step<'_>]) -> Option<usize> {
     let (first, rest) = steps.split_first()?;
-    match first.op {
-        Op::Take(count) => Some(count),
-        Op::Skip(count) => Some(rows_needed(rest)?.saturating_add(count)),
-        Op::Rows { is_one_to_one: true, .. } | Op::Renumber(_) => rows_needed(rest),
+    match &first.op {
+        Op::Take(count) => Some(*count),
+        Op::Skip(count) => Some(rows_needed(rest)?.saturating_add(*count)),
+        Op::Rows(rows) if rows.is_one_to_one => rows_needed(rest),
+        Op::Renumber(_) => rows_needed(rest),
         _ => None,
     }
 }

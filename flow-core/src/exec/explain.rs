@@ -1,68 +1,143 @@
-//! A plan as text. A `+` marks a stage that is fused into the loop of the one before.
-
-use std::fmt::Write;
+//! A plan as text. A `+` marks a row stage that takes each batch straight from the one before.
 
 use super::{
     plan::{Chain, Head, Op, Step},
     program::{Planned, Source},
+    route::{Conditions, before, into_let, route},
 };
+use crate::{condition::Condition, io::Wanted};
+
+pub struct Line {
+    pub depth: usize,
+    pub text: String,
+    /// Of the head or the step that the line begins.
+    pub address: Option<usize>,
+}
 
 pub fn explain(planned: &Planned<'_>) -> String {
-    let mut text = String::new();
-    Explainer { planned, text: &mut text }.plan(0);
-    text
+    let indented = |line: Line| format!("{:1$}{2}\n", "", line.depth * 4, line.text);
+    lines(planned).into_iter().map(indented).collect()
 }
 
-struct Explainer<'a> {
-    planned: &'a Planned<'a>,
-    text: &'a mut String,
+pub fn lines(planned: &Planned<'_>) -> Vec<Line> {
+    plan_lines(planned, 0, Vec::new())
 }
 
-impl Explainer<'_> {
-    fn line(&mut self, depth: usize, line: impl std::fmt::Display) {
-        let _ = writeln!(self.text, "{:1$}{line}", "", depth * 4);
-    }
-
-    fn plan(&mut self, depth: usize) {
-        let plan = self.planned.plan;
-        for ((name, chain), uses) in plan.lets.iter().zip(plan.uses()) {
-            if uses > 0 || chain.accumulates() {
-                self.line(depth, format_args!("let {name}{}", if uses > 1 { " (computed once and kept)" } else { "" }));
-                self.chain(depth + 1, chain);
-            }
+fn plan_lines<'r>(planned: &'r Planned<'r>, depth: usize, conditions: Conditions<'r>) -> Vec<Line> {
+    let plan = planned.plan;
+    let mut explainer = Explainer { planned, uses: plan.uses(), told: vec![Vec::new(); plan.lets.len()] };
+    // A `let` learns its conditions from its readers, which come after it.
+    let mut blocks = vec![explainer.chain(depth, &plan.root, conditions)];
+    for (number, (name, chain)) in plan.lets.iter().enumerate().rev() {
+        let uses = explainer.uses[number];
+        if uses > 0 || chain.accumulates() {
+            let told = std::mem::take(&mut explainer.told[number]);
+            blocks.push(explainer.chain(depth + 1, chain, told));
+            let note = if uses > 1 { " (read more than once)" } else { "" };
+            blocks.push(vec![Line { depth, text: format!("let {name}{note}"), address: None }]);
         }
-        self.chain(depth, &plan.root);
+    }
+    blocks.into_iter().rev().flatten().collect()
+}
+
+struct Explainer<'r> {
+    planned: &'r Planned<'r>,
+    uses: Vec<usize>,
+    /// What each `let` that is read once is told.
+    told: Vec<Conditions<'r>>,
+}
+
+/// A line about some conditions, if there are any.
+fn note<'c>(depth: usize, title: &str, conditions: impl Iterator<Item = &'c Condition<'c>>) -> Option<Line> {
+    let texts: Vec<_> = conditions.map(Condition::to_string).collect();
+    (!texts.is_empty()).then(|| Line { depth, text: format!("  {title}: {}", texts.join("; ")), address: None })
+}
+
+fn moved_here(depth: usize, conditions: &Conditions<'_>) -> Option<Line> {
+    note(depth, "tested early", conditions.iter().filter(|condition| condition.is_worthwhile()))
+}
+
+impl<'r> Explainer<'r> {
+    fn chain(&mut self, depth: usize, chain: &'r Chain<'r>, mut conditions: Conditions<'r>) -> Vec<Line> {
+        let steps = self.steps(depth, &chain.steps, &mut conditions);
+        let (text, notes) = self.head(depth, &chain.head, conditions);
+        let head = Line { depth, text, address: Some(std::ptr::from_ref(&chain.head).addr()) };
+        [head].into_iter().chain(notes).chain(steps).collect()
     }
 
-    fn chain(&mut self, depth: usize, chain: &Chain<'_>) {
-        match &chain.head {
-            Head::Row => self.line(depth, "from one row"),
-            Head::Let(number, _) => self.line(depth, format_args!("from {}", self.planned.plan.lets[*number].0)),
-            Head::Source { number, fields, wanted } => {
-                let source = match &self.planned.program.sources[*number] {
-                    Source::Files(spec) => spec.to_string(),
-                    Source::Memory(rows) => rows.describe(),
-                    Source::Pipeline(_) => "a pipeline".to_owned(),
-                };
-                let names: Vec<_> = wanted.iter().map(|(field, _)| fields[*field].name).collect();
-                let names = if names.is_empty() { "no columns".to_owned() } else { names.join(", ") };
-                self.line(depth, format_args!("from {source}, reading {names}"));
-                if let Some(planned) = self.planned.nested[*number] {
-                    Explainer { planned, text: self.text }.plan(depth + 1);
+    fn head(&mut self, depth: usize, head: &Head, conditions: Conditions<'r>) -> (String, Vec<Line>) {
+        let (number, wanted) = match head {
+            Head::Row => return ("from one row".to_owned(), Vec::new()),
+            Head::Let(number, pairs) => {
+                return (
+                    format!("from {}", self.planned.plan.lets[*number].0),
+                    self.tell_let(depth, *number, into_let(pairs, &conditions)),
+                );
+            }
+            Head::Source { number, fields, wanted } => (*number, Wanted { fields, used: wanted }),
+        };
+        let (source, notes) = match &self.planned.program.sources[number] {
+            Source::Rows(source) => {
+                let used = conditions.iter().filter(|condition| condition.is_worthwhile() || source.may_skip_rows());
+                (source.describe(), note(depth, "told", used).into_iter().collect())
+            }
+            Source::Pipeline(program) => {
+                let nested = self.planned.nested[number].expect("planned with its reader");
+                let fields = wanted.among(&(program.fields)()).unwrap_or_default();
+                let pairs: Vec<_> =
+                    fields.into_iter().map(|(field, id)| (nested.plan.output[field as usize], id)).collect();
+                let inward = conditions.iter().filter_map(|condition| before(&pairs, condition)).collect();
+                ("a pipeline".to_owned(), plan_lines(nested, depth + 1, inward))
+            }
+        };
+        let names: Vec<_> = wanted.used_fields().map(|(field, _)| field.name).collect();
+        let names = if names.is_empty() { "no columns".to_owned() } else { names.join(", ") };
+        (format!("from {source}, reading {names}"), notes)
+    }
+
+    /// Gives a note if the conditions are this reader's alone.
+    fn tell_let(&mut self, depth: usize, number: usize, conditions: Conditions<'r>) -> Vec<Line> {
+        if self.uses[number] == 1 {
+            self.told[number] = conditions;
+            return Vec::new();
+        }
+        let name = self.planned.plan.lets[number].0;
+        note(depth, &format!("`{name}` is told"), conditions.iter().filter(|condition| condition.is_worthwhile()))
+            .into_iter()
+            .collect()
+    }
+
+    /// Turns the conditions after the steps into those before them.
+    fn steps(&mut self, depth: usize, steps: &'r [Step<'r>], conditions: &mut Conditions<'r>) -> Vec<Line> {
+        let mut blocks = Vec::new();
+        let is_row_step = |step: &Step<'_>| matches!(step.op, Op::Filter(_) | Op::Rows(_));
+        for (number, step) in steps.iter().enumerate().rev() {
+            let routes = route(self.planned.plan, step, std::mem::take(conditions));
+            *conditions = routes.input;
+            let mut earlier = steps[..number].iter().rev().take_while(|step| is_row_step(step));
+            let is_fused = is_row_step(step) && earlier.any(|step| !step.label.is_empty());
+            let label = |(at, label)| Line {
+                depth,
+                text: format!("{}{label}", if at > 0 || is_fused { "+ " } else { "" }),
+                address: (at == 0).then(|| std::ptr::from_ref(step).addr()),
+            };
+            let mut lines: Vec<_> = step.label.iter().enumerate().map(label).collect();
+            match &step.op {
+                Op::Join { right: other, .. } | Op::Union(other) => {
+                    lines.extend(step.op.remark().map(|text| Line { depth, text: format!("  {text}"), address: None }));
+                    // Its head is a `let`, which has lines of its own, and its steps only compute keys.
+                    lines.extend(self.chain(depth, other, routes.other).into_iter().skip(1));
                 }
+                Op::Recurse { body, .. } => {
+                    let mut of_round = Vec::new();
+                    let body = self.steps(depth + 1, body, &mut of_round);
+                    lines.extend(moved_here(depth + 1, &of_round).into_iter().chain(body));
+                }
+                _ => {}
             }
+            lines.extend(moved_here(depth, &routes.here));
+            blocks.push(lines);
         }
-        self.steps(depth, &chain.steps);
-    }
-
-    fn steps(&mut self, depth: usize, steps: &[Step<'_>]) {
-        for step in steps {
-            for (at, label) in step.label.iter().enumerate() {
-                self.line(depth, format_args!("{}{label}", if at > 0 { "+ " } else { "" }));
-            }
-            if let Op::Recurse { body, .. } = &step.op {
-                self.steps(depth + 1, body);
-            }
-        }
+        blocks.into_iter().rev().flatten().collect()
     }
 }

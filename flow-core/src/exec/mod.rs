@@ -1,15 +1,21 @@
 //! Runs a plan from its sources to its end, on this machine or on a cluster.
 
+mod estimate;
 mod executor;
 mod explain;
+mod joining;
 mod plan;
+mod profile;
 mod program;
+mod route;
 
-use std::sync::Arc;
+use std::{io::Write, sync::Arc};
 
 use executor::Executor;
+use explain::Line;
 pub use explain::explain;
 pub use plan::{Chain, Head, Op, Plan, Step};
+use profile::Profile;
 pub use program::{Program, Source, UsePlan};
 
 use crate::{
@@ -56,14 +62,22 @@ impl Program<'_> {
             self.planned(|planned| {
                 let run = Run::new(self.config.clone().unwrap_or_default(), planned.registry(), cluster)?;
                 let mut rejects = Rejects::default();
-                let executor = Executor::new(&run, planned, &mut rejects)?;
-                let ((), output) = consume(&run, executor.output()?, &(self.fields)())?;
+                let profile = Profile::new(run.config.profile);
+                let executor = Executor::new(&run, planned, &profile, &mut rejects)?;
+                let rows = profile.input(&run, executor.output()?);
+                let ((), output) = profile.charge(&run, || consume(&run, rows, &(self.fields)()))?;
                 executor.run_unread()?;
                 let mut notes = run.take_notes();
                 let accumulated = executor.accumulated(&mut notes)?;
                 let (rows_rejected, reject_files) = rejects.write(&run, &mut notes)?;
                 // The rejects go first: an output is never in place without the rows that it lacks.
                 reject_files.into_iter().chain(output).try_for_each(Staged::commit)?;
+                let result =
+                    Line { depth: 0, text: "the result".to_owned(), address: Some(std::ptr::from_ref(&run).addr()) };
+                if let Some(table) = profile.table(|| explain::lines(planned).into_iter().chain([result]).collect()) {
+                    run.progress.end();
+                    let _ = writeln!(std::io::stderr(), "{table}");
+                }
                 let bytes_spilled = run.bytes_spilled() + notes.bytes_spilled;
                 Ok(Finished { value: (), accumulated, rows_read: notes.rows_read, rows_rejected, bytes_spilled })
             })

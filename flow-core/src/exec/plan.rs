@@ -2,9 +2,10 @@
 
 use crate::{
     batch::{Batch, ColumnId},
+    condition::Test,
     guard::Site,
     keys::SortColumn,
-    ops::{group::Grouping, join::Join, keyed::Keyed, rows::RowKernel, scan::Scan, window::Window},
+    ops::{group::Grouping, join::Join, keyed::Keyed, rows::Rows, scan::Scan, window::Window},
     row::Field,
     value::Type,
 };
@@ -49,10 +50,8 @@ pub struct Step<'a> {
 }
 
 pub enum Op<'a> {
-    Rows {
-        kernel: RowKernel<'a>,
-        is_one_to_one: bool,
-    },
+    Rows(Rows<'a>),
+    Filter(&'a [Test<'a>]),
     Renumber(Renumbering),
     Group(Grouping<'a>),
     /// `finish` turns the one row of aggregates into the entries.
@@ -79,6 +78,41 @@ pub enum Op<'a> {
     Sort(Vec<SortColumn>),
     Take(usize),
     Skip(usize),
+}
+
+impl<'a> Op<'a> {
+    pub(super) fn tests(&self) -> &'a [Test<'a>] {
+        match self {
+            Self::Filter(tests) => tests,
+            Self::Join { join, .. } => join.residual,
+            _ => &[],
+        }
+    }
+
+    /// Whether it may leave some of its input unread, given whether that goes for its output.
+    pub(super) fn reads_in_part(&self, is_read_in_part: bool) -> bool {
+        match self {
+            Self::Take(_) => true,
+            Self::Group(_)
+            | Self::Accumulate { .. }
+            | Self::Scan(_)
+            | Self::Window(_)
+            | Self::Recurse { .. }
+            | Self::Sort(_) => false,
+            _ => is_read_in_part,
+        }
+    }
+
+    /// What `explain` adds to the stage's own text.
+    pub(super) fn remark(&self) -> Option<&'static str> {
+        match self {
+            Self::Join { join, .. } if join.left_keys.is_empty() => Some("compares every pair of rows"),
+            Self::Join { join, .. } if join.left_keys.len() > join.written_keys => {
+                Some("hashed on an equality that the conditions imply")
+            }
+            _ => None,
+        }
+    }
 }
 
 /// A part of a plan, met on a walk through it.

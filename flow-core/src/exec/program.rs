@@ -5,7 +5,7 @@ use crate::{
     batch::Registry,
     config::Config,
     error::Result,
-    io::{FileSpec, InMemory},
+    io,
     row::Field,
     value::{Kind, Type},
 };
@@ -21,8 +21,7 @@ pub struct Program<'a> {
 }
 
 pub enum Source<'a> {
-    Files(FileSpec),
-    Memory(Box<dyn InMemory + 'a>),
+    Rows(Box<dyn io::Source + 'a>),
     Pipeline(Box<Program<'a>>),
 }
 

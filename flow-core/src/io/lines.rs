@@ -1,18 +1,73 @@
 //! Lines of text: each is a row with one column.
 
 use super::{
-    cell::{Quoting, Span},
-    text::{Splitter, Stretch, Syntax, line_after},
+    cell::{Quoting, Span, printers, text_printer},
+    columns::Wanted,
+    format::{FileSpec, Format, Inferred},
+    spec::{format_value, text_options},
+    text::{RowPrinter, Sample, Splitter, Stretch, Syntax, TextCodec, TextFormat, TextLayout, line_after},
 };
 use crate::{
-    error::{Error, ErrorKind, Result},
+    batch::Batch,
+    error::{Error, ErrorKind, Result, quoted},
     row::Field,
 };
 
-pub fn check(fields: &[Field]) -> Result<()> {
+pub static LINES: Format =
+    Format { name: "lines", aliases: &[], extensions: &[], part_extension: "txt", codec: Ok(&TextCodec(LineSyntax)) };
+
+format_value! {
+    /// Lines of text, for a row type with one column.
+    lines -> Lines = LINES
+}
+
+text_options!(Lines);
+
+impl TextFormat for LineSyntax {
+    type Settled = ();
+
+    fn settle(&self, _: Sample<'_>, _: &FileSpec, fields: &[Field], _: &mut TextLayout) -> Result<()> {
+        check(fields)
+    }
+
+    fn syntax(&self, (): (), _: Wanted<'_>) -> Box<dyn Syntax> {
+        Box::new(Self)
+    }
+
+    fn printer<'a>(&self, _: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn RowPrinter + 'a>> {
+        check(fields)?;
+        Ok(Box::new(LinePrinter(fields)))
+    }
+
+    fn infer(&self, _: Sample<'_>, _: &FileSpec) -> Result<Vec<Inferred>> {
+        Ok(vec![("line".to_owned(), "String".to_owned())])
+    }
+}
+
+fn check(fields: &[Field]) -> Result<()> {
     match fields.len() {
         1 => Ok(()),
         count => Err(Error::new(ErrorKind::Schema, format_args!("`lines` takes a row with one column, not {count}"))),
+    }
+}
+
+struct LinePrinter<'a>(&'a [Field]);
+
+impl RowPrinter for LinePrinter<'_> {
+    fn print(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
+        let printers = printers(self.0, batch, text_printer);
+        for row in 0..batch.rows() {
+            let start = out.len();
+            printers[0].print(row, out)?;
+            if memchr::memchr2(b'\n', b'\r', &out[start..]).is_some() {
+                let text = quoted(&String::from_utf8_lossy(&out[start..]));
+                return Err(Error::data(format_args!(
+                    "cannot write {text} as one line; use CSV or JSON for such text"
+                )));
+            }
+            out.push(b'\n');
+        }
+        Ok(())
     }
 }
 
@@ -26,7 +81,7 @@ pub fn split_lines(bytes: &[u8], stop: usize) -> impl Iterator<Item = (Span, usi
     })
 }
 
-pub struct LineSyntax;
+struct LineSyntax;
 
 impl Syntax for LineSyntax {
     fn quoting(&self) -> Quoting {

@@ -1,19 +1,60 @@
 //! Sources that are in memory already.
 
-use std::marker::PhantomData;
+use std::{marker::PhantomData, sync::Arc};
 
-use super::Wanted;
+use super::{
+    columns::Wanted,
+    rejects::Rejects,
+    request::{Request, Size, give},
+    source::{OpenSource, Source},
+};
 use crate::{
     batch::{BATCH_ROWS, Batch, Sink},
+    condition::Sieve,
     error::Result,
     exchange::Stream,
     row::{Field, Row},
     run::{Run, Task},
 };
 
-pub trait InMemory: Send + Sync {
-    fn describe(&self) -> String;
-    fn stream<'r>(&'r self, run: &Run, wanted: Wanted<'r>) -> Result<Stream<'r>>;
+type ReadTask<'r> = dyn Fn(&Task<'_>, usize, Sink<'_>) -> Result<()> + Send + Sync + 'r;
+
+/// An open source whose tasks can be read at any time.
+pub struct Tasks<'r> {
+    count: usize,
+    size: Size,
+    read: Arc<ReadTask<'r>>,
+}
+
+impl<'r> Tasks<'r> {
+    pub fn boxed(
+        count: usize,
+        size: Size,
+        read: impl Fn(&Task<'_>, usize, Sink<'_>) -> Result<()> + Send + Sync + 'r,
+    ) -> Box<dyn OpenSource<'r> + 'r> {
+        Box::new(Self { count, size, read: Arc::new(read) })
+    }
+}
+
+impl<'r> OpenSource<'r> for Tasks<'r> {
+    fn size(&self) -> Size {
+        self.size
+    }
+
+    fn can_read_again(&self) -> bool {
+        true
+    }
+
+    fn read(&self, Request { columns, conditions, .. }: Request<'r>) -> Result<Stream<'r>> {
+        let read = self.read.clone();
+        Ok(Stream::new(self.count, self.size.bytes, move |task, index, sink| {
+            Sieve::after_reading(
+                &conditions,
+                |sink| read(task, index, &mut |batch| sink(batch.project(&columns))),
+                sink,
+            )
+        }))
+    }
 }
 
 /// A vector, an array or a slice of structs.
@@ -25,20 +66,24 @@ impl<R, S> Rows<R, S> {
     }
 }
 
-impl<R: Row, S: AsRef<[R]> + Send + Sync> InMemory for Rows<R, S> {
+impl<R: Row, S: AsRef<[R]> + Send + Sync> Source for Rows<R, S> {
     fn describe(&self) -> String {
         format!("{} rows in memory", self.0.as_ref().len())
     }
 
-    fn stream<'r>(&'r self, run: &Run, wanted: Wanted<'r>) -> Result<Stream<'r>> {
+    fn open<'r>(&'r self, run: &'r Run, wanted: Wanted<'r>, _: &mut Rejects) -> Result<Box<dyn OpenSource<'r> + 'r>> {
         let (rows, pairs, task_rows) = (self.0.as_ref(), wanted.among(&R::__fields())?, run.config.task_rows);
-        Ok(Stream::new(rows.len().div_ceil(task_rows), size_of_val(rows), move |task, index, sink| {
-            for rows in rows[index * task_rows..rows.len().min((index + 1) * task_rows)].chunks(BATCH_ROWS) {
-                let columns = pairs.iter().map(|&(field, id)| (id, R::__column(rows, field as usize)));
-                give(task, Batch::new(rows.len(), columns), sink)?;
-            }
-            Ok(())
-        }))
+        Ok(Tasks::boxed(
+            rows.len().div_ceil(task_rows),
+            Size { rows: rows.len(), bytes: size_of_val(rows) },
+            move |task, index, sink| {
+                for rows in rows[index * task_rows..rows.len().min((index + 1) * task_rows)].chunks(BATCH_ROWS) {
+                    let columns = pairs.iter().map(|&(field, id)| (id, R::__column(rows, field as usize)));
+                    give(task, Batch::new(rows.len(), columns), sink)?;
+                }
+                Ok(())
+            },
+        ))
     }
 }
 
@@ -48,28 +93,25 @@ pub struct Batches {
     pub fields: Vec<Field>,
 }
 
-impl InMemory for Batches {
+impl Source for Batches {
     fn describe(&self) -> String {
         format!("a table of {} rows", self.batches.iter().map(Batch::rows).sum::<usize>())
     }
 
-    fn stream<'r>(&'r self, run: &Run, wanted: Wanted<'r>) -> Result<Stream<'r>> {
+    fn open<'r>(&'r self, run: &'r Run, wanted: Wanted<'r>, _: &mut Rejects) -> Result<Box<dyn OpenSource<'r> + 'r>> {
         let pairs = wanted.among(&self.fields)?;
         let tasks = RowTasks::new(run, self.batches.iter().map(Batch::rows));
         let row_bytes = self.batches.first().map_or(0, |batch| batch.renumber(&pairs).bytes() / batch.rows());
-        Ok(Stream::new(tasks.count(), tasks.rows() * row_bytes, move |task, index, sink| {
-            tasks
-                .pieces(index)
-                .try_for_each(|(batch, rows)| give(task, self.batches[batch].renumber(&pairs).slice(rows), sink))
-        }))
+        Ok(Tasks::boxed(
+            tasks.count(),
+            Size { rows: tasks.rows(), bytes: tasks.rows() * row_bytes },
+            move |task, index, sink| {
+                tasks
+                    .pieces(index)
+                    .try_for_each(|(batch, rows)| give(task, self.batches[batch].renumber(&pairs).slice(rows), sink))
+            },
+        ))
     }
-}
-
-/// Passes on rows that a source has read.
-pub fn give(task: &Task<'_>, batch: Batch, sink: Sink<'_>) -> Result<()> {
-    task.check()?;
-    task.count_read(batch.rows());
-    if batch.rows() == 0 { Ok(()) } else { sink(batch) }
 }
 
 /// Cuts batches of any sizes into tasks by row count alone.

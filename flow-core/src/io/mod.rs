@@ -1,38 +1,68 @@
 //! Sources and destinations: files in each format, rows in memory, and the terminal.
 
+// Each module imports only from those above it.
+mod columns;
+
+mod request;
+
+mod paths;
+
+mod output;
+
+mod format;
+
+mod spec;
+
+mod cell;
+
+mod text;
+
 #[cfg(feature = "_arrow")]
 pub mod arrow;
-mod cell;
-mod columns;
-mod csv;
-mod encode;
-mod files;
-mod format;
-mod infer;
-mod json;
+
 mod lines;
-mod memory;
-mod output;
-mod paths;
-mod preview;
-mod read;
-mod rejects;
-mod text;
+
+mod csv;
+mod ipc;
+mod json;
+mod parquet;
+
+mod formats;
+
 mod write;
+
+mod rejects;
+
+mod source;
+
+mod files;
+mod infer;
+mod memory;
+mod preview;
 
 pub use cell::describe;
 pub use columns::Wanted;
+pub use format::FileSpec;
 #[cfg(feature = "cli")]
 pub use format::Format;
-pub use format::{
-    Csv, Destination, FileSpec, Ipc, Json, JsonLines, Lines, Parquet, csv, ipc, json, json_lines, lines, parquet,
-};
+#[cfg(feature = "cli")]
+pub use formats::FORMATS;
 pub use infer::infer_row;
+pub use memory::{Batches, Rows};
 #[cfg(feature = "arrow60")]
-pub use memory::RowTasks;
-pub use memory::{Batches, InMemory, Rows};
+pub use memory::{RowTasks, Tasks};
 pub use output::Staged;
 pub use preview::Preview;
-pub use read::read_files;
 pub use rejects::Rejects;
+pub use request::{Request, Size};
+pub use source::{OpenSource, Source};
+pub use spec::Destination;
 pub use write::{check_destination, write};
+
+pub use self::{
+    csv::{Csv, csv},
+    ipc::{Ipc, ipc},
+    json::{Json, JsonLines, json, json_lines},
+    lines::{Lines, lines},
+    parquet::{Parquet, parquet},
+};

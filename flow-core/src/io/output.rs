@@ -9,7 +9,7 @@ use std::{
 
 use tempfile::{TempDir, TempPath};
 
-use super::{format::Compression, paths::is_standard};
+use super::paths::{Compression, is_standard};
 use crate::error::{Error, Result};
 
 /// Compressors are fed pieces of this size, since their output can depend on how they are fed.

@@ -9,7 +9,6 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::format::Format;
 use crate::error::{Error, ErrorKind, Result};
 
 pub fn is_standard(path: &Path) -> bool {
@@ -80,18 +79,22 @@ impl std::fmt::Display for InputFile {
     }
 }
 
-/// The files of a path, a folder or a glob, by name.
-pub fn expand(path: &Path) -> Result<Vec<InputFile>> {
+/// The files of a path, a folder or a glob, by name. `has_format` tells a path that names a format.
+pub fn expand(path: &Path, has_format: &dyn Fn(&Path) -> bool) -> Result<Vec<InputFile>> {
     let pattern = path.to_str().filter(|text| text.contains(['*', '?', '[']) && !path.exists());
     let mut paths = Vec::new();
     match pattern {
-        None => add(path.to_owned(), &mut paths)?,
+        None => add(path.to_owned(), has_format, &mut paths)?,
         Some(pattern) => {
             let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
             let found =
                 glob::glob_with(pattern, options).map_err(|error| Error::usage(format_args!("{pattern}: {error}")))?;
             for path in found {
-                add(path.map_err(|error| Error::io("read", Path::new(pattern), error.into()))?, &mut paths)?;
+                add(
+                    path.map_err(|error| Error::io("read", Path::new(pattern), error.into()))?,
+                    has_format,
+                    &mut paths,
+                )?;
             }
         }
     }
@@ -103,7 +106,7 @@ pub fn expand(path: &Path) -> Result<Vec<InputFile>> {
     paths.iter().map(|path| InputFile::at(path)).collect()
 }
 
-fn add(path: PathBuf, paths: &mut Vec<PathBuf>) -> Result<()> {
+fn add(path: PathBuf, has_format: &dyn Fn(&Path) -> bool, paths: &mut Vec<PathBuf>) -> Result<()> {
     if is_standard(&path) || !path.is_dir() {
         paths.push(path);
         return Ok(());
@@ -114,12 +117,33 @@ fn add(path: PathBuf, paths: &mut Vec<PathBuf>) -> Result<()> {
         // Hidden files, and markers such as Spark's `_SUCCESS`, are not data.
         let is_data = match entry.file_name().as_encoded_bytes()[0] {
             b'.' => false,
-            b'_' => Format::of(&entry.path()).is_some(),
+            b'_' => has_format(&entry.path()),
             _ => true,
         };
         if is_data {
-            add(entry.path(), paths)?;
+            add(entry.path(), has_format, paths)?;
         }
     }
     Ok(())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Compression {
+    None,
+    Gzip,
+    Zstd,
+}
+
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+impl Compression {
+    pub fn of(path: &Path) -> Self {
+        match &*extension(path) {
+            "gz" => Self::Gzip,
+            "zst" => Self::Zstd,
+            _ => Self::None,
+        }
+    }
 }

@@ -1,16 +1,16 @@
 //! Rejects files: the bad rows of sources that were told to go on.
 
 use super::{
-    FileSpec, Staged,
-    format::Format,
+    csv::CSV,
+    format::FileSpec,
+    formats::named_by,
+    output::Staged,
     write::{check_destination, write_batches},
 };
 use crate::{
-    batch::Batch,
     error::Result,
     row::Field,
     run::{Notes, Run, Topic},
-    value::Writer,
 };
 
 /// The rejects files of a run. Sources that name one path share it.
@@ -23,7 +23,7 @@ impl Rejects {
         let Some(path) = &source.rejects else { return Ok(None) };
         let number = self.0.iter().position(|spec| spec.path == *path).unwrap_or(self.0.len());
         if number == self.0.len() {
-            let format = Format::of(path).unwrap_or(Format::Csv);
+            let format = named_by(path).unwrap_or(&CSV);
             let spec = FileSpec { for_spreadsheet: source.for_spreadsheet, ..FileSpec::new(path, Some(format)) };
             check_destination(&spec, false)?;
             self.0.push(spec);
@@ -43,19 +43,4 @@ impl Rejects {
         }
         Ok((count, files))
     }
-}
-
-/// Rows for a rejects file, from each one's line, reason and text.
-pub(super) fn rejected_rows<'a>(file: &str, rows: impl Iterator<Item = (u64, &'a str, &'a str)>) -> Batch {
-    let mut lines = Writer::<u64>::new(0);
-    let [mut files, mut reasons, mut records] = [0; 3].map(Writer::<String>::new);
-    let mut count = 0;
-    for (line, reason, record) in rows {
-        files.push(file);
-        lines.push(line);
-        reasons.push(reason);
-        records.push(record);
-        count += 1;
-    }
-    Batch::new(count, (0..).zip([files.take(), lines.take(), reasons.take(), records.take()]))
 }

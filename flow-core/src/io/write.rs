@@ -1,12 +1,15 @@
 //! Writes a stream to one file or to a folder of parts. Text is encoded by the tasks, in parallel.
 
-use std::{ffi::OsString, path::PathBuf, sync::Mutex};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
 
 use super::{
-    FileSpec, Staged,
-    encode::{Encoder, FileWriter},
-    format::Format,
-    output::{PARTS, check_path},
+    format::{Encoder, FileSpec, FileWriter},
+    formats::format_of,
+    output::{Output, PARTS, Staged, check_path},
 };
 use crate::{
     batch::Batch,
@@ -28,21 +31,33 @@ pub fn check_destination(spec: &FileSpec, is_on_cluster: bool) -> Result<()> {
             "workers write part files, so the output must be a folder: end `{spec}` with `/`"
         )));
     }
-    spec.format_of(&spec.path).check(&spec.path)?;
+    format_of(spec, &spec.path).codec(&spec.path)?;
     check_path(&spec.path, is_folder(spec), spec.no_replace)
+}
+
+fn encoder<'a>(spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
+    format_of(spec, &spec.path).codec(&spec.path)?.encoder(spec, fields)
+}
+
+fn create<'e>(
+    encoder: &'e dyn Encoder,
+    path: &Path,
+    no_replace: bool,
+    threads: usize,
+) -> Result<Box<dyn FileWriter + 'e>> {
+    encoder.begin(Output::create(path, no_replace)?, path, threads)
 }
 
 /// Gives the number of rows.
 pub fn write(run: &Run, rows: Stream<'_>, fields: &[Field], spec: &FileSpec) -> Result<(u64, Option<Staged>)> {
-    let format = spec.format_of(&spec.path);
-    let encoder = Encoder::new(spec, format, fields)?;
+    let encoder = &*encoder(spec, fields)?;
     if is_folder(spec) {
-        return write_parts(run, rows.steadied(run)?, &encoder, spec, format);
+        return write_parts(run, rows.steadied(run)?, encoder, spec);
     }
     if super::paths::is_standard(&spec.path) {
         run.progress.end();
     }
-    let (mut file, mut count) = (encoder.open(&spec.path, spec.no_replace, run.threads)?, 0);
+    let (mut file, mut count) = (create(encoder, &spec.path, spec.no_replace, run.threads)?, 0);
     let produce = |task: &crate::run::Task<'_>, give: &mut dyn FnMut(_, usize) -> Result<()>| {
         rows.read(task, &mut |batch| {
             let (rows, piece) = (batch.rows() as u64, encoder.encode(batch)?);
@@ -62,8 +77,8 @@ pub(super) fn write_batches(
     fields: &[Field],
     batches: &mut dyn Iterator<Item = Result<Batch>>,
 ) -> Result<Option<Staged>> {
-    let encoder = Encoder::new(spec, spec.format_of(&spec.path), fields)?;
-    let mut file = encoder.open(&spec.path, spec.no_replace, 1)?;
+    let encoder = &*encoder(spec, fields)?;
+    let mut file = create(encoder, &spec.path, spec.no_replace, 1)?;
     for batch in batches {
         file.push(encoder.encode(batch?)?)?;
     }
@@ -72,13 +87,7 @@ pub(super) fn write_batches(
 
 /// Each task that has rows writes a file under its own number, so a repeated task replaces its
 /// own work. The files are renumbered, with no gaps, when all are done.
-fn write_parts(
-    run: &Run,
-    rows: Stream<'_>,
-    encoder: &Encoder<'_>,
-    spec: &FileSpec,
-    format: Format,
-) -> Result<(u64, Option<Staged>)> {
+fn write_parts(run: &Run, rows: Stream<'_>, encoder: &dyn Encoder, spec: &FileSpec) -> Result<(u64, Option<Staged>)> {
     let staged = Mutex::new(None);
     let working = PathBuf::from(run.decide(|| {
         let (folder, working) = Staged::folder(&spec.path, spec.no_replace)?;
@@ -86,14 +95,14 @@ fn write_parts(
         Ok(OsString::from(working))
     })?);
     let of_task = |task: u64| working.join(task.to_string());
-    let commit = |file: FileWriter<'_>| file.finish()?.map_or(Ok(()), Staged::commit);
+    let commit = |file: Box<dyn FileWriter + '_>| file.finish()?.map_or(Ok(()), Staged::commit);
     let mut outcome = run.stage(&rows.stage(), &|task, _| {
         let (mut file, mut count) = (None, 0);
         rows.read(task, &mut |batch| {
             count += batch.rows() as u64;
             let file = match &mut file {
                 Some(file) => file,
-                none => none.insert(encoder.open(&of_task(task.index as u64), false, 1)?),
+                none => none.insert(create(encoder, &of_task(task.index as u64), false, 1)?),
             };
             file.push(encoder.encode(batch)?)
         })?;
@@ -104,12 +113,13 @@ fn write_parts(
     let written = outcome.accept(run)?.load(run)?;
     let [mut tasks, counts] = [0, 1].map(|id| written.find(id).map(values::<u64>).unwrap_or_default());
     if tasks.is_empty() {
-        commit(encoder.open(&of_task(0), false, 1)?)?;
+        commit(create(encoder, &of_task(0), false, 1)?)?;
         tasks = &[0];
     }
     let width = tasks.len().to_string().len().max(5);
     for (number, &task) in tasks.iter().enumerate() {
-        let part = working.join(PARTS).join(format!("part-{number:0width$}.{}", format.extension()));
+        let part =
+            working.join(PARTS).join(format!("part-{number:0width$}.{}", format_of(spec, &spec.path).part_extension));
         std::fs::rename(of_task(task), part).map_err(|error| Error::io("write", &spec.path, error))?;
     }
     Ok((counts.iter().sum(), lock(&staged).take()))

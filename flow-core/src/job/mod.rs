@@ -11,7 +11,7 @@ use std::{
 };
 
 use clap::{Arg, Args, Command, FromArgMatches};
-use options::Options;
+use options::{Options, YIELDING};
 
 use crate::{
     error::{Error, Result},
@@ -47,7 +47,7 @@ use crate::{
 /// }
 /// ```
 pub fn job<'a, Own: Args, R: Row, A: Accumulated>(build: impl FnOnce(Own) -> Pipeline<'a, R, A>) -> ExitCode {
-    let command = Options::augment_args(Own::augment_args(Command::new("job")));
+    let command = with_run_options(Own::augment_args(Command::new("job")));
     let mut flags = HashSet::new();
     if let Some(flag) = command.get_arguments().filter_map(Arg::get_long).find(|flag| !flags.insert(*flag)) {
         let message = format_args!("every job has the flag `--{flag}`, so `Args` cannot; rename or remove that field");
@@ -64,6 +64,19 @@ pub fn job<'a, Own: Args, R: Row, A: Accumulated>(build: impl FnOnce(Own) -> Pip
     })
 }
 
+fn with_run_options(own: Command) -> Command {
+    let names = |flag: &Arg| {
+        flag.get_long()
+            .into_iter()
+            .chain(flag.get_all_aliases().unwrap_or_default())
+            .map(String::from)
+            .collect::<Vec<_>>()
+    };
+    let taken: HashSet<_> = own.get_arguments().flat_map(names).collect();
+    let clashing = YIELDING.into_iter().filter(|id| taken.contains(id.trim_start_matches("flow-")));
+    clashing.fold(Options::augment_args(own), |command, id| command.mut_arg(id, |flag| flag.long(id)))
+}
+
 fn exit_code(result: Result<()>) -> ExitCode {
     match result {
         // A worker stops when its stage is done, and a reader of the output may have seen enough.
@@ -77,7 +90,7 @@ fn exit_code(result: Result<()>) -> ExitCode {
 
 fn run(program: &Program<'_>, options: &Options, accumulated: &[Field]) -> Result<()> {
     let path = options.output.as_deref().or(options.format.map(|_| Path::new("-")));
-    let output = path.map(|path| FileSpec::new(path, options.format.map(Into::into)));
+    let output = path.map(|path| FileSpec::new(path, options.format));
     let cluster = options.spark.as_ref().map(|master| cluster(program, master, options)).transpose()?;
     if !cluster.as_ref().is_some_and(|cluster| cluster.is_worker()) {
         output.iter().try_for_each(|output| check_destination(output, cluster.is_some()))?;

@@ -2,9 +2,19 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::{
+    Args,
+    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
+};
 
-use crate::{config::Config, io::Format};
+use crate::{
+    config::Config,
+    io::{FORMATS, Format},
+};
+
+/// The flags that give way to a user's own of the same name, and then begin with `--flow-`. A
+/// program could have had these before a release added them.
+pub const YIELDING: [&str; 1] = ["flow-profile"];
 
 // The ids keep these apart from the user's own arguments. A doc comment here would replace theirs.
 #[derive(Args)]
@@ -15,8 +25,8 @@ pub struct Options {
     #[arg(id = "flow-output", long = "output", value_name = "PATH")]
     pub output: Option<PathBuf>,
     /// The output's format [default: by its extension, or else csv]
-    #[arg(id = "flow-format", long = "format", value_name = "FORMAT")]
-    pub format: Option<OutputFormat>,
+    #[arg(id = "flow-format", long = "format", value_name = "FORMAT", value_parser = format_parser())]
+    pub format: Option<&'static Format>,
     /// The most threads to use [default: one for each core]
     #[arg(id = "flow-threads", long = "threads", value_name = "N")]
     threads: Option<usize>,
@@ -32,6 +42,10 @@ pub struct Options {
     /// Print the plan, and do not run it
     #[arg(id = "flow-explain", long = "explain")]
     pub explain: bool,
+    /// Print what each stage took: rows, time, memory, and what it spilled or skipped
+    #[arg(id = "flow-profile", long = "profile", conflicts_with = "flow-spark")]
+    profile: bool,
+
     /// Show no progress and no summary
     #[arg(id = "flow-quiet", long = "quiet")]
     pub quiet: bool,
@@ -43,31 +57,11 @@ pub struct Options {
     pub spark_conf: Vec<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum OutputFormat {
-    Csv,
-    Tsv,
-    #[value(aliases = ["json-lines", "json_lines", "ndjson"])]
-    Jsonl,
-    Json,
-    Lines,
-    Parquet,
-    #[value(alias = "arrow")]
-    Ipc,
-}
-
-impl From<OutputFormat> for Format {
-    fn from(format: OutputFormat) -> Self {
-        match format {
-            OutputFormat::Csv => Self::Csv,
-            OutputFormat::Tsv => Self::Tsv,
-            OutputFormat::Jsonl => Self::JsonLines,
-            OutputFormat::Json => Self::Json,
-            OutputFormat::Lines => Self::Lines,
-            OutputFormat::Parquet => Self::Parquet,
-            OutputFormat::Ipc => Self::Ipc,
-        }
-    }
+fn format_parser() -> impl TypedValueParser<Value = &'static Format> {
+    let names = FORMATS.iter().map(|format| PossibleValue::new(format.name).aliases(format.aliases));
+    let named =
+        |name: String| FORMATS.iter().copied().find(|format| format.name == name || format.aliases.contains(&&*name));
+    PossibleValuesParser::new(names).map(named).map(|format| format.expect("it is among the names"))
 }
 
 impl Options {
@@ -81,6 +75,7 @@ impl Options {
             spill_dir: self.spill_dir.clone().or(own.spill_dir),
             max_rounds: self.max_rounds.unwrap_or(own.max_rounds),
             progress: !self.quiet && self.spark.is_none(),
+            profile: (self.profile || own.profile) && self.spark.is_none(),
             ..own
         }
     }

@@ -1,6 +1,8 @@
 //! The stages of the language, each built from streams, the exchange and the ordered merge.
 
 pub mod accumulate;
+pub mod filter;
+pub mod formula;
 pub mod group;
 pub mod join;
 pub mod keyed;

@@ -1,5 +1,6 @@
 //! Row stages: `filter`, `derive`, `select` and `explode`, fused by the macro into one loop.
 
+use super::formula::{Term, compute};
 use crate::{
     batch::{Batch, Column, ColumnId},
     error::Result,
@@ -29,12 +30,28 @@ pub(super) fn assemble(input: &Batch, keep: &[ColumnId], picked: Picked<'_>, mad
     passed.beside(made)
 }
 
-pub fn rows<'r>(input: Stream<'r>, kernel: RowKernel<'r>, keep: &'r [ColumnId]) -> Stream<'r> {
-    input.flat_map(move |task, batch, sink| {
-        kernel(&batch, &mut |picked, made| {
-            task.check()?;
-            let output = assemble(&batch, keep, picked, made);
-            if output.rows() == 0 { Ok(()) } else { sink(output) }
+pub struct Rows<'a> {
+    pub kernel: RowKernel<'a>,
+    /// The columns that it computes for later steps.
+    pub made: &'a [ColumnId],
+    pub is_one_to_one: bool,
+    pub explodes: bool,
+    /// All that the loop does, if that is arithmetic on decimals.
+    pub formulas: Option<Vec<(ColumnId, Term)>>,
+}
+
+impl Rows<'_> {
+    pub fn run<'r>(&'r self, input: Stream<'r>, keep: &'r [ColumnId]) -> Stream<'r> {
+        input.flat_map(move |task, batch, sink| {
+            let formulas = self.formulas.as_ref().filter(|_| task.run.config.optimizes);
+            if let Some(output) = formulas.and_then(|formulas| compute(formulas, &batch)) {
+                return sink(output.project(keep));
+            }
+            (self.kernel)(&batch, &mut |picked, made| {
+                task.check()?;
+                let output = assemble(&batch, keep, picked, made);
+                if output.rows() == 0 { Ok(()) } else { sink(output) }
+            })
         })
-    })
+    }
 }

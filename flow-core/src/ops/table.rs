@@ -1,7 +1,7 @@
 //! The groups of some rows, and each group's states.
 
 use crate::{
-    aggregate::{Aggregate, States},
+    aggregate::{Aggregate, RowsByGroup, States},
     batch::{Batch, Builder, ColumnId, POSITION},
     error::{Error, ErrorKind, Result},
     keys::{Assigned, Groups, KeyColumn},
@@ -22,6 +22,7 @@ pub struct Table<'a> {
     grouping: &'a Grouping<'a>,
     groups: Groups<'a>,
     states: Vec<States<'a>>,
+    by_group: RowsByGroup,
     carried: Vec<Builder>,
     /// Of each group's first row.
     positions: Vec<u64>,
@@ -34,6 +35,7 @@ impl<'a> Table<'a> {
             grouping,
             groups: Groups::new(&grouping.keys, run.seed),
             states,
+            by_group: RowsByGroup::new(),
             carried: Vec::new(),
             positions: Vec::new(),
         }
@@ -59,9 +61,15 @@ impl<'a> Table<'a> {
 
         let are_partials = self.grouping.aggregates.first().is_some_and(|aggregate| batch.find(aggregate.id).is_some());
         let count = self.count();
-        let absorb = |states: &mut States<'_>| match are_partials {
-            true => states.merge(batch, &groups),
-            false => states.update(batch, &groups, count),
+        let sorted = if are_partials || self.states.is_empty() {
+            None
+        } else {
+            self.by_group.of(&groups, count, self.states.len())
+        };
+        let absorb = |states: &mut States<'_>| match sorted {
+            Some(sorted) => states.update_by_group(batch, &groups, count, sorted),
+            None if are_partials => states.merge(batch, &groups),
+            None => states.update(batch, &groups, count),
         };
         self.states.iter_mut().try_for_each(absorb).map_err(|error| error.reranked(|row| Some(position(row))))
     }

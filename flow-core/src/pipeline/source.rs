@@ -29,7 +29,7 @@ impl<'a, D: Destination> IntoSource<'a, OnDisk> for D {
     type Row = AnyRow;
 
     fn into_source(self) -> Source<'a> {
-        Source::Files(self.__into_spec())
+        Source::Rows(Box::new(self.__into_spec()))
     }
 }
 
@@ -40,7 +40,7 @@ macro_rules! rows {
             type Row = R;
 
             fn into_source(self) -> Source<'a> {
-                Source::Memory(Box::new(Rows::<R, _>::new(self)))
+                Source::Rows(Box::new(Rows::<R, _>::new(self)))
             }
         }
     )*};
@@ -53,7 +53,7 @@ impl<'a, R: Row> IntoSource<'a, ()> for Table<R> {
     type Row = R;
 
     fn into_source(self) -> Source<'a> {
-        Source::Memory(Box::new(Batches { batches: self.batches, fields: R::__fields() }))
+        Source::Rows(Box::new(Batches { batches: self.batches, fields: R::__fields() }))
     }
 }
 

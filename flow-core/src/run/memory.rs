@@ -6,6 +6,8 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
+use super::Meter;
+
 pub struct Memory {
     pub limit: usize,
     /// How many threads the budget has room for.
@@ -37,7 +39,7 @@ impl Memory {
     }
 
     pub fn nothing(self: &Arc<Self>) -> Reservation {
-        Reservation { memory: self.clone(), bytes: 0 }
+        Reservation { memory: self.clone(), bytes: 0, meter: Meter::current() }
     }
 }
 
@@ -45,6 +47,7 @@ impl Memory {
 pub struct Reservation {
     memory: Arc<Memory>,
     bytes: usize,
+    meter: Option<Arc<Meter>>,
 }
 
 impl Reservation {
@@ -55,6 +58,7 @@ impl Reservation {
         };
         let has_room = self.memory.held.fetch_update(Relaxed, Relaxed, resized).is_ok();
         if has_room {
+            self.meter.iter().for_each(|meter| meter.hold(self.bytes, bytes));
             self.bytes = bytes;
         }
         has_room
@@ -63,7 +67,7 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.memory.held.fetch_sub(self.bytes, Relaxed);
+        self.resize(0);
     }
 }
 

@@ -4,6 +4,7 @@ mod block;
 mod cluster;
 mod in_order;
 mod memory;
+mod meter;
 mod out;
 mod progress;
 mod spill;
@@ -18,6 +19,7 @@ use std::{
 pub use block::{Block, Part};
 pub use cluster::{Cluster, Need, Remote};
 pub use memory::{Memory, Reservation};
+pub use meter::{Figure, Meter};
 pub use out::Out;
 use serde::{Serialize, de::DeserializeOwned};
 #[cfg(feature = "cli")]
@@ -123,6 +125,8 @@ impl Run {
     /// Runs `worker` on `count` of the pool's threads, and `own` on this one.
     fn beside<T>(&self, count: usize, worker: &(dyn Fn() + Sync), own: impl FnOnce() -> T) -> Result<T> {
         let pool = self.pool()?;
+        let meter = Meter::current();
+        let worker = &|| Meter::charge(meter.as_ref(), worker);
         if rayon::current_thread_index() == pool.current_thread_index() {
             return Ok(in_scope(pool, count, worker, own));
         }

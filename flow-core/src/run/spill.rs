@@ -12,6 +12,7 @@ use std::{
 
 use positioned_io::{RandomAccessFile, ReadAt, WriteAt};
 
+use super::{Figure, Meter};
 use crate::error::{Error, ErrorKind, Result, lock};
 
 pub struct Spill {
@@ -102,6 +103,7 @@ impl Writer<'_> {
             .map_err(|error| write_error(&self.spill.folder, error))?;
         self.length += self.buffer.len() as u64;
         self.spill.written.fetch_add(self.buffer.len() as u64, Relaxed);
+        Meter::count(Figure::BytesSpilled, self.buffer.len() as u64);
         self.buffer.clear();
         Ok(())
     }

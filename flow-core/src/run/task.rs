@@ -49,6 +49,14 @@ impl<'r> Task<'r> {
         self.notes.borrow_mut().rows_read += rows as u64;
     }
 
+    /// Does `read` without counting its rows.
+    pub fn uncounted<T>(&self, read: impl FnOnce() -> T) -> T {
+        let before = self.notes.borrow().rows_read;
+        let result = read();
+        self.notes.borrow_mut().rows_read = before;
+        result
+    }
+
     pub fn note(&self, topic: Topic, batch: Batch) -> Result<()> {
         let blocks = self.run.keep_batch(batch)?.blocks(self.run)?;
         self.notes.borrow_mut().blocks.extend(blocks.into_iter().map(|block| (topic, block)));

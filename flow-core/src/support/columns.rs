@@ -8,6 +8,7 @@ use crate::{
     error::{Error, Result},
     exec::{Program, Source, UsePlan},
     keys::{KeyColumn, SortColumn},
+    ops::formula::Term,
     pipeline::{AnyRow, IntoSource, Pipeline},
     row::{HasField, Row},
     value::{Col, Either, Key, Stored, Value, View, Wrap},
@@ -127,4 +128,9 @@ pub fn pipeline<'a, R: Row, A>(
 ) -> Pipeline<'a, R, A> {
     let build = Box::new(move |then: UsePlan<'_>| build(then).map(drop));
     Pipeline::of(Program { sources, build, fields: R::__fields, config: None })
+}
+
+/// The formulas of a loop, if they are all of decimals.
+pub fn formulas(terms: Vec<(ColumnId, Option<Term>)>) -> Option<Vec<(ColumnId, Term)>> {
+    terms.into_iter().map(|(id, term)| Some((id, term?))).collect()
 }

@@ -2,6 +2,7 @@
 
 use crate::{
     batch::{BATCH_ROWS, Batch, Column, ColumnId},
+    condition::Selection,
     error::Result,
     ops::{
         rows::{Emit, Picked},
@@ -16,6 +17,11 @@ pub fn row_kernel<K: Fn(&Batch, Emit<'_>) -> Result<()> + Sync>(kernel: K) -> K 
 
 /// Gives a closure its signature.
 pub fn scan_kernel<K: Fn(Pieces<'_>) -> Result<()> + Sync>(kernel: K) -> K {
+    kernel
+}
+
+/// Gives a closure its signature.
+pub fn test_kernel<K: Fn(&Batch, &mut Selection) -> Result<()> + Sync>(kernel: K) -> K {
     kernel
 }
 

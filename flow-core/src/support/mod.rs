@@ -2,6 +2,7 @@
 //! crate's version.
 
 mod columns;
+mod constants;
 mod decimal;
 mod held;
 mod kernel;
@@ -21,11 +22,13 @@ pub use std::{
 };
 
 pub use columns::*;
+pub use constants::*;
 pub use held::*;
 pub use kernel::*;
 pub use numbers::*;
 pub use operators::*;
 pub use question::*;
+pub use rust_decimal::Decimal;
 pub use states::*;
 pub use views::*;
 pub use witness::*;
@@ -34,13 +37,16 @@ pub use crate::{
     __never_null as never_null,
     aggregate::{Direction, Entry, Keep, Unordered, aggregators, builtin},
     batch::{Batch, Column},
+    condition::{Bounds, Reach, Relation, Test},
     error::Result,
     exec::{Chain, Head, Op, Plan, Step},
     guard::{Site, guard, raise},
     ops::{
+        formula::{Operator, Term},
         group::Grouping,
         join::{Join, JoinKind},
         keyed::Keyed,
+        rows::Rows,
         scan::Scan,
         window::{Counter, Shift, Window},
     },

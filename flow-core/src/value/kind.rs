@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Nullability, Stored, Value};
+use super::{Key, KeyOps, Nullability, Stored, Value};
 use crate::{
     batch::{Builder, Column, Data, Slice},
     error::Result,
@@ -85,6 +85,11 @@ impl Type {
             Kind::Tuple { fields, .. } => fields.iter().any(|field| field.holds(wanted)),
             kind => wanted(kind),
         }
+    }
+
+    /// How a number, a time or text compares as a key.
+    pub fn key_ops(&self) -> Option<KeyOps> {
+        super::with_scalar!(self.kind, T => Some(T::ops()), _ => matches!(self.kind, Kind::Text).then(String::ops))
     }
 
     pub fn builder(&self) -> Builder {

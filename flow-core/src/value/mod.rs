@@ -2,6 +2,7 @@
 
 mod access;
 mod custom;
+mod decimals;
 mod key;
 mod kind;
 mod list;
@@ -15,13 +16,12 @@ mod tuple;
 
 pub use access::{Col, Reader, View, Writer, column_of, values};
 pub use custom::{custom_kind, hash_of};
+pub use decimals::{DecimalValues, Decimals, Fixed};
 pub use key::{Coding, Key, KeyOps, fold_multiply};
 pub(crate) use kind::with_scalar;
 pub use kind::{Kind, Type};
 pub use null::{Always, Either, Never, Nullability, Wrap};
-#[cfg(feature = "_arrow")]
-pub use plain::Item;
-pub use plain::{Plain, Whole};
+pub use plain::{Item, Plain, Whole};
 pub use round::{POWERS_OF_TEN, RoundTo, shortest_decimal, small_digits};
 use serde::{Serialize, de::DeserializeOwned};
 pub use store::{Store, StoredAs, into_value};

@@ -32,6 +32,12 @@ impl<T> From<Vec<T>> for Plain<T> {
 }
 
 impl<T> Plain<T> {
+    pub(super) fn with_room(capacity: usize) -> Self {
+        let mut own = Vec::with_capacity(capacity);
+        prefer_huge_pages(&mut own);
+        own.into()
+    }
+
     #[cfg(feature = "_arrow")]
     pub(crate) fn lent(items: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
         Self { own: Vec::new(), lent: Some(Box::new(items)) }
@@ -56,9 +62,7 @@ impl<T: Item> Data for Plain<T> {
     }
 
     fn blank(&self, capacity: usize) -> Box<dyn Data> {
-        let mut own = Vec::with_capacity(capacity);
-        prefer_huge_pages(&mut own);
-        Box::new(Self::from(own))
+        Box::new(Self::with_room(capacity))
     }
 
     fn bytes(&self, rows: Range<usize>) -> usize {

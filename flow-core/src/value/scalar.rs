@@ -9,7 +9,7 @@ use jiff::{
 use rust_decimal::Decimal;
 
 use super::{
-    Key, KeyOps, Kind, Layout, Never, Plain, Store, Stored, Value,
+    Decimals, Key, KeyOps, Kind, Layout, Never, Plain, Store, Stored, Value,
     key::{hash_wide, hash_word},
     plain::Item,
 };
@@ -21,44 +21,8 @@ use crate::{
 
 /// One column type: its bytes in a spill file, then the items of its `Key` implementation.
 macro_rules! scalar {
-    ($type:ty, $kind:ident, $width:expr, $to_bytes:expr, $from_bytes:expr, { $($key:tt)* }) => {
-        impl Value for $type {
-            type View<'a> = $type;
-            #[inline]
-            fn as_view(&self) -> $type {
-                *self
-            }
-            #[inline]
-            fn from_view(view: $type) -> $type {
-                view
-            }
-            crate::__never_null!(Never);
-        }
-
-        impl Stored for $type {
-            type Data = Plain<$type>;
-            const HAS_FILLER: bool = true;
-            fn kind() -> Kind {
-                Kind::$kind
-            }
-            #[inline(never)]
-            fn erase(data: Plain<$type>) -> Box<dyn Data> {
-                Box::new(data)
-            }
-        }
-
-        impl Item for $type {
-            fn encode(items: &[Self], out: &mut Vec<u8>) -> Result<()> {
-                let to_bytes: fn(Self) -> [u8; $width] = $to_bytes;
-                out.extend(items.iter().flat_map(|item| to_bytes(*item)));
-                Ok(())
-            }
-            fn decode(rows: usize, input: &mut &[u8], out: &mut Vec<Self>) -> Result<()> {
-                let from_bytes: fn([u8; $width]) -> Self = $from_bytes;
-                out.extend(take_bytes(input, rows * $width)?.as_chunks().0.iter().map(|bytes| from_bytes(*bytes)));
-                Ok(())
-            }
-        }
+    ($type:ty, $kind:ident, $width:expr, $to_bytes:expr, $from_bytes:expr, $key:tt) => {
+        scalar!($type as Plain<$type>, $kind, $width, $to_bytes, $from_bytes, $key);
 
         impl Layout<$type> for Plain<$type> {
             type Values<'a> = &'a [$type];
@@ -81,6 +45,45 @@ macro_rules! scalar {
             #[inline]
             fn push_filler(&mut self) {
                 self.own.push(Default::default());
+            }
+        }
+    };
+    ($type:ty as $data:ty, $kind:ident, $width:expr, $to_bytes:expr, $from_bytes:expr, { $($key:tt)* }) => {
+        impl Value for $type {
+            type View<'a> = $type;
+            #[inline]
+            fn as_view(&self) -> $type {
+                *self
+            }
+            #[inline]
+            fn from_view(view: $type) -> $type {
+                view
+            }
+            crate::__never_null!(Never);
+        }
+
+        impl Stored for $type {
+            type Data = $data;
+            const HAS_FILLER: bool = true;
+            fn kind() -> Kind {
+                Kind::$kind
+            }
+            #[inline(never)]
+            fn erase(data: $data) -> Box<dyn Data> {
+                Box::new(data)
+            }
+        }
+
+        impl Item for $type {
+            fn encode(items: &[Self], out: &mut Vec<u8>) -> Result<()> {
+                let to_bytes: fn(Self) -> [u8; $width] = $to_bytes;
+                out.extend(items.iter().flat_map(|item| to_bytes(*item)));
+                Ok(())
+            }
+            fn decode(rows: usize, input: &mut &[u8], out: &mut Vec<Self>) -> Result<()> {
+                let from_bytes: fn([u8; $width]) -> Self = $from_bytes;
+                out.extend(take_bytes(input, rows * $width)?.as_chunks().0.iter().map(|bytes| from_bytes(*bytes)));
+                Ok(())
             }
         }
 
@@ -194,7 +197,7 @@ scalar!(bool, Bool, 1, |value| [value.into()], |[byte]| byte != 0, {
     narrow_key!(u64::from);
 });
 
-scalar!(Decimal, Decimal, 16, |value| value.serialize(), Decimal::deserialize, {
+scalar!(Decimal as Decimals, Decimal, 16, |value| value.serialize(), Decimal::deserialize, {
     wide_key!(decimal_bits, ten_thousandths);
 });
 

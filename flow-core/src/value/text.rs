@@ -101,6 +101,21 @@ impl Text {
         hash_of(self.resolve(view), seed)
     }
 
+    /// Views into `lent`. If they use little of it their text is copied, so that it can be freed.
+    fn sharing(views: Vec<u128>, lent: Vec<Buffer>) -> Self {
+        let shared = Self { views: views.into(), long: Vec::new(), lent };
+        let used: usize = shared.long_views(0..shared.rows()).map(|view| length(*view)).sum();
+        if used == 0 {
+            return Self { lent: Vec::new(), ..shared };
+        }
+        if used * 8 >= shared.lent.iter().map(Buffer::len).sum() {
+            return shared;
+        }
+        let mut own = Self { long: Vec::with_capacity(used), ..Self::with_capacity(shared.rows()) };
+        own.adopt(shared.views.all().iter().map(|view| (*view, &shared)));
+        own
+    }
+
     fn is_all_inline(&self) -> bool {
         self.long.is_empty() && self.lent.is_empty()
     }
@@ -139,6 +154,22 @@ impl Text {
     pub(crate) fn from_arrow(array: &arrow_array::StringViewArray) -> Self {
         let lent = array.data_buffers().iter().filter(|_| array.total_buffer_bytes_used() > 0).cloned().collect();
         Self { views: Plain::lent(array.views().clone()), long: Vec::new(), lent }
+    }
+
+    /// The texts at `spans` of a buffer of under 4 GiB, or else the number of one that is not UTF-8.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn within(buffer: &Buffer, spans: &[Range<u32>]) -> Result<Self, usize> {
+        let bytes = |span: &Range<u32>| &buffer[span.start as usize..span.end as usize];
+        let hull = spans.iter().cloned().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
+        // Where the texts lie close together, one look at them all is quicker.
+        if !(hull.len() < 256 * spans.len() && bytes(&hull).is_ascii()) {
+            spans.iter().position(|span| simdutf8::basic::from_utf8(bytes(span)).is_err()).map_or(Ok(()), Err)?;
+        }
+        let view = |span: &Range<u32>| match bytes(span) {
+            short if short.len() <= INLINE => pack(short) << 32 | short.len() as u128,
+            long => long.len() as u128 | pack(&long[..4]) << 32 | u128::from(span.start) << 96,
+        };
+        Ok(Self::sharing(spans.iter().map(view).collect(), vec![buffer.clone()]))
     }
 
     pub(crate) fn views(&self) -> &[u128] {
@@ -205,6 +236,14 @@ impl Data for Text {
         from.iter()
             .all(|source| source.text.is_all_inline())
             .then(|| Box::new(Self { views: views(), ..Self::default() }) as _)
+    }
+
+    fn share(&self, from: Slice<'_>, rows: &[u32]) -> Option<Box<dyn Data>> {
+        let Texts { views, text } = Self::values(from);
+        (!text.lent.is_empty()).then(|| {
+            let views = rows.iter().map(|&row| views.get(row as usize).copied().unwrap_or(0));
+            Box::new(Self::sharing(views.collect(), text.lent.clone())) as _
+        })
     }
 
     fn truncate(&mut self, rows: usize) {

@@ -55,7 +55,7 @@ impl Checker<'_> {
             }
             let mask = entry.condition.as_ref().map(|condition| {
                 let (code, var) = (self.code(incoming, condition), self.var(Origin::Inferred));
-                self.compute(flow, Compute { var, code, form: Form::Condition, guard: None })
+                self.compute(flow, Compute::new(var, code, Form::Condition, None))
             });
             let order = self.order(flow, incoming, &entry.order, mask);
             let declared = entry.ty.clone().filter(|_| matches!(written, Expr::Call(_)));

@@ -148,7 +148,7 @@ impl Extractor<'_, '_> {
             && uses.iter().all(|used| !matches!(self.checker.plan.vars[used.var].origin, Origin::Poison))
         {
             let (code, var) = (self.checker.code(self.incoming, args[0]), self.checker.var(Origin::Inferred));
-            self.checker.compute(self.flow, Compute { var, code, form: Form::Text, guard: self.mask });
+            self.checker.compute(self.flow, Compute::new(var, code, Form::Text, self.mask));
             uses = vec![Use { var, span: ends_of(args[0]).0 }];
         }
         let parameter = parameter.map(|parameter| (parameter, Box::new(self.constant(args[columns]))));

@@ -7,7 +7,7 @@ use super::{
     schema::{Column, Schema},
 };
 use crate::{
-    plan::{Action, Chain, Join, Op, Origin, TypeCheck, Use, Var},
+    plan::{Chain, Join, Op, Origin, Test, TypeCheck, Use, Var},
     syntax::{self, JoinKind},
     tokens::{conjuncts, ends_of, name_of, source_of, unwrapped},
 };
@@ -73,15 +73,24 @@ impl Checker<'_> {
                 span: ends_of(part).0,
             });
         }
-        let residual = residual.into_iter().map(|part| Action::Filter(self.code(&both, part))).collect();
+        let residual = residual.into_iter().map(|part| Test::written(self.code(&both, part))).collect();
 
         let mut merged = Vec::new();
         if !matches!(kind, JoinKind::Semi | JoinKind::Anti) {
             merged = self.joined_columns(&mut both, left_count, kind, &keys);
             flow.schema = both;
         }
-        let (right, reads, sides) = (Chain { head, steps: right.steps }, Vec::new(), Default::default());
-        Op::Join(Box::new(Join { kind, right, keys, residual, merged, right_vars, reads, sides }))
+        let right = Chain { head, steps: right.steps };
+        Op::Join(Box::new(Join {
+            kind,
+            right,
+            keys,
+            implied_keys: Vec::new(),
+            residual,
+            merged,
+            right_vars,
+            sides: Default::default(),
+        }))
     }
 
     fn join_key(&mut self, side: &mut Flow, both: &Schema, expr: &Expr) -> Use {

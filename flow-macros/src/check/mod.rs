@@ -76,15 +76,16 @@ struct Flow {
 
 impl Flow {
     fn push(&mut self, op: Op) {
-        self.steps.push(Step { op, labels: self.label.take().into_iter().collect(), keep: Vec::new() });
+        self.steps
+            .push(Step { labels: self.label.take().map(|label| (0, label)).into_iter().collect(), ..Step::new(op) });
     }
 
     /// Fuses an action into the loop that is open.
     fn act(&mut self, action: Action) {
         match self.steps.last_mut() {
             Some(Step { op: Op::Rows(actions), labels, .. }) => {
+                labels.extend(self.label.take().map(|label| (actions.len(), label)));
                 actions.push(action);
-                labels.extend(self.label.take());
             }
             _ => self.push(Op::Rows(vec![action])),
         }

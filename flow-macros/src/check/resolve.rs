@@ -6,7 +6,7 @@
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{
-    BinOp, Expr, Macro, Pat, Stmt, Token,
+    Expr, Macro, Pat, Stmt, Token,
     parse::ParseStream,
     parse_quote,
     visit_mut::{self, VisitMut},
@@ -19,7 +19,10 @@ use super::{
 use crate::{
     plan::{Scope, Var},
     syntax::{self, Entry, MISSING},
-    tokens::{Arguments, as_ident, as_qualified, bindings, captures, is_lower_case, macro_name, name_of, path_expr},
+    tokens::{
+        Arguments, as_ident, as_qualified, bindings, captures, is_assigning, is_lower_case, macro_name, name_of,
+        path_expr,
+    },
 };
 
 /// With more columns than this, only the likeliest are offered to rustc for its suggestions.
@@ -85,7 +88,7 @@ impl<'a, 'c> Resolver<'a, 'c> {
             others.truncate(MOST_OFFERED);
         }
         let others = others.into_iter().map(|name| Ident::new_raw(name, self.checker.plan.anchor)).collect();
-        (Scope { reads: self.reads, others }, self.names)
+        (Scope { reads: self.reads, others, hoisted: Vec::new() }, self.names)
     }
 
     fn refuse(&mut self, at: impl ToTokens, message: impl std::fmt::Display) -> Expr {
@@ -379,14 +382,6 @@ impl<'a, 'c> Resolver<'a, 'c> {
         }
         None
     }
-}
-
-fn is_assigning(op: BinOp) -> bool {
-    use BinOp::*;
-    matches!(
-        op,
-        AddAssign(_) | SubAssign(_) | MulAssign(_) | DivAssign(_) | RemAssign(_) | BitOrAssign(_) | BitAndAssign(_)
-    )
 }
 
 impl VisitMut for Resolver<'_, '_> {

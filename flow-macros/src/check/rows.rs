@@ -57,7 +57,7 @@ impl Checker<'_> {
         }
         let var = self.var(origin_of(ty));
         self.plan.vars[var].span = ends_of(expr).0;
-        self.compute(flow, Compute { var, code, form: Form::Value, guard })
+        self.compute(flow, Compute::new(var, code, Form::Value, guard))
     }
 
     pub(super) fn compute(&mut self, flow: &mut Flow, compute: Compute) -> Var {
@@ -94,9 +94,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn filter(&mut self, flow: &mut Flow, condition: &Expr) {
-        let parts = conjuncts(condition);
-        let has_let = parts.iter().any(|part| matches!(part, Expr::Let(_)));
-        for part in if has_let { parts } else { vec![condition] } {
+        for part in conjuncts(condition) {
             match part {
                 Expr::Let(test) => self.destructure(flow, false, (*test.pat).clone(), None, &test.expr),
                 condition => {

@@ -106,7 +106,7 @@ impl Checker<'_> {
             }
             let compute = |(name, var): &(String, Var)| {
                 let code = self.code_among(visible, &entry_of(name)?.expr, emit.locals.clone());
-                Some(Compute { var: *var, code, form: Form::Value, guard: None })
+                Some(Compute::new(*var, code, Form::Value, None))
             };
             columns.iter().filter_map(compute).collect()
         };

@@ -21,6 +21,11 @@ pub struct Frame {
 }
 
 impl Frame {
+    pub fn keep_constants(&mut self, scope: &Scope) {
+        let locals = &scope.hoisted;
+        self.setup.extend(quote!(#(let mut #locals = __flow::None;)*));
+    }
+
     pub fn slot(&mut self) -> Ident {
         self.slots += 1;
         let slot = format_ident!("__flow_slot_{}", self.slots);
@@ -106,6 +111,7 @@ impl Emitter<'_> {
 
     /// All that comes before a piece of code. After it comes `__flow_witness.pass()`.
     pub(super) fn prologue(&self, frame: &mut Frame, code: &Code, is_live: bool) -> TokenStream {
+        frame.keep_constants(&code.scope);
         let (views, names, witness) = (
             self.fetch(frame, &code.scope.vars(), is_live),
             self.bind(&code.scope),

@@ -1,30 +1,11 @@
 //! Where all of an expression's results are unsuffixed literals, makes them `i64` or `f64`.
 
-use syn::{BinOp, Block, Expr, Lit, LitFloat, LitInt, Stmt, UnOp};
+use syn::{Block, Expr, Lit, LitFloat, LitInt, Stmt};
 
-use crate::tokens::{Arguments, as_ident, macro_name};
+use crate::tokens::{Arguments, as_ident, is_literal_number, macro_name};
 
 pub fn widen_literals(expr: &mut Expr) {
     widen(vec![expr]);
-}
-
-pub fn is_literal_number(expr: &Expr) -> bool {
-    match expr {
-        Expr::Lit(literal) => match &literal.lit {
-            Lit::Int(number) => number.suffix().is_empty(),
-            Lit::Float(number) => number.suffix().is_empty(),
-            _ => false,
-        },
-        Expr::Unary(unary) => matches!(unary.op, UnOp::Neg(_)) && is_literal_number(&unary.expr),
-        Expr::Binary(binary) => {
-            use BinOp::*;
-            let is_arithmetic = matches!(binary.op, Add(_) | Sub(_) | Mul(_) | Div(_) | Rem(_) | Shl(_) | Shr(_));
-            is_arithmetic && is_literal_number(&binary.left) && is_literal_number(&binary.right)
-        }
-        Expr::Paren(inner) => is_literal_number(&inner.expr),
-        Expr::Group(inner) => is_literal_number(&inner.expr),
-        _ => false,
-    }
 }
 
 /// One suffix settles the type of the rest.

@@ -6,6 +6,7 @@
 
 mod aggregate;
 mod code;
+mod conditions;
 mod literals;
 mod rewrite;
 mod row;
@@ -94,8 +95,9 @@ impl Emitter<'_> {
                 use ::flow_core::__private as __flow;
                 #[allow(unused_imports)]
                 use ::flow_core::__private::{
-                    AsFirst as _, AsItIs as _, AsSecond as _, Checks as _, LeftOpen as _, MadeWide as _, NoChecks as _,
-                    OwnAny as _, OwnConverted as _, OwnDeclared as _, OwnView as _, Settled as _, ShowAny as _, ShowSome as _,
+                    AsFirst as _, AsItIs as _, AsSecond as _, Checks as _, CopyTwin as _, LeftOpen as _, MadeWide as _,
+                    NoChecks as _, NoTwin as _, OtherType as _, OwnAny as _, OwnConverted as _, OwnDeclared as _,
+                    OwnView as _, SameText as _, SameType as _, Settled as _, ShowAny as _, ShowSome as _,
                 };
                 #[allow(
                     unused_parens, unused_braces, unused_labels, unused_mut, unused_assignments, unreachable_code,

@@ -7,8 +7,7 @@ use syn::{
     visit_mut::{self, VisitMut},
 };
 
-use super::literals::is_literal_number;
-use crate::tokens::{ends_of, for_each_known_argument, macro_name};
+use crate::tokens::{ends_of, for_each_known_argument, is_literal_number, macro_name};
 
 pub struct Rewriter<'a> {
     anchor: Span,

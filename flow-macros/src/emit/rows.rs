@@ -42,6 +42,15 @@ pub fn is_one_to_one(actions: &[Action]) -> bool {
     actions.iter().all(|action| matches!(action, Action::Compute(_)))
 }
 
+pub fn explodes(actions: &[Action]) -> bool {
+    actions.iter().any(|action| matches!(action, Action::Match { each: true, .. }))
+}
+
+/// The columns that a loop gives to later steps.
+pub fn made(actions: &[Action], keep: &[Storage]) -> Vec<Var> {
+    actions.iter().flat_map(Action::defined).filter(|&var| keep.contains(&(var as Storage))).collect()
+}
+
 impl Emitter<'_> {
     /// Whether the loop has anything to do but be checked.
     pub(super) fn has_work(&self, actions: &[Action]) -> bool {
@@ -49,12 +58,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn row_kernel(&self, actions: &[Action], keep: &[Storage]) -> TokenStream {
-        let defined = actions.iter().flat_map(|action| match action {
-            Action::Compute(compute) => vec![compute.var],
-            Action::Match { bound, .. } => bound.iter().map(|&(_, var)| var).collect(),
-            Action::Filter(_) => Vec::new(),
-        });
-        let made: Vec<_> = defined.filter(|&var| keep.contains(&(var as Storage))).collect();
+        let made = made(actions, keep);
         let (mut frame, mut end) = (Frame::default(), TokenStream::new());
         for &var in &made {
             let (writer, handle, view) = (writer(var), self.handle(var), view(var));
@@ -62,7 +66,7 @@ impl Emitter<'_> {
             end.extend(quote!(#writer.push(#view);));
         }
         end.extend(quote!(__flow_picks.push(__flow_row);));
-        if actions.iter().any(|action| matches!(action, Action::Match { each: true, .. })) {
+        if explodes(actions) {
             let flush = flush(&made);
             end.extend(quote!(if __flow_picks.is_full() { #flush?; }));
         }

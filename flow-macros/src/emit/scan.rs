@@ -62,6 +62,7 @@ impl Emitter<'_> {
             rewriter.visit_stmt_mut(&mut statement);
             quote!(__flow_body_witness.site = #site; #statement)
         });
+        frame.keep_constants(&body.scope);
         let (views, names) = (self.fetch(&mut frame, &body.scope.vars(), true), self.bind(&body.scope));
         let run = body.statements.first().map(|(first, _)| self.witness(&body.scope, *first)).map(|witness| {
             quote! {

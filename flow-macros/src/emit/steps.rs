@@ -4,14 +4,19 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 
-use super::{Emitter, code::site, row::field_list, rows::is_one_to_one};
+use super::{
+    Emitter,
+    code::site,
+    row::field_list,
+    rows::{explodes, is_one_to_one, made},
+};
 use crate::{
-    plan::{Action, Chain, Head, Join, Keyed, Op, Order, Recurse, Step, Storage, Use, Var, Window},
+    plan::{Action, Chain, Head, ImpliedKey, Join, Keyed, Op, Order, Recurse, Step, Storage, Use, Var, Window},
     syntax::RowType,
 };
 
 impl Emitter<'_> {
-    fn define(&mut self, value: TokenStream) -> Ident {
+    pub(super) fn define(&mut self, value: TokenStream) -> Ident {
         let name = self.fresh_name();
         self.statements.extend(quote!(let #name = #value;));
         name
@@ -57,24 +62,37 @@ impl Emitter<'_> {
     fn steps(&mut self, steps: &[Step]) -> TokenStream {
         let step = |Step { op, labels, keep }: &Step| {
             let op = self.op(op, keep)?;
+            let labels = labels.iter().map(|(_, label)| label);
             Some(quote!(__flow::Step { op: __flow::Op::#op, label: &[#(#labels),*], keep: &[#(#keep),*] }))
         };
         let steps: Vec<_> = steps.iter().filter_map(step).collect();
         quote!(__flow::Vec::from([#(#steps),*]))
     }
 
-    fn kernel(&mut self, actions: &[Action], keep: &[Storage]) -> Ident {
-        let kernel = self.row_kernel(actions, keep);
-        self.define(kernel)
+    /// Defines the loop, so that it is checked, and gives its step if it has anything to do.
+    fn rows(&mut self, actions: &[Action], keep: &[Storage]) -> Option<TokenStream> {
+        let kernel = self.define(self.row_kernel(actions, keep));
+        let made = made(actions, keep).into_iter().map(|var| var as Storage);
+        let is_one_to_one = is_one_to_one(actions);
+        let explodes = explodes(actions);
+        let formulas = self.formulas(actions);
+        self.has_work(actions).then(|| {
+            quote!(Rows(__flow::Rows {
+                kernel: &#kernel,
+                made: &[#(#made),*],
+                is_one_to_one: #is_one_to_one,
+                explodes: #explodes,
+                formulas: #formulas,
+            }))
+        })
     }
 
     fn op(&mut self, op: &Op, keep: &[Storage]) -> Option<TokenStream> {
         Some(match op {
-            Op::Rows(actions) => {
-                let (kernel, is_one_to_one) = (self.kernel(actions, keep), is_one_to_one(actions));
-                return self
-                    .has_work(actions)
-                    .then(|| quote!(Rows { kernel: &#kernel, is_one_to_one: #is_one_to_one }));
+            Op::Rows(actions) => return self.rows(actions, keep),
+            Op::Filter(tests) => {
+                let tests = self.tests(tests);
+                quote!(Filter(#tests))
             }
             Op::Renumber(pairs) => {
                 let pairs = self.pairs(pairs, |storage| keep.contains(&storage));
@@ -169,15 +187,15 @@ impl Emitter<'_> {
     }
 
     fn join(&mut self, join: &Join) -> TokenStream {
-        let Join { kind, reads, sides: [left, right], .. } = join;
+        let Join { kind, sides: [left, right], .. } = join;
         let (kind, chain) = (format_ident!("{}", format!("{kind:?}")), self.chain(&join.right));
         let [left_keys, right_keys] = [0, 1].map(|side| self.keys(join.keys.iter().map(|pair| &pair[side])));
-        let residual = if join.residual.is_empty() {
-            quote!(__flow::None)
-        } else {
-            let kernel = self.kernel(&join.residual, &[]);
-            quote!(__flow::Some((&#kernel, &[#(#reads),*])))
-        };
+        let residual = self.tests(&join.residual);
+        let written_keys = join.keys.len();
+        let implied = join.implied_keys.iter().map(|ImpliedKey { vars, nulls_pass }| {
+            let [left, right] = vars.map(|var| self.handle(var));
+            quote!(.implying(#left.typed(), #right.typed(), #nulls_pass))
+        });
         let merged = join
             .merged
             .iter()
@@ -189,9 +207,10 @@ impl Emitter<'_> {
                 kind: __flow::JoinKind::#kind,
                 left_keys: #left_keys,
                 right_keys: #right_keys,
+                written_keys: #written_keys,
                 residual: #residual,
                 merged_keys: &[#(#merged),*],
-            },
+            } #(#implied)*,
             right: #chain,
             sides: [&[#(#left),*], &[#(#right),*]],
         })

@@ -20,7 +20,7 @@ use crate::{
     error::{Error, Result},
     io::cell::text_printer,
     row::Field,
-    value::{Item, Kind, Plain, Stored, Text, Type, values},
+    value::{Item, Kind, Plain, Reader, Stored, Text, Type, values},
 };
 
 /// How to lay out text.
@@ -78,17 +78,18 @@ fn lent<A: ArrowPrimitiveType<Native: Stored<Data = Plain<A::Native>> + Item + b
     Arc::new(PrimitiveArray::<A>::new(shared(column, values::<A::Native>).into(), nulls(column)))
 }
 
-fn converted<A: ArrowPrimitiveType, T: Stored<Data = Plain<T>> + Item + Copy + std::fmt::Display>(
+fn converted<A: ArrowPrimitiveType, T: Stored + std::fmt::Display + Copy>(
     column: &Column,
     convert: impl Fn(T) -> Option<A::Native>,
     problem: &str,
 ) -> Result<PrimitiveArray<A>> {
     let slice = column.as_slice();
-    let value = |(row, &value): (usize, &T)| match slice.is_valid(row) {
-        true => convert(value).ok_or_else(|| Error::data(format_args!("`{value}` {problem}"))),
-        false => Ok(A::Native::default()),
+    let reader = Reader::<T>::new(slice);
+    let value = |row: usize| match slice.is_valid(row).then(|| reader.owned(row)) {
+        Some(value) => convert(value).ok_or_else(|| Error::data(format_args!("`{value}` {problem}"))),
+        None => Ok(A::Native::default()),
     };
-    let natives: Result<Vec<_>> = values::<T>(column).iter().enumerate().map(value).collect();
+    let natives: Result<Vec<_>> = (0..slice.len).map(value).collect();
     Ok(PrimitiveArray::new(natives?.into(), nulls(column)))
 }
 

@@ -13,6 +13,8 @@ use crate::{
 /// A row that cannot be converted, and why.
 pub type Refusal = (usize, String);
 
+pub const NOT_TEXT: &str = "these bytes are not UTF-8 text";
+
 fn is_text(data_type: &DataType) -> bool {
     use DataType::*;
     matches!(data_type, Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView)
@@ -37,7 +39,16 @@ pub fn can_import(ty: &Type, from: &DataType) -> bool {
 
 /// `array` has a type that [`can_import`] allows.
 pub fn import(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
-    let column = import_nullable(ty, array)?;
+    refuse_nulls(ty, import_nullable(ty, array)?)
+}
+
+/// Like `import`, for some rows. The refusal gives a row's place among those.
+#[cfg(feature = "parquet")]
+pub fn import_rows(ty: &Type, array: &dyn Array, rows: &[u32]) -> Result<Column, Refusal> {
+    if rows.len() == array.len() { import(ty, array) } else { refuse_nulls(ty, import_picked(ty, array, rows)?) }
+}
+
+pub fn refuse_nulls(ty: &Type, column: Column) -> Result<Column, Refusal> {
     match column.as_slice().valid.filter(|_| !ty.nullable).and_then(|valid| valid.iter().position(|valid| !valid)) {
         Some(row) => Err((row, format!("the value is null; to allow that, make the column an `Option<{ty}>`"))),
         None => Ok(column),
@@ -150,9 +161,10 @@ fn list_items(array: &dyn Array) -> (Vec<usize>, arrow_array::ArrayRef) {
 
 fn texts(array: &dyn Array) -> Result<Box<dyn Data>, Refusal> {
     let from_bytes = |bytes: arrow_array::BinaryViewArray| {
-        let texts = bytes.iter().enumerate().map(|(row, bytes)| {
-            bytes.map(str::from_utf8).transpose().map_err(|_| (row, "these bytes are not UTF-8 text".to_owned()))
-        });
+        let texts = bytes
+            .iter()
+            .enumerate()
+            .map(|(row, bytes)| bytes.map(str::from_utf8).transpose().map_err(|_| (row, NOT_TEXT.to_owned())));
         texts.collect::<Result<StringViewArray, _>>()
     };
     let views = match array.data_type() {

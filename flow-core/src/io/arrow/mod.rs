@@ -1,11 +1,7 @@
-//! Arrow arrays to columns and back, and the two file formats that are read and written as arrays.
+//! Arrow arrays to columns and back, for the formats that are read and written as arrays.
 
 mod export;
 mod import;
-#[cfg(feature = "ipc")]
-pub mod ipc;
-#[cfg(feature = "parquet")]
-pub mod parquet;
 mod scalars;
 mod source;
 #[cfg(any(feature = "parquet", feature = "ipc"))]
@@ -13,9 +9,12 @@ mod writer;
 
 #[cfg(feature = "arrow60")]
 pub use export::{Texts, record_batch, schema_of};
-#[cfg(feature = "arrow60")]
+#[cfg(feature = "parquet")]
+pub use import::{NOT_TEXT, Refusal, import, import_rows, refuse_nulls};
 pub use source::Binding;
 #[cfg(any(feature = "parquet", feature = "ipc"))]
-pub use source::inferred;
+pub use source::{decoding, inferred};
+#[cfg(feature = "parquet")]
+pub use writer::size_of;
 #[cfg(any(feature = "parquet", feature = "ipc"))]
-pub use writer::ColumnWriter;
+pub use writer::{BatchFile, ColumnEncoder, Failure};

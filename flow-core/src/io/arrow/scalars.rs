@@ -1,5 +1,7 @@
 //! Numbers and times from Arrow arrays. A value is converted exactly or refused.
 
+use std::sync::LazyLock;
+
 use arrow_array::{Array, ArrowPrimitiveType, PrimitiveArray, cast::AsArray, downcast_integer_array, types::*};
 use arrow_buffer::{ArrowNativeType, i256};
 use arrow_schema::{DataType, TimeUnit};
@@ -12,10 +14,13 @@ use rust_decimal::Decimal;
 use super::import::Refusal;
 use crate::{
     batch::Data,
-    value::{Kind, Plain, Stored, Type},
+    value::{Decimals, Kind, Plain, Stored, Type},
 };
 
 pub const EPOCH: Date = Date::constant(1970, 1, 1);
+
+/// This is how a `Decimal` of no stated scale is stored, so its zeros are only padding.
+const PADDED: DataType = DataType::Decimal128(38, 18);
 
 pub fn nanos_per(unit: TimeUnit) -> i64 {
     match unit {
@@ -54,7 +59,7 @@ struct Converter<'a> {
 type Converted = Result<Box<dyn Data>, Refusal>;
 
 impl Converter<'_> {
-    fn each<V: Copy, T: Stored<Data = Plain<T>> + Default>(
+    fn each<V: Copy, T: Stored<Data: From<Vec<T>>> + Default>(
         &self,
         values: &[V],
         convert: impl Fn(V) -> Option<T>,
@@ -118,15 +123,38 @@ impl Converter<'_> {
         }
     }
 
+    /// Decimals whose digits fit 64 bits stay integers.
+    fn fixed_decimals(&self) -> Option<Decimals> {
+        let (digits, scale): (Plain<i64>, _) = match *self.array.data_type() {
+            ref padded if *padded == PADDED => return None,
+            DataType::Decimal32(_, scale) => {
+                (natives::<i32>(self.array).iter().map(|&n| n.into()).collect::<Vec<_>>().into(), scale)
+            }
+            DataType::Decimal64(_, scale) => (Plain::lent(natives::<i64>(self.array)), scale),
+            DataType::Decimal128(_, scale) => {
+                let wide = natives::<i128>(self.array);
+                let fits = wide.iter().fold(true, |fits, &n| fits & (n as i64 as i128 == n));
+                (fits.then(|| wide.iter().map(|&n| n as i64).collect::<Vec<_>>())?.into(), scale)
+            }
+            _ => return None,
+        };
+        u32::try_from(scale)
+            .ok()
+            .filter(|&scale| scale <= Decimal::MAX_SCALE)
+            .map(|scale| Decimals::at_scale(digits, scale))
+    }
+
     fn decimals(&self) -> Converted {
+        if let Some(fixed) = self.fixed_decimals() {
+            return Ok(Decimal::erase(fixed));
+        }
         if let DataType::Decimal256(_, scale) = self.array.data_type() {
             let scale = i32::from(*scale);
             return self
                 .each(&natives::<i256>(self.array), |digits| shortened(digits, scale), &|digits| shown(digits, scale));
         }
         let (digits, scale) = self.exact()?;
-        // This is how a `Decimal` of no stated scale is stored, so its zeros are only padding.
-        let is_padded = *self.array.data_type() == DataType::Decimal128(38, 18);
+        let is_padded = *self.array.data_type() == PADDED;
         let convert = |digits: i128| {
             let direct =
                 u32::try_from(scale).ok().and_then(|scale| Decimal::try_from_i128_with_scale(digits, scale).ok());
@@ -162,6 +190,15 @@ impl Converter<'_> {
             self.each(&natives::<i64>(self.array), convert, &show)
         }
     }
+}
+
+/// The date so many days after 1970 began. Those that data mostly has are looked up.
+#[inline]
+fn date_of(days: i32) -> Option<Date> {
+    static USUAL: LazyLock<Vec<Date>> =
+        LazyLock::new(|| std::iter::successors(Some(EPOCH), |day| day.tomorrow().ok()).take(1 << 15).collect());
+    let computed = || EPOCH.checked_add(SignedDuration::from_hours(i64::from(days) * 24)).ok();
+    USUAL.get(days as usize).copied().or_else(computed)
 }
 
 /// The values of a primitive array of any logical type.
@@ -218,6 +255,9 @@ pub fn import(ty: &Type, array: &dyn Array) -> Converted {
         ),
         Kind::F64 => converter.lent::<Float64Type>().map_or_else(|| converter.floats(Some), Ok),
         Kind::Decimal => converter.decimals(),
+        Kind::Date if *array.data_type() == DataType::Date32 => {
+            converter.each(&natives::<i32>(array), date_of, &|days| format!("{days} as {}", array.data_type()))
+        }
         Kind::Date => converter.spans(|span| {
             let is_whole = span.as_secs() % 86_400 == 0 && span.subsec_nanos() == 0;
             EPOCH.checked_add(span).ok().filter(|_| is_whole)

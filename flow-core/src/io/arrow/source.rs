@@ -8,13 +8,16 @@ use super::import::{can_import, import};
 use crate::{
     batch::{BATCH_ROWS, Batch, Sink},
     error::{Error, ErrorKind, Result},
-    io::{Wanted, columns::bind, memory::give},
+    io::{
+        columns::{Wanted, bind},
+        request::give,
+    },
     run::Task,
 };
 
 /// The place in the schema of each used field.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Binding(pub(super) Vec<usize>);
+pub struct Binding(Vec<usize>);
 
 impl Binding {
     pub fn new(schema: &Schema, wanted: Wanted<'_>) -> Result<Self> {
@@ -35,9 +38,14 @@ impl Binding {
         Ok(Self(wanted.used.iter().map(|&(field, _)| places[field]).collect()))
     }
 
+    #[cfg(feature = "parquet")]
+    pub fn places(&self) -> &[usize] {
+        &self.0
+    }
+
     /// The places to read, in order, and the binding to batches of just those.
-    #[cfg(any(feature = "parquet", feature = "ipc"))]
-    pub(super) fn projected(&self) -> (Vec<usize>, Self) {
+    #[cfg(feature = "ipc")]
+    pub fn projected(&self) -> (Vec<usize>, Self) {
         let mut read = self.0.clone();
         read.sort_unstable();
         read.dedup();
@@ -46,6 +54,7 @@ impl Binding {
     }
 
     /// `place` words the place of one of the batch's rows, for a message.
+    #[cfg_attr(not(any(feature = "ipc", feature = "arrow60")), allow(dead_code))]
     pub fn read(
         &self,
         task: &Task<'_>,
@@ -126,7 +135,7 @@ pub fn inferred(schema: &Schema) -> Vec<(String, String)> {
 
 /// Gives a decoder's failure, or its panic, as an error about the file.
 #[cfg(any(feature = "parquet", feature = "ipc"))]
-pub(super) fn decoding<T, E: std::fmt::Display>(
+pub fn decoding<T, E: std::fmt::Display>(
     file: &dyn std::fmt::Display,
     format: &str,
     decode: impl FnOnce() -> Result<T, E>,

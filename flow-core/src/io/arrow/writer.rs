@@ -10,7 +10,10 @@ use super::export::{Texts, record_batch, schema_of};
 use crate::{
     batch::Batch,
     error::{Error, Result},
-    io::{Staged, format::Format, output::Output},
+    io::{
+        format::{Encoder, FileWriter, Piece},
+        output::{Output, Staged},
+    },
     row::Field,
 };
 
@@ -19,14 +22,48 @@ const CHUNK_ROWS: usize = 8192;
 const CHUNK_BYTES: usize = 64 << 20;
 
 /// A format that takes record batches.
-pub(super) trait BatchFile {
+pub trait BatchFile {
     fn push(&mut self, batch: RecordBatch) -> Result<(), Failure>;
     fn finish(self: Box<Self>) -> Result<Output, Failure>;
 }
 
-pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-pub struct ColumnWriter<'a> {
+/// Begins a file at a path, which may use so many more threads.
+type Create = fn(Output, &SchemaRef, &Path, usize) -> Result<Box<dyn BatchFile>, Failure>;
+
+pub struct ColumnEncoder<'a> {
+    fields: &'a [Field],
+    schema: SchemaRef,
+    create: Create,
+}
+
+impl<'a> ColumnEncoder<'a> {
+    pub fn boxed(fields: &'a [Field], create: Create) -> Result<Box<dyn Encoder + 'a>> {
+        Ok(Box::new(Self { fields, schema: schema_of(fields, Texts::Offsets)?, create }))
+    }
+}
+
+impl Encoder for ColumnEncoder<'_> {
+    fn encode(&self, batch: Batch) -> Result<Piece> {
+        Ok(Piece::Columns(batch))
+    }
+
+    fn begin(&self, output: Output, path: &Path, threads: usize) -> Result<Box<dyn FileWriter + '_>> {
+        let name = output.name().to_owned();
+        let file = (self.create)(output, &self.schema, path, threads).map_err(|failure| failed(&name, failure))?;
+        Ok(Box::new(ColumnWriter {
+            name,
+            fields: self.fields,
+            schema: self.schema.clone(),
+            pending: Vec::new(),
+            rows: 0,
+            file,
+        }))
+    }
+}
+
+struct ColumnWriter<'a> {
     name: String,
     fields: &'a [Field],
     schema: SchemaRef,
@@ -36,7 +73,7 @@ pub struct ColumnWriter<'a> {
 }
 
 /// The bytes of a batch's values, whatever room its buffers have.
-pub(super) fn size_of(batch: &RecordBatch) -> usize {
+pub fn size_of(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum()
 }
 
@@ -49,27 +86,9 @@ fn failed(name: &str, failure: Failure) -> Error {
     error.within(format_args!("cannot write {name}"))
 }
 
-impl<'a> ColumnWriter<'a> {
-    pub fn new(output: Output, path: &Path, format: Format, fields: &'a [Field], threads: usize) -> Result<Self> {
-        let (name, schema) = (output.name().to_owned(), schema_of(fields, Texts::Offsets)?);
-        let file = match format {
-            #[cfg(feature = "parquet")]
-            Format::Parquet => super::parquet::create(output, &schema, threads),
-            #[cfg(feature = "ipc")]
-            Format::Ipc => super::ipc::create(output, &schema, path),
-            _ => unreachable!("the format's feature was checked, for {} on {threads} threads", path.display()),
-        };
-        Ok(Self {
-            file: file.map_err(|failure| failed(&name, failure))?,
-            name,
-            fields,
-            schema,
-            pending: Vec::new(),
-            rows: 0,
-        })
-    }
-
-    pub fn push(&mut self, mut batch: Batch) -> Result<()> {
+impl FileWriter for ColumnWriter<'_> {
+    fn push(&mut self, piece: Piece) -> Result<()> {
+        let Piece::Columns(mut batch) = piece else { unreachable!("one encoder makes the pieces and the writer") };
         while self.rows + batch.rows() >= CHUNK_ROWS {
             let taken = CHUNK_ROWS - self.rows;
             self.pending.push(batch.slice(0..taken));
@@ -81,6 +100,15 @@ impl<'a> ColumnWriter<'a> {
         Ok(())
     }
 
+    fn finish(mut self: Box<Self>) -> Result<Option<Staged>> {
+        if self.rows > 0 {
+            self.flush()?;
+        }
+        self.file.finish().map_err(|failure| failed(&self.name, failure))?.finish()
+    }
+}
+
+impl ColumnWriter<'_> {
     fn flush(&mut self) -> Result<()> {
         self.rows = 0;
         let chunk = Batch::concat(&std::mem::take(&mut self.pending));
@@ -99,12 +127,5 @@ impl<'a> ColumnWriter<'a> {
             }
             _ => self.write(chunk.slice(0..half)).and_then(|()| self.write(chunk.slice(half..rows))),
         }
-    }
-
-    pub fn finish(mut self) -> Result<Option<Staged>> {
-        if self.rows > 0 {
-            self.flush()?;
-        }
-        self.file.finish().map_err(|failure| failed(&self.name, failure))?.finish()
     }
 }

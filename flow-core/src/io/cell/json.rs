@@ -11,7 +11,7 @@ use super::{
 use crate::{
     batch::{Builder, Column},
     error::{printable, quoted},
-    value::{Kind, Layout, Plain, Text, Type, with_scalar},
+    value::{Kind, Layout, Stored, Text, Type, with_scalar},
 };
 
 pub const MAX_DEPTH: usize = 128;
@@ -77,7 +77,7 @@ pub(super) fn push(ty: &Type, json: &str, builder: &mut Builder) -> Result<(), R
         kind => with_scalar!(kind, T => {
             let spelling = Spelling { style: Style::PLAIN, format: None, is_json: true };
             let value = T::parse(&text_of(json)?, spelling).map_err(|reason| format!("{} {reason}", quoted(json)))?;
-            builder.data.typed_mut::<Plain<T>>().own.push(value);
+            builder.data.typed_mut::<<T as Stored>::Data>().push(value);
         }, _ => unreachable!("every other kind is a scalar")),
     }
     builder.mark_valid();

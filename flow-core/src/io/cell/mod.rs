@@ -1,5 +1,6 @@
 //! Single values as text: parsing and printing them, for every text format.
 
+mod guess;
 mod json;
 mod number;
 mod parse;
@@ -9,6 +10,7 @@ mod time;
 
 use std::borrow::Cow;
 
+pub use guess::type_of;
 pub use json::{MAX_DEPTH, is_too_deep};
 pub use parse::{Cells, parse_cells};
 pub use print::{describe, json_printer, printers, put_json_text, text_printer};

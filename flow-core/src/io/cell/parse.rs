@@ -7,7 +7,7 @@ use crate::{
     batch::{Builder, Column},
     error::quoted,
     row::Field,
-    value::{Kind, Layout, Plain, Stored, Text, with_scalar},
+    value::{Kind, Layout, Stored, Text, with_scalar},
 };
 
 /// Completes a sentence about a value, as "is not a number" does.
@@ -20,7 +20,7 @@ pub(super) struct Spelling<'a> {
     pub is_json: bool,
 }
 
-pub(super) trait Parse: Stored<Data = Plain<Self>> + Default {
+pub(super) trait Parse: Stored<Data: From<Vec<Self>>> + Default {
     /// `None` leaves the cell to `parse`. It may look at bytes past the cell.
     fn quick(bytes: &[u8], span: Span, style: Style) -> Option<Self>;
     /// `text` has no quotes or spaces around it.

@@ -13,7 +13,7 @@ use crate::{
     batch::{Batch, Column},
     error::{Error, Result, printable},
     row::Field,
-    value::{Kind, Reader, Type, values, with_scalar},
+    value::{Kind, Reader, Type, with_scalar},
 };
 
 type PrintRow<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<()> + 'a>;
@@ -52,10 +52,10 @@ pub fn printers<'a>(fields: &'a [Field], batch: &'a Batch, make: MakePrinter) ->
 /// Lists, tuples and structs are JSON.
 pub fn text_printer<'a>(ty: &'a Type, format: Option<&'static str>, column: &'a Column) -> PrintRow<'a> {
     with_scalar!(ty.kind, T => {
-        let values = values::<T>(column);
+        let values = Reader::<T>::new(column.as_slice());
         match format {
             Some(format) if T::default().parts().is_some() => Box::new(move |row, out| {
-                let parts = values[row].parts().expect("a time has parts");
+                let parts = values.get(row).parts().expect("a time has parts");
                 // jiff would write -1.25 as -1.75.
                 if parts.timestamp().is_some_and(|at| at.subsec_nanosecond() < 0) && format.contains("%s") {
                     return Err(Error::data("`%s` cannot write a time before 1970 that has a fraction of a second"));
@@ -65,7 +65,7 @@ pub fn text_printer<'a>(ty: &'a Type, format: Option<&'static str>, column: &'a 
                 Ok(())
             }),
             _ => Box::new(move |row, out| {
-                values[row].print(out);
+                values.get(row).print(out);
                 Ok(())
             }),
         }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::time::numeric_order;
-use crate::{io::FileSpec, row::Field, value::Kind};
+use crate::{io::format::FileSpec, row::Field, value::Kind};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Style {

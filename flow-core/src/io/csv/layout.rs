@@ -10,10 +10,9 @@ use super::{
 use crate::{
     error::{Error, ErrorKind, Result},
     io::{
-        FileSpec, Wanted,
         cell::{Evidence, unquote},
-        columns::{bind, candidates},
-        format::Format,
+        columns::{Wanted, bind, candidates},
+        format::FileSpec,
         lines::split_lines,
         text::{Sample, TextLayout, count_lines},
     },
@@ -62,26 +61,18 @@ fn header_candidates<'a>(bytes: &'a [u8], separators: &'a [u8]) -> impl Iterator
     )
 }
 
-fn separators(spec: &FileSpec, format: Format) -> Result<Vec<u8>> {
-    Ok(match spec.separator_byte()? {
-        Some(separator) => vec![separator],
-        None if format == Format::Tsv => b"\t,;|".to_vec(),
-        None => b",;\t|".to_vec(),
-    })
-}
-
 impl Layout {
     pub fn of(
         sample: Sample<'_>,
         spec: &FileSpec,
-        format: Format,
+        separators: &[u8],
         fields: &[Field],
         text: &mut TextLayout,
     ) -> Result<Self> {
-        let (bytes, separators) = (sample.bytes, separators(spec, format)?);
+        let bytes = sample.bytes;
         let (mut layout, skipped) = match spec.header {
-            true => Self::by_header(sample, &separators, fields)?,
-            false => (Self::by_position(bytes, &separators, fields.len())?, 0),
+            true => Self::by_header(sample, separators, fields)?,
+            false => (Self::by_position(bytes, separators, fields.len())?, 0),
         };
         text.skipped = (skipped, count_lines(&bytes[..skipped]));
         let (bytes, mut tokens) = (&bytes[skipped..], Tokens::default());
@@ -191,8 +182,9 @@ fn no_header(sample: Sample<'_>) -> Error {
 }
 
 /// With no schema to go by: the separator, the header and the rows of the widest regular table.
-pub fn guess_table(sample: Sample<'_>, spec: &FileSpec, format: Format) -> Result<(u8, Vec<String>, Vec<Vec<String>>)> {
-    let (bytes, separators, mut tokens) = (sample.bytes, separators(spec, format)?, Tokens::default());
+pub fn guess_table(sample: Sample<'_>, separators: &[u8]) -> Result<(u8, Vec<String>, Vec<Vec<String>>)> {
+    let bytes = sample.bytes;
+    let mut tokens = Tokens::default();
     let mut regularity = |candidate: &Candidate| {
         let rest = &bytes[candidate.next..bytes.len().min(candidate.next + (32 << 10))];
         tokens.read(rest, candidate.separator, false);
@@ -207,7 +199,7 @@ pub fn guess_table(sample: Sample<'_>, spec: &FileSpec, format: Format) -> Resul
             std::cmp::Reverse(candidate.start),
         )
     };
-    let header = header_candidates(bytes, &separators).min_by_key(|candidate| std::cmp::Reverse(regularity(candidate)));
+    let header = header_candidates(bytes, separators).min_by_key(|candidate| std::cmp::Reverse(regularity(candidate)));
     let Candidate { separator, names, next, .. } = header.ok_or_else(|| no_header(sample))?;
     let rest = &bytes[next..];
     tokens.read(rest, separator, false);

@@ -4,27 +4,22 @@ use crate::{
     batch::Batch,
     error::Result,
     io::{
-        FileSpec,
         cell::{printers, text_printer},
-        format::Format,
+        format::FileSpec,
+        text::{Framing, RowPrinter},
     },
     row::Field,
     value::Kind,
 };
 
-pub struct CsvEncoder<'a> {
-    fields: &'a [Field],
-    spec: &'a FileSpec,
-    separator: u8,
+pub struct CsvPrinter<'a> {
+    pub fields: &'a [Field],
+    pub spec: &'a FileSpec,
+    pub separator: u8,
 }
 
-impl<'a> CsvEncoder<'a> {
-    pub fn new(spec: &'a FileSpec, format: Format, fields: &'a [Field]) -> Result<Self> {
-        let usual = if format == Format::Tsv { b'\t' } else { b',' };
-        Ok(Self { fields, spec, separator: spec.separator_byte()?.unwrap_or(usual) })
-    }
-
-    pub fn header(&self) -> Vec<u8> {
+impl RowPrinter for CsvPrinter<'_> {
+    fn framing(&self) -> Framing {
         let mut out = Vec::new();
         for (at, field) in self.fields.iter().enumerate().filter(|_| self.spec.header) {
             let start = out.len();
@@ -32,10 +27,10 @@ impl<'a> CsvEncoder<'a> {
             self.protect(&mut out, start, true);
             out.push(if at + 1 == self.fields.len() { b'\n' } else { self.separator });
         }
-        out
+        Framing { start: out, ..Framing::default() }
     }
 
-    pub fn encode(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
+    fn print(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
         let has_comma = self.spec.decimal_comma == Some(true);
         let is_safe = matches!(self.separator, b',' | b';' | b'\t' | b'|');
         let column = |field: &Field| {
@@ -64,7 +59,9 @@ impl<'a> CsvEncoder<'a> {
         }
         Ok(())
     }
+}
 
+impl CsvPrinter<'_> {
     /// Makes the field that begins at `start` read back as it is.
     #[inline]
     fn protect(&self, out: &mut Vec<u8>, start: usize, is_text: bool) {

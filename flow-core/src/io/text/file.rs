@@ -9,17 +9,27 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-use super::{Opening, Syntax, TextLayout, Window, count_lines, line_after, records::Records};
+use super::{
+    input::{TextInput, TextLayout},
+    records::{Records, Syntax},
+    window::{Window, count_lines, line_after},
+};
 use crate::{
     batch::{Batch, Sink},
+    condition::Sieve,
     error::{Result, lock},
-    io::{Wanted, files::FileTasks},
+    io::{
+        columns::Wanted,
+        format::{FileTasks, Opening, Reading},
+        paths::InputFile,
+        request::{Request, Size},
+    },
     run::{Run, Stage, Task, Topic},
     value::{column_of, values},
 };
 
 pub struct TextFile<'a> {
-    opening: Opening<'a>,
+    origin: TextInput<'a>,
     layout: TextLayout,
     syntax: Box<dyn Syntax + 'a>,
     wanted: Wanted<'a>,
@@ -58,16 +68,17 @@ thread_local! {
 
 impl<'a> TextFile<'a> {
     pub fn new(
-        run: &Run,
         opening: Opening<'a>,
+        input: InputFile,
         layout: TextLayout,
         syntax: Box<dyn Syntax + 'a>,
-        wanted: Wanted<'a>,
-        rejects: Option<Topic>,
         piped: Option<Window>,
     ) -> Self {
-        let (task_bytes, piped) = (run.config.task_bytes as u64, Mutex::new(piped));
-        let mut file = Self { opening, layout, syntax, wanted, rejects, piped, task_bytes, ends: Vec::new() };
+        let Opening { run, spec, wanted, rejects } = opening;
+        let origin = TextInput { spec, input };
+        let task_bytes = run.config.task_bytes as u64;
+        let piped = Mutex::new(piped);
+        let mut file = Self { origin, layout, syntax, wanted, rejects, piped, task_bytes, ends: Vec::new() };
         if let Some(range) = file.record_bytes() {
             file.ends.resize_with(range.end.saturating_sub(range.start).div_ceil(task_bytes) as usize, End::default);
         }
@@ -75,12 +86,12 @@ impl<'a> TextFile<'a> {
     }
 
     fn record_bytes(&self) -> Option<std::ops::Range<u64>> {
-        Some((self.layout.seekable_after? + self.layout.skipped.0) as u64..self.opening.input.size()?)
+        Some((self.layout.seekable_after? + self.layout.skipped.0) as u64..self.origin.input.size()?)
     }
 
     fn lines(&self, index: usize) -> Result<Lines> {
-        let file = self.opening.input.open()?;
-        self.opening.input.checked(self.read_lines(file, index).map_err(|error| self.opening.input.failed(error)))
+        let file = self.origin.input.open()?;
+        self.origin.input.checked(self.read_lines(file, index).map_err(|error| self.origin.input.failed(error)))
     }
 
     fn read_lines(&self, mut file: std::fs::File, index: usize) -> io::Result<Lines> {
@@ -105,7 +116,7 @@ impl<'a> TextFile<'a> {
             match next_line(bytes, end - 1) {
                 Some(end) => break end,
                 // Reading the records will refuse a line that is too long.
-                None if is_last || ahead > self.opening.spec.max_record_bytes => break bytes.len(),
+                None if is_last || ahead > self.origin.spec.max_record_bytes => break bytes.len(),
                 None => ahead *= 4,
             }
         };
@@ -138,8 +149,8 @@ impl<'a> TextFile<'a> {
     }
 
     fn records<'t>(&'t self, task: &'t Task<'t>, first_line: &'t dyn Fn() -> Result<u64>) -> Records<'t> {
-        let Self { opening, layout, syntax, wanted, rejects, .. } = self;
-        Records { opening, layout, syntax: &**syntax, wanted: *wanted, rejects: *rejects, task, first_line }
+        let Self { origin, layout, syntax, wanted, rejects, .. } = self;
+        Records { origin, layout, syntax: &**syntax, wanted: *wanted, rejects: *rejects, task, first_line }
     }
 
     fn read_range(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
@@ -163,27 +174,33 @@ impl<'a> TextFile<'a> {
 
     fn read_stream(&self, task: &Task<'_>, sink: Sink<'_>) -> Result<()> {
         let piped = lock(&self.piped).take();
-        let mut window = piped.map_or_else(|| self.opening.start().map(|(_, window)| window), Ok)?;
-        window.peek(self.layout.skipped.0).map_err(|error| self.opening.input.failed(error))?;
+        let mut window = piped.map_or_else(|| self.origin.start().map(|(_, window)| window), Ok)?;
+        window.peek(self.layout.skipped.0).map_err(|error| self.origin.input.failed(error))?;
         window.consume(self.layout.skipped.0);
         self.records(task, &|| Ok(1)).read(&mut window, None, sink)
     }
 }
 
-impl FileTasks for Arc<TextFile<'_>> {
+impl FileTasks for TextFile<'_> {
     fn count(&self) -> usize {
         if self.record_bytes().is_some() { self.ends.len() } else { 1 }
     }
 
-    fn bytes(&self) -> usize {
+    fn size(&self) -> Size {
         const COMPRESSION: u64 = 4;
-        let size = self.opening.input.size().unwrap_or(1 << 26) * if self.ends.is_empty() { COMPRESSION } else { 1 };
-        (size * 3 / 2 * self.wanted.used.len() as u64 / self.wanted.fields.len().max(1) as u64) as usize
+        const FIELD_BYTES: usize = 10;
+        let text =
+            (self.origin.input.size().unwrap_or(1 << 26) * if self.ends.is_empty() { COMPRESSION } else { 1 }) as usize;
+        let fields = self.wanted.fields.len().max(1);
+        Size { rows: text / fields / FIELD_BYTES, bytes: text * 3 / 2 * self.wanted.used.len() / fields }
     }
 
-    fn read(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
-        let read = if self.ends.is_empty() { self.read_stream(task, sink) } else { self.read_range(task, index, sink) };
-        self.opening.input.checked(read)
+    /// Every used cell is checked, so the conditions come after that.
+    fn read(&self, task: &Task<'_>, index: usize, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading> {
+        let read = |sink: Sink<'_>| {
+            if self.ends.is_empty() { self.read_stream(task, sink) } else { self.read_range(task, index, sink) }
+        };
+        self.origin.input.checked(Sieve::after_reading(&request.conditions, read, sink)).map(|()| Reading::Done)
     }
 }
 

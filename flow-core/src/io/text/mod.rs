@@ -1,11 +1,12 @@
 //! What the text formats share: decoding, cutting a file into tasks, and reporting bad records.
 
+mod codec;
 mod file;
-mod opening;
+mod input;
 mod records;
 mod window;
 
-pub use file::{TextFile, survey_on_cluster};
-pub use opening::{Opening, TextLayout};
+pub use codec::{Framing, RowPrinter, TextCodec, TextFormat};
+pub use input::TextLayout;
 pub use records::{Splitter, Stretch, Syntax};
-pub use window::{Sample, Window, count_lines, line_after};
+pub use window::{Sample, count_lines, line_after};

@@ -1,17 +1,20 @@
 //! Reads the records of one task: splits a stretch that fits in cache, parses it column by column,
 //! and deals with the bad ones.
 
-use super::{Opening, TextLayout, Window};
+use super::{
+    input::{TextInput, TextLayout},
+    window::Window,
+};
 use crate::{
     batch::{BATCH_ROWS, Batch, Sink, rows_where},
     error::{Error, ErrorKind, Result},
     io::{
-        Wanted,
         cell::{Cells, Quoting, Span, parse_cells},
-        memory::give,
-        rejects::rejected_rows,
+        columns::Wanted,
+        request::give,
     },
     run::{Task, Topic},
+    value::Writer,
 };
 
 const STRETCH_BYTES: usize = 128 << 10;
@@ -78,7 +81,7 @@ impl Stretch {
 }
 
 pub(super) struct Records<'a> {
-    pub opening: &'a Opening<'a>,
+    pub origin: &'a TextInput<'a>,
     pub layout: &'a TextLayout,
     pub syntax: &'a dyn Syntax,
     pub wanted: Wanted<'a>,
@@ -91,7 +94,7 @@ pub(super) struct Records<'a> {
 impl Records<'_> {
     /// Reads the records that start in the next `stop` bytes, which the window holds, or else all.
     pub fn read(&self, window: &mut Window, mut stop: Option<usize>, sink: Sink<'_>) -> Result<()> {
-        let longest = self.opening.spec.max_record_bytes + 1;
+        let longest = self.origin.spec.max_record_bytes + 1;
         let (mut splitter, mut stretch, mut wanted) = (self.syntax.splitter(), Stretch::default(), 0);
         while stop != Some(0) {
             self.task.check()?;
@@ -103,7 +106,7 @@ impl Records<'_> {
             });
             let (bytes, is_last) = match stop {
                 Some(stop) if wanted <= stop => window.held(wanted),
-                _ => window.peek(wanted).map_err(|error| self.opening.input.failed(error))?,
+                _ => window.peek(wanted).map_err(|error| self.origin.input.failed(error))?,
             };
             stretch.reset(self.wanted.used.len());
             splitter.split(bytes, stop.unwrap_or(usize::MAX), &mut stretch);
@@ -199,14 +202,14 @@ impl Records<'_> {
             .iter()
             .map(|fault| (first_line + window.lines_before(fault.offset), &fault.place[2..], &*fault.record));
         self.task.count_read(faults.len());
-        self.task.note(topic, rejected_rows(&self.opening.input.to_string(), rows))
+        self.task.note(topic, rejected_rows(&self.origin.input.to_string(), rows))
     }
 
     fn failure(&self, window: &mut Window, offset: usize, kind: ErrorKind, place: &str) -> Error {
         let line = |first_line| first_line + window.lines_before(offset);
         (self.first_line)().map(line).map_or_else(
             |error| error,
-            |line| Error::new(kind, format_args!("{}, line {line}{place}", self.opening.input)),
+            |line| Error::new(kind, format_args!("{}, line {line}{place}", self.origin.input)),
         )
     }
 }
@@ -220,4 +223,19 @@ struct Fault {
 
 pub(super) fn too_long(limit: usize) -> String {
     format!("the record is longer than {limit} bytes; look for an unclosed quote, or raise `max_record_bytes`")
+}
+
+/// Rows for a rejects file, from each one's line, reason and text.
+fn rejected_rows<'a>(file: &str, rows: impl Iterator<Item = (u64, &'a str, &'a str)>) -> Batch {
+    let mut lines = Writer::<u64>::new(0);
+    let [mut files, mut reasons, mut records] = [0; 3].map(Writer::<String>::new);
+    let mut count = 0;
+    for (line, reason, record) in rows {
+        files.push(file);
+        lines.push(line);
+        reasons.push(reason);
+        records.push(record);
+        count += 1;
+    }
+    Batch::new(count, (0..).zip([files.take(), lines.take(), reasons.take(), records.take()]))
 }

@@ -8,13 +8,14 @@ use std::sync::{Arc, OnceLock};
 
 use index::Index;
 
-use super::rows::{Picked, RowKernel};
 use crate::{
     batch::{Batch, ColumnId, NO_ROW, Sink, rows_where},
+    condition::{Test, passing},
     error::{Error, Result},
     exchange::{Stream, exchange, partition_count},
     keys::KeyColumn,
     run::{Part, Reservation, Run},
+    value::Type,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,21 +28,54 @@ pub enum JoinKind {
     Anti,
 }
 
+#[derive(Clone)]
 pub struct Join<'a> {
     pub kind: JoinKind,
     pub left_keys: Vec<KeyColumn>,
     pub right_keys: Vec<KeyColumn>,
-    /// The rest of the condition, and the columns that it reads.
-    pub residual: Option<(RowKernel<'a>, &'a [ColumnId])>,
+    /// How many of the keys were written as such. The others follow from a later condition.
+    pub written_keys: usize,
+    /// The rest of the condition.
+    pub residual: &'a [Test<'a>],
     /// Output columns that are a key from whichever side is present: left, right and output.
     pub merged_keys: &'a [[ColumnId; 3]],
+}
+
+impl Join<'_> {
+    /// Adds a key for two columns that a condition finds equal, if keys of their types compare as it does.
+    /// `nulls_pass` says that it has no `?`, so that it finds two nulls equal.
+    pub fn implying(
+        mut self,
+        (left, left_type): (ColumnId, Type),
+        (right, right_type): (ColumnId, Type),
+        nulls_pass: bool,
+    ) -> Self {
+        let is_one_type = left_type.fits(&right_type) || right_type.fits(&left_type);
+        let pairs_nulls = nulls_pass && left_type.nullable && right_type.nullable;
+        if let Some(ops) = left_type.key_ops().filter(|_| is_one_type && !pairs_nulls) {
+            self.left_keys.push(KeyColumn { id: left, ops });
+            self.right_keys.push(KeyColumn { id: right, ops });
+        }
+        self
+    }
+
+    pub(crate) fn as_written(&self) -> Self {
+        let [left_keys, right_keys] =
+            [&self.left_keys, &self.right_keys].map(|keys| keys[..self.written_keys].to_vec());
+        Self { left_keys, right_keys, ..*self }
+    }
+
+    /// Whether rows with equal keys match, with nothing more to test.
+    fn is_keys_alone(&self) -> bool {
+        !self.residual.iter().any(Test::is_due)
+    }
 }
 
 /// A join with what the plan knows of its columns.
 #[derive(Clone)]
 pub struct Joiner<'r> {
     pub run: &'r Run,
-    pub join: &'r Join<'r>,
+    pub join: Join<'r>,
     pub keep: &'r [ColumnId],
     /// Batches with each side's columns and no rows.
     pub blanks: (Batch, Batch),
@@ -81,18 +115,35 @@ impl Prepared {
 
 impl JoinKind {
     fn keeps_unmatched_right(self) -> bool {
-        matches!(self, Self::Right | Self::Full)
+        self.keeps_unmatched(1)
+    }
+
+    /// Whether the rows of a side that match nothing come out. The left side is 0, and the right 1.
+    pub(crate) fn keeps_unmatched(self, side: usize) -> bool {
+        matches!((self, side), (Self::Full, _) | (Self::Left | Self::Anti, 0) | (Self::Right, 1))
+    }
+
+    /// Whether a row can come out with nulls in place of this side's columns.
+    pub(crate) fn can_lack(self, side: usize) -> bool {
+        matches!((self, side), (Self::Full, _) | (Self::Left, 1) | (Self::Right, 0))
     }
 }
 
 impl<'r> Joiner<'r> {
-    /// `left_bytes` is a guess at the other side's size.
-    pub fn prepare(&self, mut right: Stream<'_>, left_bytes: usize) -> Result<Prepared> {
+    /// `left_bytes` is a guess at the other side's size. `inspect` sees the rows, unless the join keeps those
+    /// that match nothing.
+    pub fn prepare(
+        &self,
+        mut right: Stream<'_>,
+        left_bytes: usize,
+        inspect: &mut dyn FnMut(&Part) -> Result<()>,
+    ) -> Result<Prepared> {
         let run = self.run;
         let fits = |bytes: usize| bytes <= if run.is_local() { run.memory.limit / 2 } else { run.memory.limit / 8 };
         // Only one partition can tell that no left row at all matches a right row.
         if !self.join.kind.keeps_unmatched_right() {
             let rows = right.into_part(run)?;
+            inspect(&rows)?;
             let (count, bytes) = (rows.rows(), rows.bytes() + rows.rows() * Index::BYTES_PER_ROW);
             let reservation = run.memory.reserve(bytes).filter(|_| run.is_local());
             if count < NO_ROW as usize / 2 && fits(bytes) && (reservation.is_some() || !run.is_local()) {
@@ -141,7 +192,7 @@ impl<'r> Joiner<'r> {
     }
 
     fn probe(&self, index: &Index, left: &Batch, sink: Sink<'_>, check: &dyn Fn() -> Result<()>) -> Result<()> {
-        let Join { kind, left_keys, residual, .. } = self.join;
+        let Join { kind, left_keys, .. } = &self.join;
         let kept = left.project(self.keep);
         let mut emit = |own: &[u32], other: &[u32]| match own {
             [] => Ok(()),
@@ -151,7 +202,7 @@ impl<'r> Joiner<'r> {
         let mut matched = vec![false; if is_filter { left.rows() } else { 0 }];
         // The left rows before `next` have been given. Those from `end` on come after a failure.
         let (mut next, mut end) = (0, None);
-        let probed = index.probe(left_keys, left, is_filter && residual.is_none(), &mut |own, other| {
+        let probed = index.probe(left_keys, left, is_filter && self.join.is_keys_alone(), &mut |own, other| {
             check()?;
             let pairs = |reads: &[ColumnId]| left.project(reads).gather(own).beside(index.gather(reads, other));
             let passed = self.filter(pairs, own, other, &mut |own, other| {
@@ -190,19 +241,15 @@ impl<'r> Joiner<'r> {
         b: &[u32],
         passed: index::Matches<'_>,
     ) -> Result<Result<(), (usize, Error)>> {
-        let Some((kernel, reads)) = self.join.residual else { return passed(a, b).map(Ok) };
-        let (pairs, mut rows) = (pairs(reads), Vec::new());
-        let tested = kernel(&pairs, &mut |picked, _| {
-            match picked {
-                Picked::Rows(picked) => rows.extend_from_slice(picked),
-                Picked::First(count) => rows.extend(0..count as u32),
-            }
-            Ok(())
-        });
+        if self.join.is_keys_alone() {
+            return passed(a, b).map(Ok);
+        }
+        let due: Vec<_> = self.join.residual.iter().filter(|test| test.is_due()).collect();
+        let reads: Vec<_> = due.iter().flat_map(|test| test.columns()).collect();
+        let (rows, failure) = passing(due.into_iter(), &pairs(&reads));
         let of = |side: &[u32]| rows.iter().map(|&pair| side[pair as usize]).collect::<Vec<_>>();
         passed(&of(a), &of(b))?;
-        let fails = |&pair: &usize| kernel(&pairs.slice(pair..pair + 1), &mut |_, _| Ok(())).is_err();
-        Ok(tested.map_err(|error| ((0..a.len()).find(fails).unwrap_or(0), error)))
+        Ok(failure.map_or(Ok(()), |(pair, error)| Err((pair as usize, error))))
     }
 }
 

@@ -56,7 +56,7 @@ struct Partition<'a> {
 
 impl Partition<'_> {
     fn join(&self, task: &Task<'_>, left: Part, right: Part, depth: usize, runs: &mut Runs<'_, '_>) -> Result<()> {
-        let (run, join) = (task.run, self.joiner.join);
+        let (run, join) = (task.run, &self.joiner.join);
         let share = run.memory.share;
         if left.bytes().min(right.bytes()) > 2 * share && depth < 3 && !join.left_keys.is_empty() {
             let (left, right) =
@@ -93,13 +93,13 @@ impl Partition<'_> {
         right_matched: &mut [bool],
         runs: &mut Runs<'_, '_>,
     ) -> Result<Vec<bool>> {
-        let join = self.joiner.join;
+        let join = &self.joiner.join;
         let is_filter = matches!(join.kind, JoinKind::Semi | JoinKind::Anti);
         let (mut matched, mut first) = (vec![false; index.rows()], 0);
         let mut seen = Groups::new(&join.right_keys, task.run.seed);
         right.read(task, &mut |batch| {
             let mut batch = batch.without(POSITION);
-            if is_filter && join.residual.is_none() {
+            if is_filter && join.is_keys_alone() {
                 // A key says nothing new the second time, and may match very many left rows.
                 if seen.count() > 16 * BATCH_ROWS {
                     seen = Groups::new(&join.right_keys, task.run.seed);

@@ -15,7 +15,7 @@ use parquet::{
 };
 
 use crate::io::{
-    arrow::writer::{BatchFile, Failure, size_of},
+    arrow::{BatchFile, Failure, size_of},
     output::Output,
 };
 

@@ -1,10 +1,9 @@
-//! Arrow IPC. The file format is read in parallel, and the stream format by one task.
+//! Reads the file format by its footer, and the stream format from its start.
 
 use std::{
     fs::File,
-    io::{self, BufReader, BufWriter, Read, Seek, SeekFrom},
+    io::{self, BufReader, Read, Seek, SeekFrom},
     ops::Range,
-    path::Path,
     sync::{Arc, Mutex, OnceLock},
 };
 
@@ -13,23 +12,20 @@ use arrow_buffer::{Buffer, MutableBuffer};
 use arrow_ipc::{
     Block,
     reader::{FileDecoder, StreamReader, read_footer_length},
-    writer::{FileWriter, StreamWriter},
 };
 use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    source::{Binding, decoding},
-    writer::{BatchFile, Failure},
-};
 use crate::{
     batch::Sink,
+    condition::Sieve,
     error::{Result, lock},
     io::{
-        Wanted,
-        files::FileTasks,
-        output::Output,
-        paths::{InputFile, is_standard},
+        arrow::{Binding, Failure, decoding},
+        columns::Wanted,
+        format::{FileTasks, Reading},
+        paths::InputFile,
+        request::{Request, Size},
     },
     run::Task,
 };
@@ -216,36 +212,14 @@ impl FileTasks for Reader<'_> {
         self.layout.tasks.as_ref().map_or(1, Vec::len)
     }
 
-    fn bytes(&self) -> usize {
-        (self.input.size().unwrap_or(1 << 28) * self.wanted.used.len() as u64 / self.wanted.fields.len().max(1) as u64)
-            as usize
+    fn size(&self) -> Size {
+        const FIELD_BYTES: usize = 8;
+        let rows = self.input.size().unwrap_or(1 << 28) as usize / self.wanted.fields.len().max(1) / FIELD_BYTES;
+        Size { rows, bytes: rows * self.wanted.used.len() * FIELD_BYTES }
     }
 
-    fn read(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
-        self.input.checked(self.read_task(task, index, sink))
+    fn read(&self, task: &Task<'_>, index: usize, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading> {
+        let read = Sieve::after_reading(&request.conditions, |sink| self.read_task(task, index, sink), sink);
+        self.input.checked(read).map(|()| Reading::Done)
     }
 }
-
-pub(super) fn create(output: Output, schema: &SchemaRef, path: &Path) -> Result<Box<dyn BatchFile>, Failure> {
-    Ok(if is_standard(path) || path.extension().is_some_and(|extension| extension == "arrows") {
-        Box::new(StreamWriter::try_new_buffered(output, schema)?)
-    } else {
-        Box::new(FileWriter::try_new_buffered(output, schema)?)
-    })
-}
-
-macro_rules! batch_files {
-    ($($writer:ident)*) => {$(
-        impl BatchFile for $writer<BufWriter<Output>> {
-            fn push(&mut self, batch: RecordBatch) -> Result<(), Failure> {
-                Ok(self.write(&batch)?)
-            }
-
-            fn finish(self: Box<Self>) -> Result<Output, Failure> {
-                Ok(self.into_inner()?.into_inner().map_err(io::IntoInnerError::into_error)?)
-            }
-        }
-    )*};
-}
-
-batch_files!(FileWriter StreamWriter);

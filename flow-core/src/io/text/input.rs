@@ -5,13 +5,17 @@ use std::io::{self, Cursor, Read};
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
-use super::Window;
+use super::window::Window;
 use crate::{
     error::Result,
-    io::{FileSpec, cell::Style, format::Compression, paths::InputFile},
+    io::{
+        cell::Style,
+        format::FileSpec,
+        paths::{Compression, InputFile},
+    },
 };
 
-pub struct Opening<'a> {
+pub struct TextInput<'a> {
     pub spec: &'a FileSpec,
     pub input: InputFile,
 }
@@ -34,7 +38,7 @@ impl TextLayout {
     }
 }
 
-impl Opening<'_> {
+impl TextInput<'_> {
     /// The text from its start.
     pub fn start(&self) -> Result<(TextLayout, Window)> {
         let (labelled, reader) = (self.spec.encoding()?, self.input.reader()?);

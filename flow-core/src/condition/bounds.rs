@@ -1,0 +1,68 @@
+//! What a condition says of a column's values, for a source to hold against its statistics.
+
+use crate::{
+    batch::{Column, ColumnId},
+    value::{KeyOps, Type},
+};
+
+/// Holds for every row that passes the condition, and perhaps for others.
+pub enum Bounds {
+    Unknown,
+    All(Vec<Bounds>),
+    Any(Vec<Bounds>),
+    /// The column is not null, and stands in this relation to the one row of `value`.
+    Compared {
+        column: ColumnId,
+        relation: Relation,
+        value: Column,
+        ops: KeyOps,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum Relation {
+    Less,
+    AtMost,
+    Equal,
+    AtLeast,
+    Greater,
+}
+
+/// What is known of a column in some rows.
+#[derive(Clone)]
+pub enum Extent {
+    Unknown,
+    AllNull,
+    /// Two rows, between which lies every value but NaN.
+    Between(Column),
+}
+
+impl Bounds {
+    /// `value` is absent if it failed, or has another type than the column.
+    pub fn compared((column, ty): (ColumnId, Type), relation: Relation, value: Option<Column>) -> Self {
+        value.zip(ty.key_ops()).map_or(Self::Unknown, |(value, ops)| Self::Compared { column, relation, value, ops })
+    }
+
+    pub(super) fn admit(&self, extent: &dyn Fn(ColumnId) -> Extent) -> bool {
+        match self {
+            Self::Unknown => true,
+            Self::All(parts) => parts.iter().all(|part| part.admit(extent)),
+            Self::Any(parts) => parts.iter().any(|part| part.admit(extent)),
+            Self::Compared { column, relation, value, ops } => match extent(*column) {
+                Extent::Unknown => true,
+                Extent::AllNull => false,
+                // A NaN passes no comparison, so it does not matter that the ends leave it out.
+                Extent::Between(ends) => {
+                    let [low, high] = [0, 1].map(|end| (ops.compare)(ends.as_slice(), end, value.as_slice(), 0));
+                    match relation {
+                        Relation::Less => low.is_lt(),
+                        Relation::AtMost => low.is_le(),
+                        Relation::Equal => low.is_le() && high.is_ge(),
+                        Relation::AtLeast => high.is_ge(),
+                        Relation::Greater => high.is_gt(),
+                    }
+                }
+            },
+        }
+    }
+}

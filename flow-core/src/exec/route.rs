@@ -1,0 +1,119 @@
+//! Where a condition can go from the end of a step, on its way to the sources.
+
+use super::plan::{Op, Plan, Renumbering, Step};
+use crate::{
+    batch::{ColumnId, NO_ROW},
+    condition::{Condition, Test},
+    keys::KeyColumn,
+    ops::join::{Join, JoinKind},
+};
+
+pub type Conditions<'r> = Vec<Condition<'r>>;
+
+#[derive(Default)]
+pub struct Routes<'r> {
+    /// To be applied to the step's output.
+    pub here: Conditions<'r>,
+    pub input: Conditions<'r>,
+    /// For the right side of a join, or the other side of a union.
+    pub other: Conditions<'r>,
+}
+
+/// Sends on the conditions that have come to the end of `step`, and the step's own.
+pub fn route<'r>(plan: &Plan<'_>, step: &'r Step<'r>, arrived: Conditions<'r>) -> Routes<'r> {
+    let past_keys = |keys: &[KeyColumn], condition: &Condition<'r>| {
+        let passes = condition.reads_only(keys.iter().map(|key| key.id)) && condition.treats_equal_keys_alike();
+        passes.then(|| condition.clone().worthwhile())
+    };
+    match &step.op {
+        Op::Filter(tests) => Routes { input: copies(tests).chain(arrived).collect(), ..Routes::default() },
+        Op::Rows(rows) => {
+            Routes::by(arrived, |condition| condition.renumbered(|id| (!rows.made.contains(&id)).then_some(id)))
+        }
+        Op::Renumber(pairs) => Routes::by(arrived, |condition| before(pairs, condition)),
+        Op::Sort(_) => Routes::by(arrived, |condition| Some(condition.clone().worthwhile())),
+        Op::Group(grouping) => Routes::by(arrived, |condition| past_keys(&grouping.keys, condition)),
+        Op::Window(window) => Routes::by(arrived, |condition| past_keys(&window.keyed.keys, condition)),
+        Op::Scan(scan) => Routes::by(arrived, |condition| {
+            past_keys(&scan.keyed.keys, &before(scan.shown_keys, condition).unwrap_or_else(|| condition.clone()))
+        }),
+        Op::Union(_) => Routes { input: arrived.clone(), other: arrived, here: Vec::new() },
+        Op::Join { join, sides, .. } => through_join(plan, join, sides, arrived),
+        Op::Accumulate { .. } | Op::Recurse { .. } | Op::Take(_) | Op::Skip(_) => Routes::by(arrived, |_| None),
+    }
+}
+
+/// The condition on the columns as they were before a renumbering.
+pub fn before<'r>(pairs: &[(ColumnId, ColumnId)], condition: &Condition<'r>) -> Option<Condition<'r>> {
+    condition.renumbered(|id| pairs.iter().find(|(_, to)| *to == id).map(|(from, _)| *from))
+}
+
+/// For a `let`, the conditions of its one reader.
+pub fn into_let<'r>(pairs: Renumbering, conditions: &Conditions<'r>) -> Conditions<'r> {
+    conditions.iter().map(|condition| before(pairs, condition).expect("a used column is never pruned")).collect()
+}
+
+fn copies<'r>(tests: &'r [Test<'r>]) -> impl Iterator<Item = Condition<'r>> {
+    tests.iter().filter(|test| test.can_move()).map(Condition::of_test)
+}
+
+impl<'r> Routes<'r> {
+    /// `pass` gives a condition as it is before the step, if it can go there.
+    fn by(arrived: Conditions<'r>, pass: impl Fn(&Condition<'r>) -> Option<Condition<'r>>) -> Self {
+        let mut routes = Self::default();
+        for condition in arrived {
+            match pass(&condition) {
+                Some(passed) => routes.input.push(passed),
+                None => routes.here.push(condition),
+            }
+        }
+        routes
+    }
+
+    fn side(&mut self, side: usize) -> &mut Conditions<'r> {
+        if side == 0 { &mut self.input } else { &mut self.other }
+    }
+}
+
+fn through_join<'r>(
+    plan: &Plan<'_>,
+    join: &'r Join<'r>,
+    sides: &[&[ColumnId]; 2],
+    arrived: Conditions<'r>,
+) -> Routes<'r> {
+    let side_of = |condition: &Condition<'_>| sides.iter().position(|ids| condition.reads_only(ids.iter().copied()));
+    let mut routes = Routes::default();
+    let send = |routes: &mut Routes<'r>, side: usize, condition: Condition<'r>| {
+        let condition = condition.worthwhile();
+        routes.side(1 - side).extend(on_other_keys(join, side, &condition));
+        routes.side(side).push(condition);
+    };
+    for condition in copies(&join.residual) {
+        // A row that fails the join's own condition matches nothing.
+        match side_of(&condition) {
+            Some(side) if !join.kind.keeps_unmatched(side) => send(&mut routes, side, condition),
+            _ => condition.waive(),
+        }
+    }
+    for condition in arrived {
+        match side_of(&condition) {
+            Some(side) if !join.kind.can_lack(side) => send(&mut routes, side, condition),
+            // Removing a row's matches leaves it with nulls. Such rows were not there before, so
+            // they have to go before any expression sees them.
+            Some(side) if condition.rejects(&plan.blank(condition.columns()).gather(&[NO_ROW])) => {
+                routes.here.push(condition.clone().worthwhile());
+                send(&mut routes, side, condition);
+            }
+            _ => routes.here.push(condition),
+        }
+    }
+    routes
+}
+
+/// A condition on one side's keys holds for the keys that they match.
+fn on_other_keys<'r>(join: &Join<'_>, side: usize, condition: &Condition<'r>) -> Option<Condition<'r>> {
+    let keys = [&join.left_keys, &join.right_keys];
+    let partner = |id| keys[side].iter().position(|key| key.id == id).map(|at| keys[1 - side][at].id);
+    let holds = matches!(join.kind, JoinKind::Inner | JoinKind::Semi) && condition.treats_equal_keys_alike();
+    condition.renumbered(partner).filter(|_| holds)
+}

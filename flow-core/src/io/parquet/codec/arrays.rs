@@ -1,0 +1,76 @@
+//! The columns that the `parquet` crate decodes: nested ones, and those of rarer types and encodings.
+
+use std::ops::Range;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use parquet::{
+    arrow::{
+        ProjectionMask,
+        arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder},
+    },
+    errors::ParquetError,
+};
+
+use super::{footer::Footer, int96, ranges::Ranges};
+use crate::error::Result;
+
+/// Some columns of some rows of one row group, a batch after another.
+pub struct Arrays {
+    /// The columns' places in the file, ascending.
+    roots: Vec<usize>,
+    all: ParquetRecordBatchReader,
+    /// The columns that hold INT96 once more, and their places among the roots.
+    in_nanos: Option<(ParquetRecordBatchReader, Vec<usize>)>,
+}
+
+/// A batch, and the same rows of its INT96 columns in nanoseconds.
+pub struct Decoded(RecordBatch, Option<RecordBatch>);
+
+impl Arrays {
+    pub fn new(
+        file: &Ranges,
+        footer: &Footer,
+        group: usize,
+        rows: &Range<usize>,
+        batch_rows: usize,
+        mut roots: Vec<usize>,
+    ) -> Result<Self, ParquetError> {
+        roots.sort_unstable();
+        roots.dedup();
+        let schema = footer.in_micros.parquet_schema();
+        let reader = |metadata: &ArrowReaderMetadata, roots: &[usize]| {
+            let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
+                .with_projection(ProjectionMask::roots(schema, roots.iter().copied()))
+                .with_row_groups(vec![group])
+                .with_batch_size(batch_rows);
+            if rows.len() as i64 != footer.metadata().row_group(group).num_rows() {
+                builder = builder.with_offset(rows.start).with_limit(rows.len());
+            }
+            builder.build()
+        };
+        let (places, int96_roots): (Vec<_>, Vec<_>) =
+            roots.iter().enumerate().filter(|&(_, &root)| int96::is_in(schema, root)).unzip();
+        let in_nanos = footer.in_nanos.as_ref().filter(|_| !places.is_empty());
+        let in_nanos =
+            in_nanos.map(|metadata| reader(metadata, &int96_roots)).transpose()?.map(|reader| (reader, places));
+        Ok(Self { all: reader(&footer.in_micros, &roots)?, in_nanos, roots })
+    }
+
+    /// The next batch, which the footer says has so many rows. After the last, that is none.
+    pub fn next(&mut self, rows: usize) -> Result<Option<Decoded>, ParquetError> {
+        let batch = self.all.next().transpose()?;
+        if batch.as_ref().map_or(0, RecordBatch::num_rows) != rows {
+            return Err(ParquetError::General("it has other rows than its footer counts".to_owned()));
+        }
+        let nanos = self.in_nanos.as_mut().and_then(|(reader, _)| reader.next()).transpose()?;
+        Ok(batch.map(|batch| Decoded(batch, nanos)))
+    }
+
+    /// Each column's place in the file, and its array.
+    pub fn exact(&self, Decoded(mut batch, nanos): Decoded) -> Result<Vec<(usize, ArrayRef)>> {
+        if let Some(((_, places), nanos)) = self.in_nanos.as_ref().zip(nanos) {
+            batch = int96::exact_batch(&batch, places, &nanos)?;
+        }
+        Ok(self.roots.iter().copied().zip(batch.columns().iter().cloned()).collect())
+    }
+}

@@ -1,0 +1,142 @@
+//! Cuts a file into tasks: one for each row group, or several for a large one.
+
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    footer::Footer,
+    group::{GroupTask, Used},
+    ranges::Ranges,
+};
+use crate::{
+    batch::Sink,
+    error::{Error, Result},
+    io::{
+        arrow::Binding,
+        columns::Wanted,
+        format::{FileTasks, Opening, Reading},
+        paths::InputFile,
+        request::{Request, Size},
+    },
+    run::{Figure, Meter, Task},
+};
+
+/// Each task of a row group decodes its dictionaries and finds its own pages, so a task is this many
+/// times as large as one in memory, and a group has only so many.
+const TASK_SCALE: usize = 3;
+const MOST_TASKS_IN_GROUP: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+struct Outline {
+    binding: Binding,
+    tasks: Vec<Share>,
+}
+
+/// A task's rows.
+#[derive(Serialize, Deserialize)]
+struct Share {
+    group: usize,
+    /// The group's first row in the file.
+    first_row: u64,
+    rows: Range<usize>,
+}
+
+pub fn open<'r>(opening: Opening<'r>, inputs: &[InputFile]) -> Result<Vec<Arc<dyn FileTasks + 'r>>> {
+    let wanted = opening.wanted;
+    let examined = opening.examine(inputs, |input| {
+        let file = Ranges::open(input)?;
+        let footer = Footer::read(input, &file, wanted.fields)?;
+        let binding = Binding::new(footer.schema(), wanted).map_err(|error| error.within(input))?;
+        // A list's pages do not say how many rows they hold, so no task can start in the middle.
+        let can_cut = binding.places().iter().all(|&root| footer.is_flat(root));
+        let task_rows = if can_cut { opening.run.config.task_rows.saturating_mul(TASK_SCALE) } else { usize::MAX };
+        let tasks = shares(&footer, task_rows)
+            .ok_or_else(|| Error::data(format_args!("{input} is damaged: a row group has fewer than no rows")))?;
+        Ok((Outline { binding, tasks }, Some((footer, input.size().is_none().then_some(file)))))
+    })?;
+    let file = |(input, outline, kept): (_, _, Option<_>)| {
+        let (footer, copy) = kept.unzip();
+        let footer = footer.map_or_else(OnceLock::new, |footer| Ok(footer).into());
+        Arc::new(ParquetFile { input, outline, wanted, footer, copy: copy.flatten() }) as _
+    };
+    Ok(examined.map(file).collect())
+}
+
+fn shares(footer: &Footer, task_rows: usize) -> Option<Vec<Share>> {
+    let mut shares = Vec::new();
+    let mut first_row = 0u64;
+    for (group, metadata) in footer.metadata().row_groups().iter().enumerate() {
+        let rows = usize::try_from(metadata.num_rows()).ok()?;
+        let each = rows.div_ceil((rows / task_rows).clamp(1, MOST_TASKS_IN_GROUP)).max(1);
+        shares.extend((0..rows).step_by(each).map(|start| Share {
+            group,
+            first_row,
+            rows: start..rows.min(start + each),
+        }));
+        first_row = first_row.saturating_add(rows as u64);
+    }
+    Some(shares)
+}
+
+struct ParquetFile<'a> {
+    input: InputFile,
+    outline: Outline,
+    wanted: Wanted<'a>,
+    footer: OnceLock<Result<Footer>>,
+    /// Of a pipe.
+    copy: Option<Ranges>,
+}
+
+impl ParquetFile<'_> {
+    fn ranges(&self) -> Result<Ranges> {
+        self.copy.clone().map_or_else(|| Ranges::open(&self.input), Ok)
+    }
+
+    fn read_share(&self, task: &Task<'_>, share: &Share, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading> {
+        let footer = self.footer.get_or_init(|| Footer::read(&self.input, &self.ranges()?, self.wanted.fields));
+        let bound = self.wanted.used_fields().zip(self.outline.binding.places());
+        let used = bound.map(|((field, id), &root)| Used { id, field, root });
+        let own = GroupTask {
+            input: &self.input,
+            footer: footer.as_ref().map_err(Error::clone)?,
+            group: share.group,
+            first_row: share.first_row,
+            rows: share.rows.clone(),
+            used: used.filter(|used| request.columns.contains(&used.id)).collect(),
+            conditions: &request.conditions,
+        };
+        let is_ruled_out = own.is_ruled_out();
+        if share.rows.start == 0 {
+            Meter::count(Figure::RowGroups, 1);
+            Meter::count(Figure::RowGroupsSkipped, is_ruled_out.into());
+        }
+        if is_ruled_out { Ok(Reading::Skipped) } else { self.input.checked(own.read(task, &self.ranges()?, sink)) }
+    }
+}
+
+impl FileTasks for ParquetFile<'_> {
+    fn count(&self) -> usize {
+        self.outline.tasks.len()
+    }
+
+    fn size(&self) -> Size {
+        let rows = self
+            .outline
+            .tasks
+            .last()
+            .map_or(0, |last| last.first_row.saturating_add(last.rows.end as u64).min(1 << 40));
+        Size { rows: rows as usize, bytes: rows as usize * self.wanted.used.len() * 12 }
+    }
+
+    fn can_read_again(&self) -> bool {
+        true
+    }
+
+    fn read(&self, task: &Task<'_>, index: usize, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading> {
+        self.read_share(task, &self.outline.tasks[index], request, sink)
+    }
+}

@@ -1,0 +1,52 @@
+//! The part of the format that needs the `parquet` feature.
+
+// Each module imports only from those above it.
+mod hybrid;
+mod int96;
+mod plain;
+mod ranges;
+
+mod footer;
+
+mod arrays;
+mod pages;
+mod statistics;
+
+mod group;
+
+mod file;
+mod write;
+
+use std::sync::Arc;
+
+use crate::{
+    error::Result,
+    io::{
+        arrow::{ColumnEncoder, inferred},
+        format::{Codec, Encoder, FileSpec, FileTasks, Inferred, Opening},
+        paths::InputFile,
+    },
+    row::Field,
+};
+
+const FORMAT: &str = "a Parquet file";
+
+pub struct ParquetCodec;
+
+impl Codec for ParquetCodec {
+    fn skips_rows(&self) -> bool {
+        true
+    }
+
+    fn open<'r>(&self, opening: Opening<'r>, inputs: &[InputFile]) -> Result<Vec<Arc<dyn FileTasks + 'r>>> {
+        file::open(opening, inputs)
+    }
+
+    fn encoder<'a>(&self, _: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
+        ColumnEncoder::boxed(fields, |output, schema, _, threads| write::create(output, schema, threads))
+    }
+
+    fn infer(&self, _: &FileSpec, input: &InputFile) -> Result<Vec<Inferred>> {
+        Ok(inferred(footer::Footer::read(input, &ranges::Ranges::open(input)?, &[])?.schema()))
+    }
+}

@@ -1,0 +1,40 @@
+//! What a source is told, and what it says of itself.
+
+use crate::{
+    batch::{Batch, ColumnId, Sink},
+    condition::Condition,
+    error::Result,
+    run::Task,
+};
+
+pub struct Request<'r> {
+    /// Of those that the source was opened for. It may give the others too.
+    pub columns: Vec<ColumnId>,
+    /// The source applies each to every row, or waives it. It can hold each against its statistics too.
+    pub conditions: Vec<Condition<'r>>,
+    /// Whether a `take` may leave some rows unread.
+    pub is_partial: bool,
+}
+
+/// Exact, or a guess that rests on the input alone.
+#[derive(Clone, Copy, Default)]
+pub struct Size {
+    pub rows: usize,
+    /// Of the used columns, in memory.
+    pub bytes: usize,
+}
+
+impl std::iter::Sum for Size {
+    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
+        let add =
+            |a: Self, b: Self| Self { rows: a.rows.saturating_add(b.rows), bytes: a.bytes.saturating_add(b.bytes) };
+        sizes.fold(Self::default(), add)
+    }
+}
+
+/// Passes on rows that a source has read.
+pub fn give(task: &Task<'_>, batch: Batch, sink: Sink<'_>) -> Result<()> {
+    task.check()?;
+    task.count_read(batch.rows());
+    if batch.rows() == 0 { Ok(()) } else { sink(batch) }
+}

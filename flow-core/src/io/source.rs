@@ -1,0 +1,39 @@
+//! The one interface to whatever gives rows: files of any format, memory, and another pipeline.
+
+use super::{
+    columns::Wanted,
+    rejects::Rejects,
+    request::{Request, Size},
+};
+use crate::{error::Result, exchange::Stream, run::Run};
+
+/// What follows `from`.
+pub trait Source: Send + Sync {
+    /// For `explain`, so it opens nothing.
+    fn describe(&self) -> String;
+
+    /// For `explain`: whether a condition may spare it some reading.
+    fn may_skip_rows(&self) -> bool {
+        false
+    }
+
+    /// Finds the wanted columns, and fails if they are not there. It is called before any row runs.
+    fn open<'r>(
+        &'r self,
+        run: &'r Run,
+        wanted: Wanted<'r>,
+        rejects: &mut Rejects,
+    ) -> Result<Box<dyn OpenSource<'r> + 'r>>;
+}
+
+pub trait OpenSource<'r> {
+    fn size(&self) -> Size;
+
+    /// Whether `read` can be called more than once, and costs about as little as keeping the rows.
+    fn can_read_again(&self) -> bool {
+        false
+    }
+
+    /// The tasks are cut by the data alone.
+    fn read(&self, request: Request<'r>) -> Result<Stream<'r>>;
+}

@@ -1,0 +1,21 @@
+//! A `filter` whose tests have early copies. It leaves out those that every row has passed already.
+
+use crate::{
+    batch::ColumnId,
+    condition::{Test, passing},
+    exchange::Stream,
+};
+
+pub fn filter<'r>(input: Stream<'r>, tests: &'r [Test<'r>], keep: &'r [ColumnId]) -> Stream<'r> {
+    input.flat_map(move |task, batch, sink| {
+        task.check()?;
+        if !tests.iter().any(Test::is_due) {
+            return sink(batch.project(keep));
+        }
+        let (rows, failure) = passing(tests.iter().filter(|test| test.is_due()), &batch);
+        if !rows.is_empty() {
+            sink(batch.project(keep).select(&rows))?;
+        }
+        failure.map_or(Ok(()), |(_, error)| Err(error))
+    })
+}

@@ -1,0 +1,103 @@
+//! Values that depend on no column: worked out once for a batch, or once for the plan.
+//! Each method is looked up on a reference, so the first trait that fits is chosen.
+
+use std::marker::PhantomData;
+
+use crate::{
+    batch::Column,
+    error::Result,
+    guard::catch,
+    value::{Col, Stored, Value, Writer},
+};
+
+/// Copies a value if its type is `Copy`. Any other is worked out for each row, as it was written.
+pub struct Twin<'a, T>(pub &'a T);
+
+pub trait CopyTwin<T> {
+    fn __twin(&self) -> Option<T>;
+}
+
+impl<T: Copy> CopyTwin<T> for Twin<'_, T> {
+    #[inline(always)]
+    fn __twin(&self) -> Option<T> {
+        Some(*self.0)
+    }
+}
+
+pub trait NoTwin<T> {
+    #[inline(always)]
+    fn __twin(&self) -> Option<T> {
+        None
+    }
+}
+
+impl<T> NoTwin<T> for &Twin<'_, T> {}
+
+/// A value that may be one of a column of `P`.
+pub struct Candidate<'a, P, S: ?Sized>(&'a S, PhantomData<P>);
+
+pub fn candidate<T: Value, S: ?Sized>(_: Col<T>, value: &S) -> Candidate<'_, T::Present, S> {
+    Candidate(value, PhantomData)
+}
+
+pub trait SameType {
+    fn __column(&self) -> Option<Column>;
+}
+
+impl<P: Stored> SameType for &&Candidate<'_, P, P> {
+    fn __column(&self) -> Option<Column> {
+        one_row::<P>(self.0.as_view())
+    }
+}
+
+pub trait SameText {
+    fn __column(&self) -> Option<Column>;
+}
+
+impl<S: AsText + ?Sized> SameText for &Candidate<'_, String, S> {
+    fn __column(&self) -> Option<Column> {
+        one_row::<String>(self.0.text())
+    }
+}
+
+pub trait OtherType {
+    fn __column(&self) -> Option<Column> {
+        None
+    }
+}
+
+impl<P, S: ?Sized> OtherType for Candidate<'_, P, S> {}
+
+/// The standard library's texts. A user's type may compare with text in a way of its own.
+pub trait AsText {
+    fn text(&self) -> &str;
+}
+
+impl AsText for str {
+    fn text(&self) -> &str {
+        self
+    }
+}
+
+impl AsText for String {
+    fn text(&self) -> &str {
+        self
+    }
+}
+
+impl<T: AsText + ?Sized> AsText for &T {
+    fn text(&self) -> &str {
+        T::text(self)
+    }
+}
+
+fn one_row<P: Value>(view: P::View<'_>) -> Option<Column> {
+    let mut writer = Writer::<P>::new(1);
+    writer.push(view);
+    Some(writer.take())
+}
+
+/// A constant that fails does so where it was written, and only if a row comes there.
+pub fn unless_failing(value: &dyn Fn() -> Result<Option<Column>>) -> Option<Column> {
+    if cfg!(panic = "unwind") { catch(value).ok().flatten() } else { None }
+}

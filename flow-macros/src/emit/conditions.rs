@@ -1,0 +1,122 @@
+//! A condition's tests, and the formulas of a loop: what the runtime can reason about.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::Expr;
+
+use super::{
+    Emitter,
+    code::{Frame, borrowed},
+};
+use crate::plan::{Action, Bounds, Scope, Term, Test};
+
+impl Emitter<'_> {
+    /// Defines the tests, and gives a slice of them.
+    pub(super) fn tests(&mut self, tests: &[Test]) -> TokenStream {
+        let tests: Vec<_> = tests.iter().map(|test| self.test(test)).collect();
+        let name = self.define(quote!(__flow::Vec::<__flow::Test<'_>>::from([#(#tests),*])));
+        quote!(&#name)
+    }
+
+    fn test(&mut self, test: &Test) -> TokenStream {
+        let Test { alternatives, share, is_implied, .. } = test;
+        let mut frame = Frame::default();
+        let mut all_of = |codes: &Vec<_>| {
+            let conditions: Vec<_> = codes.iter().map(|code| self.condition(&mut frame, code, true)).collect();
+            quote!(#((#conditions))&&*)
+        };
+        let conditions: Vec<_> = alternatives.iter().map(&mut all_of).collect();
+        let setup = frame.setup;
+        let kernel = self.define(quote! {
+            __flow::test_kernel(|__flow_batch, __flow_selection| {
+                #setup
+                let mut __flow_cursor = __flow_selection.cursor();
+                while let __flow::Some(__flow_row) = __flow_cursor.row() {
+                    let __flow_passes = #(#conditions)||*;
+                    __flow_cursor.decide(__flow_passes);
+                }
+                __flow::Ok(())
+            })
+        });
+        let text_of = |codes: &Vec<crate::plan::Code>| {
+            codes.iter().map(|code| &*self.plan.sites[code.site].code).collect::<Vec<_>>().join(" && ")
+        };
+        let text = alternatives.iter().map(text_of).collect::<Vec<_>>().join(" || ");
+        let reads = test.vars().into_iter().map(|var| self.handle(var));
+        let reach = format_ident!("{}", format!("{:?}", test.reach));
+        let bounds = self.bounds(&test.bounds, &alternatives[0][0].scope);
+        quote!(__flow::Test::new(#text, &#kernel, __flow::Vec::from([#(#reads.typed()),*]), __flow::Reach::#reach, #bounds, #share, #is_implied))
+    }
+
+    fn bounds(&self, bounds: &Bounds, scope: &Scope) -> TokenStream {
+        let list = |parts: &[Bounds]| {
+            let parts = parts.iter().map(|part| self.bounds(part, scope));
+            quote!(__flow::Vec::from([#(#parts),*]))
+        };
+        match bounds {
+            Bounds::Unknown => quote!(__flow::Bounds::Unknown),
+            Bounds::All(parts) => {
+                let parts = list(parts);
+                quote!(__flow::Bounds::All(#parts))
+            }
+            Bounds::Any(parts) => {
+                let parts = list(parts);
+                quote!(__flow::Bounds::Any(#parts))
+            }
+            Bounds::Compared(var, relation, value) => {
+                let handle = self.handle(*var);
+                let relation = format_ident!("{}", format!("{relation:?}"));
+                let value = self.constant_column(quote!(#handle), value, scope);
+                quote!(__flow::Bounds::compared(#handle.typed(), __flow::Relation::#relation, #value))
+            }
+        }
+    }
+
+    /// A column of one row, if the constant has the type of `handle` and does not fail.
+    fn constant_column(&self, handle: TokenStream, value: &Expr, scope: &Scope) -> TokenStream {
+        let (value, markers) = self.nullable(value.clone(), quote!(return __flow::Ok(__flow::None)));
+        let value = borrowed(&value);
+        // With the same names in sight, a misspelt one gives the very error that it gave before.
+        let names = scope.others.iter().chain(scope.reads.iter().map(|(local, _)| local));
+        quote!(__flow::unless_failing(&|| {
+            #(#[allow(unused_variables, non_snake_case)] let #names = __flow::Unused;)*
+            #(let #markers = __flow::marker();)*
+            __flow::Ok((&&&__flow::candidate(#handle, #value)).__column())
+        }))
+    }
+
+    /// The formula of each column that is used, if each has one.
+    pub(super) fn formulas(&self, actions: &[Action]) -> TokenStream {
+        let formula = |action: &Action| {
+            let Action::Compute(compute) = action else { return None };
+            let term = self.term(compute.formula.as_ref()?, &compute.code.scope);
+            let storage = self.storage(compute.var);
+            Some(self.is_live(compute.var).then(|| quote!((#storage, #term))))
+        };
+        match actions.iter().map(formula).collect::<Option<Vec<_>>>() {
+            Some(formulas) => {
+                let formulas = formulas.iter().flatten();
+                quote!(__flow::formulas(__flow::Vec::from([#(#formulas),*])))
+            }
+            None => quote!(__flow::None),
+        }
+    }
+
+    fn term(&self, term: &Term, scope: &Scope) -> TokenStream {
+        match term {
+            Term::Column(var) => {
+                let handle = self.handle(*var);
+                quote!(__flow::Term::column(#handle.typed()))
+            }
+            Term::Constant(value) => {
+                let value = self.constant_column(quote!(__flow::Col::<__flow::Decimal>::new(0)), value, scope);
+                quote!(__flow::Term::constant(#value))
+            }
+            Term::Binary(operator, operands) => {
+                let operator = format_ident!("{operator}");
+                let [left, right] = operands.each_ref().map(|operand| self.term(operand, scope));
+                quote!(__flow::Term::binary(__flow::Operator::#operator, #left, #right))
+            }
+        }
+    }
+}

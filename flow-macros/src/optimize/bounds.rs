@@ -1,0 +1,108 @@
+//! What a condition says of the values of its columns, and a guess at the share of rows that pass it.
+
+use syn::{BinOp, Expr, RangeLimits, UnOp};
+
+use super::forms::{as_column, is_constant};
+use crate::{
+    plan::{Bounds, Relation, Scope},
+    tokens::unwrapped,
+};
+
+pub fn bounds(expr: &Expr, scope: &Scope) -> Bounds {
+    let compared = |column: &Expr, relation, value: &Expr| match as_column(column, scope) {
+        Some(var) if is_constant(value, &|name| scope.var_named(name).is_none()) => {
+            Bounds::Compared(var, relation, Box::new(value.clone()))
+        }
+        _ => Bounds::Unknown,
+    };
+    match unwrapped(expr) {
+        Expr::Binary(binary) => {
+            let (left, right) = (&*binary.left, &*binary.right);
+            let (relation, mirrored) = match binary.op {
+                BinOp::And(_) => return Bounds::all([bounds(left, scope), bounds(right, scope)]),
+                BinOp::Or(_) => return Bounds::any([bounds(left, scope), bounds(right, scope)]),
+                BinOp::Eq(_) => (Relation::Equal, Relation::Equal),
+                BinOp::Lt(_) => (Relation::Less, Relation::Greater),
+                BinOp::Le(_) => (Relation::AtMost, Relation::AtLeast),
+                BinOp::Gt(_) => (Relation::Greater, Relation::Less),
+                BinOp::Ge(_) => (Relation::AtLeast, Relation::AtMost),
+                _ => return Bounds::Unknown,
+            };
+            Bounds::all([compared(left, relation, right), compared(right, mirrored, left)])
+        }
+        Expr::MethodCall(call) if call.method == "contains" && call.args.len() == 1 => {
+            match unwrapped(&call.receiver) {
+                Expr::Array(array) => {
+                    Bounds::any(array.elems.iter().map(|item| compared(&call.args[0], Relation::Equal, item)))
+                }
+                Expr::Range(range) => {
+                    let upper =
+                        if let RangeLimits::Closed(_) = range.limits { Relation::AtMost } else { Relation::Less };
+                    let ends = [(&range.start, Relation::AtLeast), (&range.end, upper)];
+                    Bounds::all(
+                        ends.into_iter()
+                            .filter_map(|(end, relation)| Some(compared(&call.args[0], relation, end.as_ref()?))),
+                    )
+                }
+                _ => Bounds::Unknown,
+            }
+        }
+        _ => Bounds::Unknown,
+    }
+}
+
+/// By the usual rules of thumb: an equality keeps a tenth, and an inequality a third.
+pub fn share(expr: &Expr) -> f64 {
+    const EQUAL: f64 = 0.1;
+    const UNEQUAL: f64 = 1.0 / 3.0;
+    match unwrapped(expr) {
+        Expr::Binary(binary) => match binary.op {
+            BinOp::And(_) => share(&binary.left) * share(&binary.right),
+            BinOp::Or(_) => 1.0 - (1.0 - share(&binary.left)) * (1.0 - share(&binary.right)),
+            BinOp::Eq(_) => EQUAL,
+            BinOp::Ne(_) => 1.0 - EQUAL,
+            _ => UNEQUAL,
+        },
+        Expr::Unary(syn::ExprUnary { op: UnOp::Not(_), expr, .. }) => 1.0 - share(expr),
+        Expr::MethodCall(call) => match unwrapped(&call.receiver) {
+            Expr::Array(array) => 1.0 - (1.0 - EQUAL).powi(array.elems.len() as i32),
+            _ if call.method == "is_some" => 1.0 - EQUAL,
+            _ => EQUAL,
+        },
+        _ => UNEQUAL,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quote::ToTokens;
+
+    use super::{super::forms::code, *};
+
+    fn shown(bounds: &Bounds) -> String {
+        let joined = |parts: &[Bounds], word| format!("({})", parts.iter().map(shown).collect::<Vec<_>>().join(word));
+        match bounds {
+            Bounds::Unknown => "?".to_owned(),
+            Bounds::All(parts) => joined(parts, " and "),
+            Bounds::Any(parts) => joined(parts, " or "),
+            Bounds::Compared(var, relation, value) => format!("{var} {relation:?} {}", value.to_token_stream()),
+        }
+    }
+
+    #[test]
+    fn comparisons_with_constants_bound_a_column() {
+        for (text, expected) in [
+            ("5 < a?", "0 Greater 5"),
+            ("(low..=high).contains(&b)", "(1 AtLeast low and 1 AtMost high)"),
+            ("[1, 2].contains(&a)", "(0 Equal 1 or 0 Equal 2)"),
+            ("a == 1 && f(b) || c <= 2", "(0 Equal 1 or 2 AtMost 2)"),
+            ("a == 1 || f(b)", "?"),
+            ("!(a < 1)", "?"),
+            ("a < b", "?"),
+            ("a == None", "?"),
+            ("a > text.parse().unwrap()", "?"),
+        ] {
+            assert_eq!(shown(&bounds(&code(text).expr, &code(text).scope)), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! The forms of expression that are cheap, always end, and depend on nothing but their operands.
+
+use proc_macro2::TokenTree;
+use quote::ToTokens;
+use syn::{BinOp, Block, Expr, Pat, Stmt, Token, UnOp, parse::ParseStream};
+
+use crate::{
+    plan::{Scope, Var},
+    tokens::{as_ident, is_assigning, macro_name, unwrapped},
+};
+
+/// Methods of `str`, slices, ranges, sets, `Option`, numbers, jiff and `Decimal`.
+const METHODS: &str = "len is_empty contains contains_key starts_with ends_with find rfind split_once rsplit_once \
+    strip_prefix strip_suffix trim trim_start trim_end eq_ignore_ascii_case as_str as_bytes get first last \
+    is_some is_none is_some_and is_none_or unwrap_or unwrap_or_default \
+    abs min max is_nan is_finite is_zero is_sign_negative is_sign_positive round_to \
+    year month day hour minute second weekday day_of_year date time first_of_month last_of_month first_of_year";
+
+/// Those that are worth working out just once, and whose results need no type from around them.
+const CONSTANT_METHODS: &str = "years months weeks days hours minutes seconds checked_add checked_sub saturating_add \
+    saturating_sub at round_to first_of_month last_of_month first_of_year year month day unwrap expect";
+
+const CONSTRUCTED_TYPES: [&str; 6] = ["Decimal", "Date", "Time", "DateTime", "Timestamp", "SignedDuration"];
+
+fn is_among(name: &impl ToString, names: &str) -> bool {
+    names.split_whitespace().any(|own| own == name.to_string())
+}
+
+/// `date(…)`, `Decimal::new(…)` and their kin.
+pub fn is_constructor(function: &Expr) -> bool {
+    let Expr::Path(path) = function else { return false };
+    let names: Vec<_> = path.path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+    match &names[..] {
+        [.., ty, name] if CONSTRUCTED_TYPES.contains(&&**ty) => name != "now",
+        [name] => is_among(name, "date time datetime"),
+        [.., module, name] => module == "civil" && is_among(name, "date time datetime"),
+        [] => false,
+    }
+}
+
+/// The column that an expression is, through any `?`, `&` or `*`.
+pub fn as_column(expr: &Expr, scope: &Scope) -> Option<Var> {
+    match unwrapped(expr) {
+        Expr::Try(syn::ExprTry { expr, .. })
+        | Expr::Reference(syn::ExprReference { expr, .. })
+        | Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr, .. }) => as_column(expr, scope),
+        expr => scope.var_named(as_ident(expr)?),
+    }
+}
+
+/// Every word of an expression, inside its macros too.
+pub fn words(expr: &impl ToTokens) -> Vec<proc_macro2::Ident> {
+    let of_token = |token| match token {
+        TokenTree::Ident(word) => vec![word],
+        TokenTree::Group(group) => words(&group.stream()),
+        _ => Vec::new(),
+    };
+    expr.to_token_stream().into_iter().flat_map(of_token).collect()
+}
+
+fn sole_expr(block: &Block) -> Option<&Expr> {
+    if let [Stmt::Expr(expr, None)] = &block.stmts[..] { Some(expr) } else { None }
+}
+
+/// Whether an expression is the same for every row, and has a type that does not depend on its place.
+/// `is_outside` tells a name that is no column and no local.
+pub fn is_constant(expr: &Expr, is_outside: &dyn Fn(&proc_macro2::Ident) -> bool) -> bool {
+    let is = |expr: &Expr| is_constant(expr, is_outside);
+    match unwrapped(expr) {
+        Expr::Lit(_) => true,
+        Expr::Path(path) => {
+            path.path.segments.last().is_some_and(|last| last.ident != "None")
+                && path.path.get_ident().is_none_or(is_outside)
+        }
+        Expr::Const(constant) => sole_expr(&constant.block).is_some_and(is),
+        Expr::Unary(syn::ExprUnary { expr, .. })
+        | Expr::Reference(syn::ExprReference { expr, mutability: None, .. })
+        | Expr::Try(syn::ExprTry { expr, .. })
+        | Expr::Cast(syn::ExprCast { expr, .. })
+        | Expr::Field(syn::ExprField { base: expr, .. }) => is(expr),
+        Expr::Binary(binary) => !is_assigning(binary.op) && is(&binary.left) && is(&binary.right),
+        Expr::Call(call) => is_constructor(&call.func) && call.args.iter().all(is),
+        Expr::MethodCall(call) => {
+            let is_known = is_among(&call.method, CONSTANT_METHODS)
+                || call.method == "as_str"
+                || call.method == "parse" && call.turbofish.is_some();
+            is_known && is(&call.receiver) && call.args.iter().all(is)
+        }
+        _ => false,
+    }
+}
+
+/// The value, the pattern and the guard of a `matches!`.
+pub fn as_matches(expr: &Expr) -> Option<(Expr, Pat, Option<Expr>)> {
+    let Expr::Macro(call) = expr else { return None };
+    let parts = |input: ParseStream<'_>| {
+        let value = input.parse()?;
+        input.parse::<Token![,]>()?;
+        let pattern = Pat::parse_multi_with_leading_vert(input)?;
+        Ok((value, pattern, input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?))
+    };
+    call.mac.parse_body_with(parts).ok().filter(|_| macro_name(&call.mac) == "matches")
+}
+
+/// Whether a condition is cheap and always ends, so that it can be tried on rows that would not reach it.
+pub fn is_movable(expr: &Expr, scope: &Scope) -> bool {
+    let is = |expr: &Expr| is_movable(expr, scope);
+    let is_block = |block: &Block| sole_expr(block).is_some_and(is);
+    match unwrapped(expr) {
+        expr if is_constant(expr, &|name| scope.var_named(name).is_none()) => true,
+        Expr::Path(_) | Expr::Const(_) => true,
+        Expr::Unary(syn::ExprUnary { expr, .. })
+        | Expr::Reference(syn::ExprReference { expr, mutability: None, .. })
+        | Expr::Try(syn::ExprTry { expr, .. })
+        | Expr::Cast(syn::ExprCast { expr, .. })
+        | Expr::Let(syn::ExprLet { expr, .. })
+        | Expr::Closure(syn::ExprClosure { body: expr, .. })
+        | Expr::Field(syn::ExprField { base: expr, .. }) => is(expr),
+        Expr::Binary(binary) => !is_assigning(binary.op) && is(&binary.left) && is(&binary.right),
+        Expr::Index(index) => is(&index.expr) && is(&index.index),
+        Expr::Range(range) => range.start.iter().chain(&range.end).all(|end| is(end)),
+        Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) => elems.iter().all(is),
+        Expr::Block(block) => is_block(&block.block),
+        Expr::If(choice) => {
+            is(&choice.cond) && is_block(&choice.then_branch) && choice.else_branch.iter().all(|(_, other)| is(other))
+        }
+        Expr::Match(choice) => {
+            let is_arm = |arm: &syn::Arm| {
+                is(&arm.body) && if let Pat::Guard(guarded) = &arm.pat { is(&guarded.guard) } else { true }
+            };
+            is(&choice.expr) && choice.arms.iter().all(is_arm)
+        }
+        Expr::Call(call) => {
+            (is_constructor(&call.func) || as_ident(&call.func).is_some_and(|name| name == "Some"))
+                && call.args.iter().all(is)
+        }
+        Expr::MethodCall(call) => {
+            // A function that is passed by its name could be any.
+            let takes_function = is_among(&call.method, "is_some_and is_none_or");
+            let is_argument =
+                |argument: &Expr| is(argument) && (!takes_function || matches!(argument, Expr::Closure(_)));
+            is_among(&call.method, METHODS) && is(&call.receiver) && call.args.iter().all(is_argument)
+        }
+        expr => as_matches(expr).is_some_and(|(value, _, guard)| is(&value) && guard.iter().all(is)),
+    }
+}
+
+/// Whether a condition does nothing with its columns but compare them.
+pub fn only_compares(expr: &Expr, scope: &Scope) -> bool {
+    let is_operand = |expr: &Expr| {
+        as_column(expr, scope).is_some() || words(expr).iter().all(|word| scope.var_named(word).is_none())
+    };
+    match unwrapped(expr) {
+        Expr::Binary(binary) => match binary.op {
+            BinOp::And(_) | BinOp::Or(_) => only_compares(&binary.left, scope) && only_compares(&binary.right, scope),
+            BinOp::Eq(_) | BinOp::Ne(_) | BinOp::Lt(_) | BinOp::Le(_) | BinOp::Gt(_) | BinOp::Ge(_) => {
+                is_operand(&binary.left) && is_operand(&binary.right)
+            }
+            _ => false,
+        },
+        Expr::Unary(unary) => only_compares(&unary.expr, scope),
+        Expr::MethodCall(call) => {
+            is_among(&call.method, "is_some is_none contains")
+                && is_operand(&call.receiver)
+                && call.args.iter().all(is_operand)
+        }
+        expr => {
+            as_matches(expr).map_or_else(|| is_operand(expr), |(value, _, guard)| is_operand(&value) && guard.is_none())
+        }
+    }
+}
+
+/// The expression as if `a`, `b` and `c` were its columns.
+#[cfg(test)]
+pub fn code(text: &str) -> crate::plan::Code {
+    let expr: Expr = syn::parse_str(text).unwrap();
+    let column = |word: proc_macro2::Ident| ["a", "b", "c"].iter().position(|name| word == name).map(|var| (word, var));
+    let scope = Scope { reads: words(&expr).into_iter().filter_map(column).collect(), ..Scope::default() };
+    crate::plan::Code { expr, scope, site: 0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn those_that(test: fn(&Expr, &Scope) -> bool, texts: &[&'static str]) -> Vec<&'static str> {
+        texts.iter().copied().filter(|text| test(&code(text).expr, &code(text).scope)).collect()
+    }
+
+    #[test]
+    fn only_cheap_conditions_that_end_can_move() {
+        let movable = [
+            "a? / b > limit.most",
+            "a < date(1995, 3, 15) + 3.months()",
+            r#"matches!(&a[..2], "13" | "31" if b != 0)"#,
+            "a.split_once('x').is_some_and(|(_, rest)| rest.contains('y'))",
+            "if let Some(x) = a { x > 1 } else { false }",
+        ];
+        let others = [
+            "f(a)",
+            "a.unwrap() > 1",
+            "a.is_some_and(slow)",
+            "a > limit()",
+            "loop {}",
+            "{ n += 1; a }",
+            "a > Timestamp::now()",
+            "own!(a)",
+        ];
+        assert_eq!(those_that(is_movable, &[&movable[..], &others].concat()), movable);
+    }
+
+    #[test]
+    fn what_computes_with_a_column_may_tell_equal_keys_apart() {
+        let comparing =
+            ["a? > 0.0 || !(b == c)", "(low..high).contains(&a)", "a.is_none()", "matches!(a, 1 | 2)", "a < 2.0 * x"];
+        let others = ["1.0 / a > 0.0", "a.is_sign_negative()", "matches!(a, x if x.is_sign_negative())", "a * b == c"];
+        assert_eq!(those_that(only_compares, &[&comparing[..], &others].concat()), comparing);
+    }
+}

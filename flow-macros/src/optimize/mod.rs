@@ -1,0 +1,125 @@
+//! Works out what can be known of the user's conditions and constants from their syntax.
+//!
+//! It takes conditions out of the fused loops as *tests*, says how far each may be copied, and adds
+//! those that they imply. The runtime then sends the copies towards the sources, as only it knows the
+//! columns' types, the pipelines that this one reads, and the keys that a join's other side has.
+
+// Each module imports only from those above it.
+mod forms;
+
+mod bounds;
+mod formulas;
+mod hoist;
+
+mod conditions;
+
+use conditions::{implied_by, implied_keys, studied};
+use hoist::Hoister;
+
+use crate::{
+    plan::{Action, Code, ImpliedKey, Op, Plan, Reach, Site, Step, Test, Var, Variable},
+    syntax::JoinKind,
+};
+
+pub fn optimize(plan: &mut Plan) {
+    let mut optimizer = Optimizer { vars: &plan.vars, sites: &mut plan.sites, hoister: Hoister::new(plan.anchor) };
+    let chains = plan.lets.iter_mut().map(|(_, chain)| chain).chain([&mut plan.root]);
+    chains.for_each(|chain| optimizer.steps(&mut chain.steps));
+}
+
+struct Optimizer<'a> {
+    vars: &'a [Variable],
+    sites: &'a mut Vec<Site>,
+    hoister: Hoister,
+}
+
+impl Optimizer<'_> {
+    fn steps(&mut self, steps: &mut Vec<Step>) {
+        for mut step in std::mem::take(steps) {
+            match &mut step.op {
+                Op::Rows(_) => {
+                    self.rows(step, steps);
+                    continue;
+                }
+                Op::Join(join) => {
+                    let written: Vec<_> = join.residual.drain(..).flat_map(Test::into_codes).collect();
+                    join.residual = self.tests(&written);
+                    let is_right = |var: Var| join.right_vars.contains(&self.storage(var));
+                    let keys: Vec<_> =
+                        written.iter().flat_map(implied_keys).filter_map(|key| key.across(is_right)).collect();
+                    join.implied_keys = keys;
+                    self.steps(&mut join.right.steps);
+                }
+                Op::Recurse(recurse) => self.steps(&mut recurse.body),
+                Op::Scan(scan) => self.hoister.body(&mut scan.body),
+                _ => {}
+            }
+            steps.push(step);
+        }
+    }
+
+    fn storage(&self, var: Var) -> Var {
+        self.vars[var].storage as Var
+    }
+
+    /// Adds a fused loop to `steps`, after its tests and before its arithmetic.
+    fn rows(&mut self, mut step: Step, steps: &mut Vec<Step>) {
+        let conditions = |actions: &[Action]| -> Vec<Code> {
+            actions
+                .iter()
+                .filter_map(|action| if let Action::Filter(code) = action { Some(code.clone()) } else { None })
+                .collect()
+        };
+        let can_move =
+            |action: &&Action| matches!(action, Action::Filter(code) if forms::is_movable(&code.expr, &code.scope));
+        let leading = step.actions().iter().take_while(can_move).count();
+        let (first, later) = step.actions().split_at(leading);
+        let (first, later) = (conditions(first), conditions(later));
+        first.iter().chain(&later).flat_map(implied_keys).for_each(|key| self.give_to_join(key, steps));
+
+        let mut tests = self.tests(&first);
+        // A condition further on stays in the loop. A copy of it goes ahead, if its columns are there.
+        let made: Vec<_> = step.actions().iter().flat_map(Action::defined).collect();
+        let copies = self.tests(&later).into_iter().map(|test| Test { is_implied: true, ..test });
+        tests.extend(copies.filter(|test| {
+            test.reach != Reach::Nowhere && test.vars().iter().all(|var| !made.contains(&self.storage(*var)))
+        }));
+        if leading > 0 {
+            let rest = step.split_off(leading);
+            steps.push(Step { op: Op::Filter(tests), ..std::mem::replace(&mut step, rest) });
+        } else if !tests.is_empty() {
+            steps.push(Step::new(Op::Filter(tests)));
+        }
+
+        let start = formulas::find(step.actions_mut());
+        step.actions_mut().iter_mut().for_each(|action| self.hoister.action(action));
+        let arithmetic = step.split_off(start);
+        steps.extend([step, arithmetic].into_iter().filter(|step| !step.actions().is_empty()));
+    }
+
+    /// A test for each condition, and for each that they imply.
+    fn tests(&mut self, conditions: &[Code]) -> Vec<Test> {
+        let mut tests: Vec<_> = conditions.iter().map(|code| studied(Test::written(code.clone()))).collect();
+        tests.extend(conditions.iter().flat_map(|code| implied_by(code, self.sites)));
+        tests.iter_mut().flat_map(|test| &mut test.alternatives).flatten().for_each(|code| self.hoister.code(code));
+        tests
+    }
+
+    /// Makes an equality a key of the inner join that brings its two columns together, if there is one.
+    fn give_to_join(&self, key: ImpliedKey, steps: &mut [Step]) {
+        let newest = key.vars.map(|var| self.storage(var)).into_iter().max().unwrap_or(0);
+        for step in steps.iter_mut().rev() {
+            match &mut step.op {
+                Op::Join(join) if newest >= join.right_vars.start => {
+                    let key = key.across(|var| join.right_vars.contains(&self.storage(var)));
+                    join.implied_keys
+                        .extend(key.filter(|_| join.kind == JoinKind::Inner && newest < join.right_vars.end));
+                    return;
+                }
+                Op::Join(join) if !matches!(join.kind, JoinKind::Right | JoinKind::Full) => {}
+                Op::Rows(_) | Op::Filter(_) | Op::Sort(_) => {}
+                _ => return,
+            }
+        }
+    }
+}
