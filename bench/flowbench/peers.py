@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,7 @@ import polars as pl
 
 from .digest import digest
 from .jobs import DUCKDB_SQL, JOBS, Job
-
-# A run is repeated if a virtual machine's host took more of a core than this. `measure.rs` does the same.
-MOST_STOLEN = 0.05
+from .timing import timed_runs
 
 # Runs the job to a result in memory, and turns that into a frame, which is not timed.
 Prepared = tuple[Callable[[], Any], Callable[[Any], pl.DataFrame]]
@@ -135,10 +132,6 @@ def with_polars(job: Job, stem: str, engine: Any) -> Prepared:
     return scanned(job, lambda: run().to_dict()) if job.name.startswith("scan") else (run, pl.DataFrame)
 
 
-def stolen_seconds() -> float:
-    return int(Path("/proc/stat").read_text().split()[8]) / 100
-
-
 def peak_bytes() -> int:
     line = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
     return int(line.split()[1]) << 10
@@ -151,15 +144,7 @@ def main(engine: str, label: str, stem: str, threads: str, repeats: str) -> None
     else:
         run, as_frame = (with_duckdb if engine == "DuckDB" else with_datafusion)(job, stem, int(threads))
     Path("/proc/self/clear_refs").write_text("5")
-    result, calm = run(), 0
-    runs: list[tuple[float, float, float]] = []
-    while calm < int(repeats) and len(runs) < 2 * int(repeats):
-        result = None
-        busy, stolen, started = time.process_time(), stolen_seconds(), time.perf_counter()
-        result = run()
-        seconds = time.perf_counter() - started
-        runs.append(((stolen_seconds() - stolen) / seconds, seconds, time.process_time() - busy))
-        calm += runs[-1][0] <= MOST_STOLEN
+    runs, result = timed_runs(run, int(repeats))
     print(json.dumps({"runs": runs, "peak": peak_bytes(), "digest": digest(as_frame(result), job.keys)}))
 
 

@@ -19,6 +19,7 @@ from .floor import floor
 from .jobs import JOBS, SUITES, Job
 from .paths import BINARIES, DATA
 from .report import chart, machine, row
+from .timing import calmest, thread_limits
 
 # Polars has two engines, and the faster one on each job counts.
 PEERS = ["DuckDB", "Polars streaming", "Polars in-memory", "DataFusion"]
@@ -52,13 +53,13 @@ class Runner:
     repeats: int
 
     def output_of(self, command: list[Any]) -> dict[str, Any]:
-        environment = os.environ | {"POLARS_MAX_THREADS": str(self.threads), "TOKIO_WORKER_THREADS": str(self.threads)}
+        environment = thread_limits(self.threads)
         done = subprocess.run([str(word) for word in command], env=environment, stdout=subprocess.PIPE, check=True)
         return dict(json.loads(done.stdout.splitlines()[-1]))
 
     def timing(self, output: dict[str, Any]) -> Timing:
         """Of the runs from which the host took least."""
-        _, seconds, busy = zip(*sorted(output["runs"], key=lambda run: run[0])[: self.repeats], strict=True)
+        _, seconds, busy = zip(*calmest(output["runs"], self.repeats), strict=True)
         idle = max(0, self.threads * sum(seconds) - sum(busy)) / max(self.threads - 1, 1)
         return Timing(median(seconds), output["peak"], idle / max(sum(busy), 1e-9))
 

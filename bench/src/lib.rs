@@ -5,7 +5,7 @@ use std::{fs, time::Instant};
 use flow_core::{Accumulated, Error, Report, Result, prelude::*};
 
 const TICKS_PER_SECOND: f64 = 100.0;
-/// A run is repeated if a virtual machine's host took more of a core than this. `peers.py` does the same.
+/// A run is repeated if a virtual machine's host took more of a core than this. `timing.py` does the same.
 const MOST_STOLEN: f64 = 0.05;
 
 pub struct Timer {
@@ -16,11 +16,27 @@ pub struct Timer {
 }
 
 impl Timer {
-    /// Each run ends in a table in memory. The first is not timed.
+    /// The job, its input and the timer, from `JOB INPUT RESULT THREADS REPEATS`.
+    pub fn of_arguments() -> Result<(String, String, Self)> {
+        let arguments: Vec<_> = std::env::args().skip(1).collect();
+        let [job, input, result, threads, repeats] = &arguments[..] else {
+            return Err(Error::other("the arguments are JOB INPUT RESULT THREADS REPEATS"));
+        };
+        let number = |text: &String| text.parse::<usize>().map_err(Error::other);
+        Ok((
+            job.clone(),
+            input.clone(),
+            Self { result: result.clone(), threads: number(threads)?, repeats: number(repeats)? },
+        ))
+    }
+
+    /// Each run ends in a table in memory. The first is not timed, and prints its profile if
+    /// `FLOW_BENCH_PROFILE` is set.
     pub fn time<'a, R: Row, A: Accumulated>(&self, build: impl Fn() -> Pipeline<'a, R, A>) -> Result<()> {
         let configured = || build().with(Config::new().threads(self.threads));
         fs::write("/proc/self/clear_refs", "5")?;
-        drop(configured().table()?);
+        let wants_profile = std::env::var_os("FLOW_BENCH_PROFILE").is_some();
+        drop(build().with(Config::new().threads(self.threads).profile(wants_profile)).table()?);
         let (mut runs, mut calm) = (Vec::new(), 0);
         while calm < self.repeats && runs.len() < 2 * self.repeats {
             let (busy, stolen, started) = (processor_seconds()?, stolen_seconds()?, Instant::now());

@@ -2,7 +2,7 @@
 
 use flow_core::{Error, Result, jiff::civil::date, prelude::*};
 
-use crate::measure::Timer;
+use flow_bench::Timer;
 
 pub fn run(job: &str, stem: &str, timer: &Timer) -> Result<()> {
     match job {

@@ -1,0 +1,1 @@
+"""TPC-H from Parquet, beside each peer."""
