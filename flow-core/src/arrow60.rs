@@ -47,7 +47,7 @@ impl<R: Row> ToArrow for Table<R> {
         if self.is_empty() {
             return Ok(vec![RecordBatch::new_empty(schema)]);
         }
-        self.batches.iter().map(|batch| record_batch(&schema, &fields, batch, Texts::Views)).collect()
+        self.batches.iter().map(|batch| record_batch(&schema, &fields, batch, Texts::Views, None)).collect()
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::signals::{Callback, Cancel, Warning};
+
 /// How to run a pipeline. Of these settings only the task sizes can change a result, and then only
 /// in the last bits of a float aggregate.
 ///
@@ -25,6 +27,10 @@ pub struct Config {
     pub(crate) progress: bool,
     pub(crate) profile: bool,
     pub(crate) optimizes: bool,
+    pub(crate) strict: bool,
+    pub(crate) on_warning: Option<Callback<Warning>>,
+    /// Any of them stops the run.
+    pub(crate) cancels: Vec<Cancel>,
 }
 
 impl Default for Config {
@@ -47,6 +53,9 @@ impl Config {
             progress: false,
             profile: false,
             optimizes: true,
+            strict: false,
+            on_warning: None,
+            cancels: Vec::new(),
         }
     }
 
@@ -56,8 +65,8 @@ impl Config {
         self
     }
 
-    /// The run's memory budget, past which it spills to disk. The default is half of what the
-    /// machine or its cgroup allows. A result kept by `collect` or `table` is not counted.
+    /// The run's memory budget, past which it spills to disk. The default is 40% of what the
+    /// machine, its cgroup or `ulimit` allows, less 25 MB. A result kept by `collect` or `table` is not counted.
     pub fn memory_limit(mut self, bytes: usize) -> Self {
         self.memory_limit = Some(bytes);
         self
@@ -107,6 +116,25 @@ impl Config {
     /// wording is for people, and may change.
     pub fn profile(mut self, print: bool) -> Self {
         self.profile = print;
+        self
+    }
+
+    /// Whether a warning fails the run, with [`ErrorKind::Data`](crate::ErrorKind::Data), before any output
+    /// is put in place.
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.strict = strict;
+        self
+    }
+
+    /// Gives each warning to `f`, once and on the calling thread, in place of a line on standard error.
+    pub fn on_warning(mut self, f: impl Fn(&Warning) + Send + Sync + 'static) -> Self {
+        self.on_warning = Some(Callback::new(f));
+        self
+    }
+
+    /// Lets `token` stop the run. An expression that is running, or a read that waits, is not interrupted.
+    pub fn cancel(mut self, token: Cancel) -> Self {
+        self.cancels = vec![token];
         self
     }
 

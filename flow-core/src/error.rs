@@ -24,7 +24,8 @@ struct Inner {
     kind: ErrorKind,
     message: String,
     cause: Option<Arc<dyn StdError + Send + Sync>>,
-    rank: Option<u64>,
+    /// See [`Error::at_position`].
+    position: Option<u64>,
     role: Role,
 }
 
@@ -57,13 +58,15 @@ pub enum ErrorKind {
     Cluster,
     /// Made by [`Error::other`].
     Other,
+    /// The run's [`Cancel`](crate::Cancel) token was cancelled.
+    Cancelled,
 }
 
 impl Error {
     /// Makes an error from text or from another error, for use in an aggregator.
     pub fn other(error: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
         let cause: Arc<dyn StdError + Send + Sync> = error.into().into();
-        let mut error = Self::new(ErrorKind::Other, &cause);
+        let mut error = Self::verbatim(ErrorKind::Other, cause.to_string());
         error.0.cause = Some(cause);
         error
     }
@@ -73,10 +76,14 @@ impl Error {
         self.0.kind
     }
 
+    /// File names and cells reach a message by many ways, so it is here that they are made safe to print.
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        let message = message.to_string();
-        Self(Box::new(Inner { kind, message, cause: None, rank: None, role: Role::Failure }))
+        Self::verbatim(kind, printable(&message.to_string()))
+    }
+
+    fn verbatim(kind: ErrorKind, message: String) -> Self {
+        Self(Box::new(Inner { kind, message, cause: None, position: None, role: Role::Failure }))
     }
 
     pub(crate) fn data(message: impl fmt::Display) -> Self {
@@ -121,49 +128,71 @@ impl Error {
 
     pub(crate) fn reworded(mut self, kind: ErrorKind, message: String) -> Self {
         if !self.is_stop() {
-            (self.0.kind, self.0.message, self.0.role) = (kind, message, Role::Failure);
+            (self.0.kind, self.0.message, self.0.role) = (kind, printable(&message), Role::Failure);
         }
         self
     }
 
-    /// Notes the position of the key that failed. Partitions fail in hash order, which must not
-    /// show, so the lowest rank is the one reported.
-    pub(crate) fn ranked(mut self, rank: u64) -> Self {
+    /// Notes where in the input the row or the key that failed is. Partitions fail in hash order, which
+    /// must not show, so all of them go on and the earliest position is the one reported.
+    pub(crate) fn at_position(mut self, position: u64) -> Self {
         if matches!(self.kind(), ErrorKind::Expression | ErrorKind::Other) && !self.is_stop() {
-            self.0.rank.get_or_insert(rank);
+            self.0.position.get_or_insert(position);
         }
         self
     }
 
-    /// Turns a rank that counts the rows of a batch into a position.
-    pub(crate) fn reranked(mut self, position: impl FnOnce(usize) -> Option<u64>) -> Self {
-        self.0.rank = self.0.rank.and_then(|row| position(row as usize));
+    /// For a failure that has been chosen, and now stops whatever comes after it.
+    pub(crate) fn without_position(mut self) -> Self {
+        self.0.position = None;
         self
     }
 
-    /// Does `work` for each item. It goes on past ranked failures, to give the lowest.
-    pub(crate) fn lowest_of<T>(
+    pub(crate) fn position(&self) -> Option<u64> {
+        self.0.position
+    }
+
+    /// Does `work` for each item. It goes on past failures that have a position, to give the earliest.
+    pub(crate) fn earliest_of<T>(
         items: impl IntoIterator<Item = T>,
         mut work: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        let mut lowest: Option<Self> = None;
+        let mut earliest: Option<Self> = None;
         for error in items.into_iter().filter_map(|item| work(item).err()) {
-            if error.rank().is_none() {
+            if error.position().is_none() {
                 return Err(error);
             }
-            lowest = Some(lowest.filter(|lowest| lowest.rank() <= error.rank()).unwrap_or(error));
+            earliest = Some(earliest.filter(|earliest| earliest.position() <= error.position()).unwrap_or(error));
         }
-        lowest.map_or(Ok(()), Err)
-    }
-
-    pub(crate) fn rank(&self) -> Option<u64> {
-        self.0.rank
+        earliest.map_or(Ok(()), Err)
     }
 
     #[cfg(feature = "cli")]
     pub(crate) fn is_broken_pipe(&self) -> bool {
         let cause = self.0.cause.as_ref().and_then(|cause| cause.downcast_ref::<io::Error>());
         cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+/// A failure in work on one batch. Only its caller knows where in the input that batch's rows are.
+pub struct RowError {
+    pub error: Error,
+    /// Unknown after a panic.
+    pub row: Option<usize>,
+}
+
+impl RowError {
+    #[cold]
+    pub fn new(row: usize, error: Error) -> Self {
+        Self { error, row: Some(row) }
+    }
+
+    /// `position` tells where a row of the batch is, if that matters.
+    pub fn located(self, position: impl FnOnce(usize) -> Option<u64>) -> Error {
+        match self.row.and_then(position) {
+            Some(position) => self.error.at_position(position),
+            None => self.error,
+        }
     }
 }
 

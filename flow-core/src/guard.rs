@@ -7,7 +7,7 @@ use std::{
     sync::Once,
 };
 
-use crate::error::{Error, ErrorKind, Result, printable};
+use crate::error::{Error, ErrorKind, Result, RowError};
 
 /// A piece of the user's source.
 pub struct Site {
@@ -27,7 +27,7 @@ impl Site {
         if !self.code.is_empty() {
             let _ = write!(message, ", in `{}`", self.code);
         }
-        let _ = write!(message, ": {}", printable(&error.to_string()));
+        let _ = write!(message, ": {error}");
         let used: Vec<_> = self.names.iter().zip(values).map(|(name, value)| format!("{name} = {value}")).collect();
         if !used.is_empty() {
             let _ = write!(message, " (with {})", used.join(", "));
@@ -36,11 +36,11 @@ impl Site {
         error.reworded(kind, message)
     }
 
-    /// Runs code of which every failure is this site's.
-    pub(crate) fn guard<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let result = catch(work);
+    /// Runs code on a batch, of which every failure is this site's.
+    pub(crate) fn guard<T>(&self, work: impl FnOnce() -> Result<T, RowError>) -> Result<T, RowError> {
+        let result = catch(|| Ok(work())).unwrap_or_else(|error| Err(RowError { error, row: None }));
         let values = WITNESSED.take().map(|(_, values)| values).unwrap_or_default();
-        result.map_err(|error| self.place(error, &values))
+        result.map_err(|RowError { error, row }| RowError { error: self.place(error, &values), row })
     }
 }
 

@@ -23,6 +23,8 @@
 // Each module imports only from those above it.
 mod error;
 
+mod stack;
+
 mod codec;
 
 mod batch;
@@ -30,6 +32,8 @@ mod batch;
 mod value;
 
 mod keys;
+
+mod signals;
 
 mod config;
 mod guard;
@@ -81,6 +85,7 @@ pub use crate::{
     },
     pipeline::{Accumulated, Pipeline, Report, Table},
     row::Row,
+    signals::{Cancel, Warning},
     value::{RoundTo, Value},
 };
 
@@ -93,7 +98,7 @@ pub mod prelude {
     pub use rust_decimal::Decimal;
 
     pub use crate::{
-        Aggregator, Config, Pipeline, RoundTo, Row, Stats, Table, Value, csv, ipc, json, json_lines, lines, parquet,
-        pipeline,
+        Aggregator, Cancel, Config, Pipeline, RoundTo, Row, Stats, Table, Value, Warning, csv, ipc, json, json_lines,
+        lines, parquet, pipeline,
     };
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use crate::{Aggregator, Value, codec, error::Result};
+use crate::{Aggregator, Value, codec, error::Result, value::Type};
 
 /// Up to this many values are cut in every possible way.
 const EXHAUSTIVE: usize = 10;
@@ -11,7 +11,8 @@ const EXHAUSTIVE: usize = 10;
 ///
 /// It tries `init` merged on either side, every way of cutting up to 10 values (for more: each
 /// single cut, and runs of every length), merges from the left and from the right, and each
-/// state sent through serde as it is when it spills. Floats may differ by a part in 10⁹, as
+/// state sent through serde as it is when it spills, and then merged or updated. An `Output` with a
+/// field that serde skips is refused. Floats may differ by a part in 10⁹, as
 /// their last bits depend on the cuts. To fail in every one of these ways counts as one result.
 ///
 /// # Panics
@@ -50,12 +51,24 @@ pub fn check_aggregator<In: Value, A: Aggregator<In>>(aggregator: &A, values: &[
     let result =
         |state: Result<A::State>| state.and_then(|state| aggregator.finish(state)).map(|output| shape(&output));
 
+    if let Some(problem) = Type::of::<A::Output>().skipped_field() {
+        panic!("{problem}");
+    }
     let expected = result(state(values));
     let mut trials = vec![
         ("merging `init` before a state changes it".to_owned(), result(merged(state(&[]), state(values)))),
         ("merging `init` after a state changes it".to_owned(), result(merged(state(values), state(&[])))),
         ("a state does not survive serialization".to_owned(), result(spilled(state(values)))),
     ];
+    for (cut, (before, after)) in (0..values.len()).map(|cut| values.split_at(cut)).enumerate() {
+        let updated = spilled(state(before)).and_then(|mut state| {
+            after.iter().try_for_each(|value| aggregator.update(&mut state, value.as_view())).map(|()| state)
+        });
+        trials.push((
+            format!("a state that is serialized after {cut} values goes on differently; look for `#[serde(skip)]`"),
+            result(updated),
+        ));
+    }
     for cuts in cuttings(values.len()) {
         let bounds: Vec<_> = [0].into_iter().chain(cuts.iter().copied()).chain([values.len()]).collect();
         let runs = || bounds.windows(2).map(|run| state(&values[run[0]..run[1]]));

@@ -89,6 +89,15 @@ pub fn as_qualified(expr: &Expr) -> Option<(&Ident, &Ident)> {
     Some((as_ident(base)?, name))
 }
 
+/// Whether using the value would move it out of a variable.
+pub fn is_place(expr: &Expr) -> bool {
+    match unwrapped(expr) {
+        Expr::Field(_) | Expr::Index(_) => true,
+        Expr::Unary(unary) => matches!(unary.op, UnOp::Deref(_)),
+        expr => as_ident(expr).is_some_and(|name| is_lower_case(&name_of(name))),
+    }
+}
+
 pub fn path_expr(ident: Ident) -> Expr {
     Expr::Path(syn::ExprPath { attrs: Vec::new(), qself: None, path: ident.into() })
 }

@@ -23,6 +23,14 @@ struct Clashing {
     output: String,
 }
 
+/// Has a flag that a later release gave to every job.
+#[derive(clap::Args)]
+struct Profiled {
+    job: String,
+    #[arg(long)]
+    profile: i64,
+}
+
 #[derive(Row)]
 struct Event {
     id: i64,
@@ -92,6 +100,7 @@ fn main() -> ExitCode {
                     pipeline! { move; $($stages)* }.with(config)
                 }),)*
                 Some("clashing") => job(|Clashing { output }| pipeline! { move; from output as { id: i64 }; }),
+                Some("profiled") => job(|Profiled { profile, .. }| pipeline! { move; from { n = profile }; }),
                 _ => interop::main(),
             }
         };

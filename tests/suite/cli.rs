@@ -150,6 +150,44 @@ fn a_killed_job_leaves_the_old_file_and_no_spill() {
     assert_eq!((text(output), spills.names().len()), ("older".into(), 0));
 }
 
+#[test]
+fn a_signal_ends_a_job_that_is_stuck_and_leaves_nothing() {
+    use std::os::unix::process::ExitStatusExt;
+
+    for (signal, number, output) in [("TERM", 15, "out.csv"), ("INT", 2, "out.csv.gz")] {
+        let scratch = Scratch::new();
+        let mut command = Command::new("env");
+        command.args(["--default-signal=INT", JOBS, "interrupted"]).arg(events(&scratch, 9000));
+        let mut child =
+            command.arg("--signs").arg(scratch.path("")).arg("--output").arg(scratch.path(output)).spawn().unwrap();
+        let id = stuck_process(&scratch.path(""));
+        assert!(scratch.names().iter().any(|name| name.ends_with(".tmp")), "it was not writing");
+        ended(Command::new("sh").args(["-c", "kill -s $0 $1", signal, &id]), 0);
+        assert_eq!(child.wait().unwrap().signal(), Some(number));
+        assert_eq!(scratch.names(), ["events.csv", "read", "waiting"]);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_descriptor_is_written_to_and_not_replaced() {
+    let scratch = Scratch::new();
+    let input = scratch.file("in.csv", "id,note\n1,=a\n");
+    for (path, redirect) in [("/dev/stdout", ">>"), ("/dev/fd/3", "3>>")] {
+        let log = scratch.file("log", "older\n");
+        let script = format!("$0 copy $1 --quiet --for-spreadsheet --output {path} {redirect} $2");
+        ended(Command::new("sh").args(["-c", &script, JOBS]).arg(&input).arg(&log), 0);
+        assert_eq!(text(log), "older\nid,note\n1,'=a\n");
+    }
+}
+
+#[test]
+fn a_users_flag_wins_over_a_newer_one_of_ours() {
+    let [table, profile] = ended(job("profiled", "--profile").args(["7", "--flow-profile"]), 0);
+    assert_mentions(&table, &["│ 7 │"]);
+    assert_mentions(&profile, &["rows out", "from one row"]);
+}
+
 /// `cargo test` builds the examples, unless it is told to run one test binary alone.
 #[test]
 fn every_example_runs_with_no_arguments() {

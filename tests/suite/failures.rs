@@ -194,3 +194,19 @@ fn a_full_disk_is_an_error() {
     assert_eq!(text(output), "older");
     assert_mentions(&pipeline! { from { n = 1 }; }.write("/dev/full").unwrap_err(), &["/dev/full", "No space"]);
 }
+
+#[test]
+#[cfg(unix)]
+fn an_input_that_is_replaced_by_one_of_its_size_and_time_is_an_error() {
+    let scratch = Scratch::new();
+    let path = scratch.file("in.csv", "n\n1\n2\n3\n");
+    let other = scratch.file("other.csv", "n\n7\n8\n9\n");
+    fs::File::options()
+        .write(true)
+        .open(&other)
+        .unwrap()
+        .set_modified(path.metadata().unwrap().modified().unwrap())
+        .unwrap();
+    let changing = pipeline! { from &path as Number; filter n > 1 || fs::rename(&other, &path).is_ok(); };
+    assert_mentions(&changing.with(tasks_of(1, 2).threads(1)).table().unwrap_err(), &["in.csv", "changed"]);
+}

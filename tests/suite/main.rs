@@ -19,6 +19,7 @@ mod optimizer;
 mod pitfalls;
 mod reading;
 mod round_trips;
+mod safety;
 mod writing;
 
 /// Each file is one mistake, beside what rustc prints for it. `TRYBUILD=overwrite` rewrites those.

@@ -325,3 +325,63 @@ fn a_format_loses_no_fraction_and_no_zone() {
     let zoned = read("a.csv", "at\n2024-01-02 10:00:00+0200\n", |path| pipeline! { from path as Zoned; });
     assert_mentions(&zoned.unwrap_err(), &["time zone", "`Timestamp`"]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_name_can_be_any_bytes() {
+    use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+
+    let scratch = Scratch::new();
+    let write = |name: &[u8], content| std::fs::write(scratch.path("").join(OsStr::from_bytes(name)), content).unwrap();
+    write(b"caf\xe9.csv", "n\n1\n");
+    let all = || pipeline! { from scratch.path("*.csv") as { n: i64 }; };
+    streams("n\n1\n", all);
+    write(b"\x1b[2J.csv", "n\nx\n");
+    fails(&["\\u{1b}[2J.csv"], all);
+    let absent = || pipeline! { from "\x1b[2J" as { n: i64 }; };
+    assert!(![try_csv(absent()).unwrap_err(), absent().explain()].concat().contains('\x1b'));
+}
+
+#[test]
+fn an_empty_part_has_no_rows() {
+    let scratch = Scratch::new();
+    for (name, content) in [("a.json", ""), ("b.json", "[{\"n\": 1}]"), ("c.csv", "")] {
+        scratch.file(name, content);
+    }
+    streams("n\n1\n", || pipeline! { from scratch.path("") as { n: i64 }; });
+}
+
+#[test]
+fn gzip_can_be_padded_and_zstd_can_have_a_long_window() {
+    let scratch = Scratch::new();
+    let packed = |name: &str| {
+        pipeline! { from { n = 1 }; }.write(csv(scratch.path(name)).header(false)).unwrap();
+        std::fs::read(scratch.path(name)).unwrap()
+    };
+    let member = [packed("a.gz"), vec![0; 70_000]].concat();
+    let padded = scratch.file("a.gz", member.repeat(2));
+    streams("n\n1\n1\n", || pipeline! { from csv(&padded).header(false) as { n: i64 }; });
+
+    // The byte after the magic number and the frame's flags gives the size of the window.
+    let mut frame = packed("a.zst");
+    frame[5] = (29 - 10) << 3;
+    let long = scratch.file("a.zst", frame);
+    let read = |limit| {
+        try_csv(pipeline! { from csv(&long).header(false) as { n: i64 }; }.with(Config::new().memory_limit(limit)))
+    };
+    assert_eq!(read(1 << 29).unwrap(), "n\n1\n");
+    assert_mentions(&read(1 << 28).unwrap_err(), &["window", "memory_limit"]);
+}
+
+#[test]
+fn a_replacement_character_is_text_in_utf16() {
+    let scratch = Scratch::new();
+    let utf16 =
+        |units: &[u16]| scratch.file("in.csv", units.iter().flat_map(|unit| unit.to_le_bytes()).collect::<Vec<_>>());
+    let mut units: Vec<_> = "\u{feff}a\n\u{fffd}\n".encode_utf16().collect();
+    let path = utf16(&units);
+    streams("a\n\u{fffd}\n", || pipeline! { from &path as { a: String }; });
+    units.extend([0xd800, 0x0a]);
+    utf16(&units);
+    fails(&["line 3", "not text in the file's encoding"], || pipeline! { from &path as { a: String }; });
+}

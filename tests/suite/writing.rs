@@ -101,3 +101,54 @@ fn a_table_is_aligned_and_safe_to_print() {
 fn a_format_that_is_off_names_its_feature() {
     assert_mentions(&numbers(1).write("out.arrow").unwrap_err(), &["`ipc` feature"]);
 }
+
+#[test]
+fn a_rejects_file_never_replaces_an_input_or_the_output() {
+    let scratch = Scratch::new();
+    let input = scratch.file("in/docs.csv", "n\n1\nx\n");
+    let write = |source: &str, rejects: &str, output: &str| {
+        let rows = pipeline! { from csv(scratch.path(source)).rejects(scratch.path(rejects)) as { n: i64 }; };
+        rows.write(scratch.path(output)).unwrap_err()
+    };
+    assert_mentions(&write("in/docs.csv", "in/../in/docs.csv", "out.csv"), &["`rejects`", "an input"]);
+    assert_mentions(&write("in/*.csv", "in/docs.csv", "out.csv"), &["an input"]);
+    assert_mentions(&write("in", "./out.csv", "out.csv"), &["the output"]);
+    assert_mentions(&write("in", "out/part-7.csv", "out/"), &["the output"]);
+    assert_eq!((text(input), scratch.names()), ("n\n1\nx\n".into(), vec!["in".to_owned()]));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_replaced_folder_keeps_its_permissions_and_a_mount_point_is_refused() {
+    use std::{fs, os::unix::fs::PermissionsExt};
+
+    let scratch = Scratch::new();
+    let folder = scratch.path("out/");
+    numbers(1).write(&folder).unwrap();
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o700)).unwrap();
+    numbers(2).write(&folder).unwrap();
+    assert_eq!(fs::metadata(&folder).unwrap().permissions().mode() & 0o777, 0o700);
+    assert_mentions(&numbers(1).write("/proc/").unwrap_err(), &["mount point"]);
+}
+
+#[test]
+fn a_name_does_not_lie_about_its_format() {
+    let scratch = Scratch::new();
+    for name in ["a.ods", "a.AVRO", "a.orc", "a.csv.bz2", "a.xml.gz"] {
+        assert_mentions(&numbers(1).write(scratch.path(name)).unwrap_err(), &[name, "does not write"]);
+    }
+    numbers(1).write(csv(scratch.path("a.orc"))).unwrap();
+    assert_eq!(scratch.names(), ["a.orc"]);
+}
+
+#[test]
+fn an_encoding_has_no_more_characters_than_its_name_says() {
+    let scratch = Scratch::new();
+    let write =
+        |text: &str, label: &str| pipeline! { from { text }; }.write(csv(scratch.path("out.csv")).encoding(label));
+    for (text, label) in [("€", "ascii"), ("é", "us-ascii"), ("€", "latin1"), ("¥", "shift_jis")] {
+        assert_mentions(&write(text, label).unwrap_err(), &["cannot write", text]);
+    }
+    write("€", "windows-1252").unwrap();
+    assert_eq!(std::fs::read(scratch.path("out.csv")).unwrap(), b"text\n\x80\n");
+}

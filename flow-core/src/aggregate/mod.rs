@@ -17,13 +17,14 @@ mod spread;
 mod states;
 mod stats;
 mod sum;
+mod vector;
 
 pub use args::Keep;
 pub use by_group::RowsByGroup;
 pub use entry::{Entry, Unordered};
 pub use ordered::Direction;
 use serde::{Serialize, de::DeserializeOwned};
-pub use states::{Aggregate, States};
+pub use states::{Aggregate, Budget, States};
 pub use stats::Stats;
 
 use crate::{batch::Slice, error::Result, value::Value};

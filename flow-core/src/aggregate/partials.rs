@@ -14,17 +14,34 @@ pub trait State: Send + Serialize + DeserializeOwned + 'static {}
 
 impl<S: Send + Serialize + DeserializeOwned + 'static> State for S {}
 
-/// Each partial is used once, so reading one moves it out. The mutex makes up for states not
-/// being `Sync`.
-pub struct Partials<S>(Mutex<Vec<Option<S>>>);
+/// A state that moves, as a copy could be large. Nothing can change it in place or take it twice.
+#[derive(Serialize, serde::Deserialize)]
+#[serde(transparent)]
+pub struct Movable<S>(Option<S>);
 
-impl<S: State> Partials<S> {
-    pub fn boxed(states: Vec<Option<S>>) -> Box<dyn Data> {
-        Box::new(Self(Mutex::new(states)))
+impl<S> Movable<S> {
+    #[inline]
+    pub fn take(&mut self) -> S {
+        self.0.take().expect("a partial is used once")
     }
 
-    pub fn with<T>(slice: Slice<'_>, work: impl FnOnce(&mut [Option<S>]) -> T) -> T {
-        work(&mut lock(&slice.data.typed::<Self>().0)[slice.range()])
+    #[inline]
+    fn moved(&mut self) -> Self {
+        Self(Some(self.take()))
+    }
+}
+
+/// Unlike any other column, its rows move out when they are read. The mutex lets them, and makes up
+/// for states not being `Sync`.
+pub struct Partials<S>(Mutex<Vec<Movable<S>>>);
+
+impl<S: State> Partials<S> {
+    pub fn boxed(states: Vec<S>) -> Box<dyn Data> {
+        Box::new(Self(Mutex::new(states.into_iter().map(|state| Movable(Some(state))).collect())))
+    }
+
+    pub fn take_from<T>(slice: Slice<'_>, take: impl FnOnce(&mut [Movable<S>]) -> T) -> T {
+        take(&mut lock(&slice.data.typed::<Self>().0)[slice.range()])
     }
 }
 
@@ -34,20 +51,23 @@ impl<S: State> Data for Partials<S> {
     }
 
     fn blank(&self, capacity: usize) -> Box<dyn Data> {
-        Self::boxed(Vec::with_capacity(capacity))
+        Box::new(Self(Mutex::new(Vec::with_capacity(capacity))))
     }
 
     fn bytes(&self, rows: Range<usize>) -> usize {
-        let states = &lock(&self.0)[rows];
-        size_of_val(states) + codec::heap_bytes(states)
+        rows.len() * size_of::<Movable<S>>() + self.content_bytes(rows)
+    }
+
+    fn content_bytes(&self, rows: Range<usize>) -> usize {
+        codec::heap_bytes(&lock(&self.0)[rows])
     }
 
     fn append(&mut self, from: Slice<'_>) {
-        Self::with(from, |states| lock(&self.0).extend(states.iter_mut().map(Option::take)));
+        Self::take_from(from, |states| lock(&self.0).extend(states.iter_mut().map(Movable::moved)));
     }
 
     fn gather(&mut self, from: Slice<'_>, rows: &[u32]) {
-        Self::with(from, |states| lock(&self.0).extend(rows.iter().map(|&row| states[row as usize].take())));
+        Self::take_from(from, |states| lock(&self.0).extend(rows.iter().map(|&row| states[row as usize].moved())));
     }
 
     fn interleave(&mut self, _: &[Slice<'_>], _: &[Pick]) {

@@ -108,21 +108,40 @@ impl Stats {
     }
 
     fn figures(&self) -> Figures {
-        let (mean, variance, stddev) = (self.mean(), self.variance(), self.stddev());
-        Figures { count: self.count(), sum: self.sum(), mean, variance, stddev, min: self.min(), max: self.max() }
+        let [mean, variance, stddev, min, max] =
+            [self.mean(), self.variance(), self.stddev(), self.min(), self.max()].map(|figure| figure.map(Figure));
+        Figures { count: self.count(), sum: Some(Figure(self.sum())), mean, variance, stddev, min, max }
     }
 }
 
-/// What people see of a `Stats`, and what files hold.
+/// What people see of a `Stats`, and what files hold. Older files have a null for a NaN.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Figures {
     count: i64,
-    sum: f64,
-    mean: Option<f64>,
-    variance: Option<f64>,
-    stddev: Option<f64>,
-    min: Option<f64>,
-    max: Option<f64>,
+    sum: Option<Figure>,
+    mean: Option<Figure>,
+    variance: Option<Figure>,
+    stddev: Option<Figure>,
+    min: Option<Figure>,
+    max: Option<Figure>,
+}
+
+/// JSON has no NaN or infinity, so those are text.
+#[derive(PartialEq)]
+struct Figure(f64);
+
+impl Serialize for Figure {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.0.is_finite() { serializer.serialize_f64(self.0) } else { serializer.collect_str(&self.0) }
+    }
+}
+
+impl<'de> Deserialize<'de> for Figure {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = serde_json::Value::deserialize(deserializer)?;
+        let number = json.as_f64().or_else(|| json.as_str()?.parse().ok());
+        number.map(Self).ok_or_else(|| serde::de::Error::custom("expected a number"))
+    }
 }
 
 impl Serialize for Stats {
@@ -139,8 +158,9 @@ impl<'de> Deserialize<'de> for Stats {
         let Figures { count, sum, mean, variance, min, max, .. } = Figures::deserialize(deserializer)?;
         let mut tally = Tally::default();
         if count > 0 {
-            let [mean, min, max] = [mean, min, max].map(|figure| figure.unwrap_or(f64::NAN));
-            tally.moments = Moments::of(count, mean, variance.unwrap_or(if count > 1 { f64::NAN } else { 0.0 }));
+            let [sum, mean, min, max] = [sum, mean, min, max].map(|figure| figure.map_or(f64::NAN, |figure| figure.0));
+            tally.moments =
+                Moments::of(count, mean, variance.map_or(if count > 1 { f64::NAN } else { 0.0 }, |figure| figure.0));
             tally.sum.add(sum);
             tally.widen(min, max.max(min));
             tally.has_nan = max.is_nan();
@@ -187,7 +207,7 @@ impl Stored for Stats {
     type Data = Plain<Whole<Self>>;
 
     fn kind() -> Kind {
-        crate::value::custom_kind::<Self>(false)
+        crate::value::custom_kind::<Self>(false, None)
     }
 }
 

@@ -33,6 +33,11 @@ pub trait Summable: Stored {
     /// `None` if it does not fit.
     fn sum(total: Self::Total) -> Option<Self::Sum>;
     fn mean(total: Self::Total, count: i64) -> Self::Mean;
+
+    /// Why `sum` gave nothing.
+    fn misfit(_total: Self::Total) -> String {
+        format!("overflow: the sum does not fit `{}`", Type::of::<Self::Sum>())
+    }
 }
 
 /// `Summable` under a message of its own.
@@ -85,7 +90,7 @@ impl<T: Summable> Aggregator<T> for Sum {
 
     #[inline]
     fn finish(&self, (total, any): Self::State) -> Result<Self::Output> {
-        let overflow = || Error::unplaced(format_args!("overflow: the sum does not fit `{}`", Type::of::<T::Sum>()));
+        let overflow = || Error::unplaced(T::misfit(total));
         any.then(|| T::sum(total).ok_or_else(overflow)).transpose()
     }
 }
@@ -327,6 +332,18 @@ impl Summable for Decimal {
 
     fn sum(total: DecimalTotal) -> Option<Decimal> {
         decimal(total.digits(), total.scale)
+    }
+
+    fn misfit(total: DecimalTotal) -> String {
+        let places = total.scale;
+        // With this few places, it is the size of the sum that is to blame.
+        if places <= 9 {
+            return "overflow: the sum does not fit `Decimal`".to_owned();
+        }
+        format!(
+            "a value has {places} decimal places, as a quotient can, so the exact sum would overflow the 28 digits of a \
+         `Decimal`; round each value first, as in `sum((a / b).round_to(6))`"
+        )
     }
 
     fn mean(total: DecimalTotal, count: i64) -> Decimal {

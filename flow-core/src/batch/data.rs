@@ -23,6 +23,25 @@ pub trait Data: Any + Send + Sync {
     fn blank(&self, capacity: usize) -> Box<dyn Data>;
     /// The memory that these rows take.
     fn bytes(&self, rows: Range<usize>) -> usize;
+    /// What these rows hold beyond their cells: long text and the items of lists. It depends on their
+    /// values alone.
+    fn content_bytes(&self, _rows: Range<usize>) -> usize {
+        0
+    }
+
+    /// The most that one of these rows holds beyond its cell.
+    fn largest_content(&self, rows: Range<usize>) -> usize {
+        if self.content_bytes(rows.clone()) == 0 {
+            return 0;
+        }
+        rows.map(|row| self.content_bytes(row..row + 1)).max().unwrap_or(0)
+    }
+
+    /// Whether it points into buffers of which it may use only a little.
+    fn is_borrowing(&self) -> bool {
+        false
+    }
+
     fn append(&mut self, from: Slice<'_>);
     /// Appends the listed rows, and a filler for each one out of range.
     fn gather(&mut self, from: Slice<'_>, rows: &[u32]);

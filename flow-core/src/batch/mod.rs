@@ -1,15 +1,19 @@
 //! Batches: a few thousand rows, held as columns whose types are erased.
 
+mod buckets;
 mod column;
 mod data;
 mod pages;
+mod weight;
 mod wire;
 
 use std::ops::Range;
 
+pub use buckets::Tally;
 pub use column::{Builder, Column};
 pub use data::{Data, NO_ROW, Pick, Slice, scattered};
 pub use pages::{keep_freed_memory, prefer_huge_pages};
+pub use weight::cut_picks;
 pub use wire::Registry;
 
 use crate::error::Result;
@@ -24,6 +28,8 @@ pub const GROUP: ColumnId = ColumnId::MAX - 1;
 /// In a sample of sorted runs, the `u64`s that say which run a row is from, and where in it.
 pub const RUN: ColumnId = ColumnId::MAX - 2;
 pub const PLACE: ColumnId = ColumnId::MAX - 3;
+/// In a sample, the `f64` share of one task of the merge that a row stands for.
+pub const SHARE: ColumnId = ColumnId::MAX - 4;
 
 /// Rows per batch, few enough for a batch to stay in cache from one stage to the next.
 pub const BATCH_ROWS: usize = 4096;
@@ -101,6 +107,16 @@ impl Batch {
         self.map(rows.len(), |_, column| column.slice(rows.clone()))
     }
 
+    /// Takes off the first rows, and gives them.
+    pub fn split_off_front(&mut self, rows: usize) -> Self {
+        if rows == self.rows {
+            return std::mem::take(self);
+        }
+        let front = self.slice(0..rows);
+        *self = self.slice(rows..self.rows);
+        front
+    }
+
     /// Slices of at most `rows` rows each.
     pub fn chunks(&self, rows: usize) -> impl Iterator<Item = Batch> {
         (0..self.rows).step_by(rows).map(move |start| self.slice(start..self.rows.min(start + rows)))
@@ -150,6 +166,18 @@ impl Batch {
 
     pub fn bytes(&self) -> usize {
         self.columns.iter().map(|(_, column)| column.bytes()).sum()
+    }
+
+    /// The same rows, holding on to no buffer of which they use only a part.
+    pub fn owning(&self) -> Self {
+        self.map(self.rows, |_, column| {
+            if !column.as_slice().data.is_borrowing() {
+                return column.clone();
+            }
+            let mut copy = column.builder(self.rows);
+            copy.append(column.as_slice());
+            copy.finish()
+        })
     }
 
     /// These columns and those of `other`, which has as many rows.

@@ -2,11 +2,9 @@
 
 use std::any::{Any, TypeId};
 
-use rust_decimal::Decimal;
-
 use super::{Batch, Column, ColumnId, Data};
 use crate::{
-    codec::{self, put_len, take_bytes, take_len},
+    codec::{put_len, take_bytes, take_len},
     error::{Error, Result},
 };
 
@@ -15,7 +13,6 @@ use crate::{
 #[derive(Default)]
 pub struct Registry {
     types: Vec<(TypeId, Box<dyn Data>)>,
-    rounds_decimals: bool,
 }
 
 impl Registry {
@@ -25,25 +22,12 @@ impl Registry {
         }
     }
 
-    /// Lists, tuples and states go through serde, and any crate of the user's build can make
-    /// `rust_decimal` serialize as a float.
-    pub fn expect_decimals(&mut self) {
-        let again = codec::to_bytes(&Decimal::MAX).and_then(|bytes| codec::decode::<Decimal>(&mut &bytes[..]));
-        self.rounds_decimals = !again.is_ok_and(|again| again == Decimal::MAX);
-    }
-
     fn place(&self, data: &dyn Data) -> Option<usize> {
         let wanted = (data as &dyn Any).type_id();
         self.types.iter().position(|(id, _)| *id == wanted)
     }
 
     pub fn encode(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
-        if self.rounds_decimals {
-            return Err(Error::usage(
-                "decimals cannot spill or go to Spark exactly, as this build turns on the `serde-float` feature of \
-                 `rust_decimal`; turn it off, or raise the memory limit",
-            ));
-        }
         put_len(batch.rows, out);
         put_len(batch.columns.len(), out);
         for (id, column) in &batch.columns {

@@ -49,9 +49,21 @@ pub(crate) fn heap_bytes<T: Serialize>(values: &[T]) -> usize {
     let mut meter = write::Meter(0);
     if std::mem::needs_drop::<T>() {
         // A value that cannot be serialized is reported when it has to be.
-        let _ = values.serialize(&mut write::Writer(&mut meter));
+        values.iter().for_each(|value| drop(value.serialize(&mut write::Writer(&mut meter))));
     }
     meter.0
+}
+
+/// The first NaN or infinity in what a value would write to a text format.
+pub(crate) fn non_finite<T: Serialize>(value: &T) -> Option<f64> {
+    let mut found = write::NonFinite(None);
+    let _ = value.serialize(&mut write::Writer(&mut found));
+    found.0
+}
+
+/// Any crate of the user's build can make `rust_decimal` serialize as a float.
+pub(crate) fn rounds_decimals() -> bool {
+    to_bytes(&rust_decimal::Decimal::ONE).is_ok_and(|bytes| bytes[0] == tag::F64)
 }
 
 pub(crate) fn put_number(mut number: u128, out: &mut Vec<u8>) {

@@ -53,6 +53,10 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'_, 'de> {
                 number => visitor.visit_i128(number),
             },
             tag::F32 => visitor.visit_f32(f32::from_le_bytes(self.array()?)),
+            // Only here does it show that a float was a decimal, wherever in a user's type that is.
+            tag::F64 if std::any::type_name::<V>().starts_with("rust_decimal::") => Err(Fault::custom(
+                "a `Decimal` is rounded to a float; turn off the `serde-float` feature of `rust_decimal`, which some crate of this build turns on",
+            )),
             tag::F64 => visitor.visit_f64(f64::from_le_bytes(self.array()?)),
             tag::TEXT => visitor.visit_borrowed_str(self.text()?),
             tag::BYTES => visitor.visit_borrowed_bytes(self.bytes()?),

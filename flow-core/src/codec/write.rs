@@ -7,6 +7,8 @@ use super::{Fault, put_len, put_number, tag};
 type Done = Result<(), Fault>;
 
 pub(super) trait Sink {
+    const IS_HUMAN_READABLE: bool = false;
+
     fn mark(&mut self, tag: u8);
     fn number(&mut self, tag: u8, number: u128, width: usize);
     fn float(&mut self, tag: u8, bytes: &[u8]);
@@ -62,6 +64,23 @@ impl Sink for Meter {
         self.0 += ALLOCATION + bytes.len();
     }
     #[inline]
+    fn name(&mut self, _: &str) {}
+}
+
+pub(super) struct NonFinite(pub Option<f64>);
+
+impl Sink for NonFinite {
+    const IS_HUMAN_READABLE: bool = true;
+
+    fn float(&mut self, _: u8, bytes: &[u8]) {
+        let narrow = || bytes.try_into().map_or(0.0, f32::from_le_bytes).into();
+        let number = bytes.try_into().map_or_else(|_| narrow(), f64::from_le_bytes);
+        self.0 = self.0.or((!number.is_finite()).then_some(number));
+    }
+
+    fn mark(&mut self, _: u8) {}
+    fn number(&mut self, _: u8, _: u128, _: usize) {}
+    fn bytes(&mut self, _: u8, _: &[u8]) {}
     fn name(&mut self, _: &str) {}
 }
 
@@ -122,7 +141,7 @@ impl<S: Sink> ser::Serializer for &mut Writer<'_, S> {
     }
 
     fn is_human_readable(&self) -> bool {
-        false
+        S::IS_HUMAN_READABLE
     }
 
     fn serialize_bool(self, value: bool) -> Done {

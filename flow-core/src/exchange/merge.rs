@@ -5,12 +5,13 @@
 //! and ties keep their order.
 
 use super::{
-    Handout, Runs, Stream,
+    Cuts, Handout, Runs, Stream,
     range::merge_in_memory,
-    runs::{ASIDE, SAMPLES_PER_RANGE, run_number},
+    runs::{ASIDE, run_number},
+    samples::Samples,
 };
 use crate::{
-    batch::{BATCH_ROWS, Batch, PLACE, POSITION, RUN, Sink},
+    batch::{BATCH_ROWS, Batch, PLACE, POSITION, RUN, Sink, cut_picks},
     error::Result,
     keys::{SortColumn, compare_rows, sorted_rows},
     run::{Out, Part, Run, Stage, TASK_SHIFT, Task, Topic, parts_of},
@@ -22,7 +23,7 @@ pub struct Sorted {
     order: Vec<SortColumn>,
     numbers: Vec<u64>,
     runs: Vec<Part>,
-    samples: Batch,
+    samples: Samples,
     asides: Vec<Part>,
 }
 
@@ -33,9 +34,12 @@ impl Sorted {
         let mut outcome = run.stage(stage, &|task, out| {
             let mut runs = Runs::new(run, order, out, task.index);
             produce(task, &mut runs)?;
-            task.note(Topic::Stage, runs.finish()?)
+            runs.finish()?.into_batches().into_iter().try_for_each(|samples| task.note(Topic::Stage, samples))
         })?;
-        let samples = outcome.accept(run)?.load(run)?;
+        let mut samples = Samples::new(run);
+        for batch in outcome.accept(run)?.batches(run)? {
+            samples.push(&batch?);
+        }
         let mut sorted =
             Self { order: order.to_vec(), numbers: Vec::new(), runs: Vec::new(), samples, asides: Vec::new() };
         for (done, task) in outcome.done.into_iter().zip(stage.tasks.clone()) {
@@ -54,20 +58,26 @@ impl Sorted {
 
     pub fn merge<'r>(mut self, run: &Run) -> Result<Stream<'r>> {
         if self.runs.len() <= 1 {
-            return Ok(Stream::of_part(run, self.runs.pop().unwrap_or_default()).unsteady());
+            return Ok(Stream::of_part(run, self.runs.pop().unwrap_or_default()).as_if_merged());
         }
-        let splitters = splitters(&self.order, &self.samples);
-        Ok(self.merge_at(run, &splitters)?.unsteady())
+        let splitters = std::mem::replace(&mut self.samples, Samples::new(run)).splitters(&self.order);
+        self.merge_at(run, &splitters, Cuts::ByChance)
+    }
+
+    /// What a merge of just this batch gives.
+    pub fn only<'r>(batch: Batch) -> Stream<'r> {
+        Stream::of_batch(batch).as_if_merged()
     }
 
     /// Merges runs that are sorted by position back into the `tasks` tasks that they came from.
-    pub fn merge_into_tasks<'r>(self, run: &Run, tasks: usize) -> Result<Stream<'r>> {
+    pub fn merge_into_tasks<'r>(self, run: &Run, tasks: usize, cuts: Cuts) -> Result<Stream<'r>> {
         let starts: Vec<u64> = (1..tasks as u64).map(|task| task << TASK_SHIFT).collect();
-        let (count, zeros) = (starts.len(), column_of(vec![0u64; starts.len()]));
-        self.merge_at(run, &Batch::new(count, [(POSITION, column_of(starts)), (RUN, zeros.clone()), (PLACE, zeros)]))
+        let zeros = column_of(vec![0u64; starts.len()]);
+        let splitters = Batch::new(starts.len(), [(POSITION, column_of(starts)), (RUN, zeros.clone()), (PLACE, zeros)]);
+        self.merge_at(run, &splitters, cuts)
     }
 
-    fn merge_at<'r>(self, run: &Run, splitters: &Batch) -> Result<Stream<'r>> {
+    fn merge_at<'r>(self, run: &Run, splitters: &Batch, cuts: Cuts) -> Result<Stream<'r>> {
         let Self { order, numbers, runs, .. } = self;
         let ranges = if splitters.rows() == 0 {
             vec![runs.into_iter().fold(Part::default(), Part::then)]
@@ -81,13 +91,8 @@ impl Sorted {
             ranges.resize_with(splitters.rows() + 1, Part::default);
             ranges
         };
-        Ok(Stream::of_parts(ranges, move |task, range, sink| sort_range(task, &order, range, sink)))
+        Ok(Stream::of_parts(ranges, cuts, move |task, range, sink| sort_range(task, &order, range, sink)))
     }
-}
-
-fn splitters(order: &[SortColumn], samples: &Batch) -> Batch {
-    let sorted = sorted_rows(order, samples);
-    samples.gather(&sorted.into_iter().step_by(SAMPLES_PER_RANGE).skip(1).collect::<Vec<_>>())
 }
 
 /// Sends each stretch of run `number` to the part of its range.
@@ -143,7 +148,7 @@ fn first_where(mut range: std::ops::Range<usize>, test: impl Fn(usize) -> bool) 
 
 fn sort_range(task: &Task<'_>, order: &[SortColumn], range: Part, sink: Sink<'_>) -> Result<()> {
     let run = task.run;
-    if range.bytes() <= run.memory.share || range.rows() <= 2 * SAMPLES_PER_RANGE {
+    if range.bytes() <= run.memory.share || range.rows() <= 2 {
         return merge_in_memory(task, order, range.batches(run)?.collect::<Result<_>>()?, sink);
     }
     let mut range = Some(range);
@@ -151,9 +156,14 @@ fn sort_range(task: &Task<'_>, order: &[SortColumn], range: Part, sink: Sink<'_>
 }
 
 fn sort_in_memory(task: &Task<'_>, order: &[SortColumn], batch: Batch, sink: Sink<'_>) -> Result<()> {
-    sorted_rows(order, &batch)
-        .chunks(BATCH_ROWS)
-        .try_for_each(|rows| task.check().and_then(|()| sink(batch.gather(rows))))
+    let heaviest = batch.heaviest();
+    for rows in sorted_rows(order, &batch).chunks(BATCH_ROWS) {
+        for cut in cut_picks(rows.len(), heaviest, |at| batch.weight(rows[at] as usize..rows[at] as usize + 1)) {
+            task.check()?;
+            sink(batch.gather(&rows[cut]))?;
+        }
+    }
+    Ok(())
 }
 
 /// Sorts any number of rows on this thread, by the same steps as a whole stage.
@@ -170,7 +180,7 @@ pub fn sort_in_task(
         let batch = Batch::concat(&{ batches });
         return sort_in_memory(task, order, batch, sink);
     }
-    let splitters = splitters(order, &runs.finish()?);
+    let splitters = runs.finish()?.splitters(order);
     let runs = parts_of(written.finish()?).split_off(ASIDE + 1);
     if runs.len() == 1 || splitters.rows() == 0 {
         let (is_sorted, all) = (runs.len() == 1, runs.into_iter().fold(Part::default(), Part::then));
@@ -181,4 +191,16 @@ pub fn sort_in_task(
         cut(task, order, run_number(0, ASIDE + 1 + part), run, &splitters, &mut ranges)?;
     }
     parts_of(ranges.finish()?).into_iter().try_for_each(|range| sort_range(task, order, range, sink))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::first_where;
+
+    #[test]
+    fn galloping_finds_the_first_that_passes() {
+        for (end, first) in (3..90).flat_map(|end| (0..100).map(move |first| (end, first))) {
+            assert_eq!(first_where(3..end, |number| number >= first), first.clamp(3, end));
+        }
+    }
 }

@@ -3,10 +3,13 @@
 mod merge;
 mod range;
 mod runs;
+mod samples;
 mod scatter;
+mod split;
 mod stream;
 
 pub use merge::{Sorted, sort_in_task};
 pub use runs::Runs;
-pub use scatter::{Scatter, exchange, partition_count, positions, split};
-pub use stream::{Handout, Stored, Stream};
+pub use scatter::{Scatter, exchange, partition_count, positions};
+pub use split::{Fit, split_until_fit};
+pub use stream::{Cuts, Handout, Stored, Stream};

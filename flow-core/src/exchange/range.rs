@@ -1,8 +1,13 @@
-//! Puts one range of a merge in order. It comes as many small pieces of sorted runs, each of
-//! which is read once, forwards.
+//! Puts one range of a merge in order. It comes as many small pieces of sorted runs.
+//!
+//! There are two ways. Mostly the rows' keys are sorted, and each row is then copied to its place. But
+//! where the order is by position and many rows share each, as a key's rows do after a scan, whole
+//! stretches are sorted and copied.
+
+use std::ops::Range;
 
 use crate::{
-    batch::{BATCH_ROWS, Batch, Builder, ColumnId, POSITION, Sink},
+    batch::{BATCH_ROWS, Batch, ColumnId, POSITION, Sink},
     error::Result,
     keys::{SortColumn, sorted_rows},
     run::Task,
@@ -14,56 +19,74 @@ const LONG_STRETCH: usize = 12;
 
 /// Positions serve only to give the order, so they are left out.
 pub(super) fn merge_in_memory(task: &Task<'_>, order: &[SortColumn], pieces: Vec<Batch>, sink: Sink<'_>) -> Result<()> {
-    let Some(first) = pieces.first() else { return Ok(()) };
-    let ids: Vec<ColumnId> = first.ids().filter(|&id| id != POSITION).collect();
-    let sink = &mut |batch| task.check().and_then(|()| sink(batch));
-    if let Some(stretches) = (order.len() == 1 && order[0].key.id == POSITION).then(|| stretches(&pieces)).flatten() {
-        return give_stretches(&pieces, &ids, stretches, sink);
+    let give = &mut |rows: Batch| rows.pieces().try_for_each(|piece| task.check().and_then(|()| sink(piece)));
+    let is_by_position = matches!(order, [only] if only.key.id == POSITION);
+    match is_by_position.then(|| sorted_stretches(&pieces)).flatten() {
+        _ if pieces.is_empty() => Ok(()),
+        Some(stretches) => give_stretches(&pieces, &stretches, give),
+        None => give(merged_by_row(order, pieces)),
     }
-    let order_ids: Vec<_> = order.iter().map(|by| by.key.id).collect();
-    let sorted =
-        sorted_rows(order, &Batch::concat(&pieces.iter().map(|piece| piece.project(&order_ids)).collect::<Vec<_>>()));
+}
+
+fn merged_by_row(order: &[SortColumn], pieces: Vec<Batch>) -> Batch {
+    let key_ids: Vec<_> = order.iter().map(|by| by.key.id).collect();
+    let keys: Vec<_> = pieces.iter().map(|piece| piece.project(&key_ids)).collect();
+    let sorted = sorted_rows(order, &Batch::concat(&keys));
+
+    // Writing each row to its place reads every piece once, forwards.
     let mut places = vec![0; sorted.len()];
     sorted.into_iter().zip(0..).for_each(|(row, place)| places[row as usize] = place);
     let pieces: Vec<_> = pieces.into_iter().map(|piece| piece.without(POSITION)).collect();
-    let merged = Batch::scatter(&pieces, &places);
-    drop(pieces);
-    merged.chunks(BATCH_ROWS).try_for_each(sink)
+    Batch::scatter(&pieces, &places)
 }
 
-/// A position, a piece, and the rows of that piece which have it.
-type Stretch = (u64, usize, std::ops::Range<usize>);
+/// Rows of one piece that have one position.
+struct Stretch {
+    position: u64,
+    piece: usize,
+    rows: Range<usize>,
+}
 
 /// Gives `None` if they are short.
-fn stretches(pieces: &[Batch]) -> Option<Vec<Stretch>> {
-    let (most, mut found) = (pieces.iter().map(Batch::rows).sum::<usize>() / LONG_STRETCH, Vec::new());
+fn sorted_stretches(pieces: &[Batch]) -> Option<Vec<Stretch>> {
+    let most = pieces.iter().map(Batch::rows).sum::<usize>() / LONG_STRETCH;
+    let mut found = Vec::new();
     for (number, piece) in pieces.iter().enumerate() {
         let mut start = 0;
-        for stretch in values::<u64>(piece.column(POSITION)).chunk_by(u64::eq) {
-            found.push((stretch[0], number, start..start + stretch.len()));
-            start += stretch.len();
+        for alike in values::<u64>(piece.column(POSITION)).chunk_by(u64::eq) {
+            found.push(Stretch { position: alike[0], piece: number, rows: start..start + alike.len() });
+            start += alike.len();
         }
         if found.len() > most {
             return None;
         }
     }
-    found.sort_by_key(|(position, ..)| *position);
+    found.sort_by_key(|stretch| stretch.position);
     Some(found)
 }
 
-fn give_stretches(pieces: &[Batch], ids: &[ColumnId], stretches: Vec<Stretch>, sink: Sink<'_>) -> Result<()> {
-    let mut rest = &stretches[..];
-    while !rest.is_empty() {
-        let mut rows = 0;
-        let count =
-            rest.iter().take_while(|(.., stretch)| rows < BATCH_ROWS && (rows += stretch.len(), true).1).count();
-        let taken = rest.split_off(..count).expect("they were counted");
-        let column = |&id: &ColumnId| {
-            let mut builder: Builder = pieces[0].column(id).builder(rows);
-            taken.iter().for_each(|(_, piece, rows)| builder.append(pieces[*piece].column(id).slice_of(rows.clone())));
-            (id, builder.finish())
-        };
-        Batch::new(rows, ids.iter().map(column)).chunks(2 * BATCH_ROWS).try_for_each(&mut *sink)?;
+/// Gives a batch each time that the stretches have filled one.
+fn give_stretches(pieces: &[Batch], stretches: &[Stretch], sink: Sink<'_>) -> Result<()> {
+    let mut first = 0;
+    let mut rows = 0;
+    for (at, stretch) in stretches.iter().enumerate() {
+        let next_rows = stretches.get(at + 1).map_or(BATCH_ROWS, |next| next.rows.len());
+        rows += stretch.rows.len();
+        if rows + next_rows > BATCH_ROWS {
+            sink(joined(pieces, &stretches[first..=at], std::mem::take(&mut rows)))?;
+            first = at + 1;
+        }
     }
     Ok(())
+}
+
+fn joined(pieces: &[Batch], stretches: &[Stretch], rows: usize) -> Batch {
+    let column = |id: ColumnId| {
+        let mut builder = pieces[0].column(id).builder(rows);
+        for stretch in stretches {
+            builder.append(pieces[stretch.piece].column(id).slice_of(stretch.rows.clone()));
+        }
+        (id, builder.finish())
+    };
+    Batch::new(rows, pieces[0].ids().filter(|&id| id != POSITION).map(column))
 }

@@ -1,7 +1,8 @@
 //! Writes a task's rows as sorted runs, and samples them for the merge.
 
+use super::samples::Samples;
 use crate::{
-    batch::{BATCH_ROWS, Batch, ColumnId, PLACE, RUN},
+    batch::{BATCH_ROWS, Batch, ColumnId, PLACE, RUN, SHARE},
     error::Result,
     keys::{SortColumn, scramble, sorted_rows},
     run::{Out, Run},
@@ -9,7 +10,7 @@ use crate::{
 };
 
 /// How many samples stand for the rows of one task of the merge.
-pub(super) const SAMPLES_PER_RANGE: usize = 32;
+const SAMPLES_PER_RANGE: f64 = 32.0;
 
 /// The part of a task's output that is no run.
 pub(super) const ASIDE: usize = 0;
@@ -32,7 +33,7 @@ pub struct Runs<'a, 'r> {
     unsorted: Vec<Batch>,
     unsorted_rows: usize,
     unsorted_bytes: usize,
-    samples: Vec<Batch>,
+    samples: Samples,
     /// How much of the way to the next sample is left.
     until_sample: f64,
 }
@@ -50,7 +51,7 @@ impl<'a, 'r> Runs<'a, 'r> {
             unsorted: Vec::new(),
             unsorted_rows: 0,
             unsorted_bytes: 0,
-            samples: Vec::new(),
+            samples: Samples::new(run),
             until_sample: 0.0,
         }
     }
@@ -58,11 +59,12 @@ impl<'a, 'r> Runs<'a, 'r> {
     /// Takes rows in any order. Ties stay in the order given.
     pub fn push(&mut self, batch: Batch) -> Result<()> {
         self.hold(batch);
-        if self.unsorted_rows / 2 >= self.limit.max(BATCH_ROWS) {
+        let is_large = self.unsorted_rows / 2 >= BATCH_ROWS || self.unsorted_bytes > self.run.memory.share;
+        if is_large && self.unsorted_rows / 2 >= self.limit {
             let best = self.sort_held();
             self.hold(best);
         }
-        if self.unsorted_bytes > self.run.memory.share || self.unsorted_rows >= 1 << 24 { self.close() } else { Ok(()) }
+        if self.unsorted_bytes > self.run.memory.share || self.unsorted_rows >= 1 << 22 { self.close() } else { Ok(()) }
     }
 
     fn hold(&mut self, batch: Batch) {
@@ -108,10 +110,9 @@ impl<'a, 'r> Runs<'a, 'r> {
         Ok(())
     }
 
-    /// Gives the samples.
-    pub(super) fn finish(mut self) -> Result<Batch> {
+    pub(super) fn finish(mut self) -> Result<Samples> {
         self.close()?;
-        Ok(Batch::concat(&self.samples))
+        Ok(self.samples)
     }
 
     fn sample(&mut self, batch: &Batch) {
@@ -122,7 +123,7 @@ impl<'a, 'r> Runs<'a, 'r> {
         }
         let fit_share = (self.run.memory.share / 2) as f64 * batch.rows() as f64 / batch.bytes().max(1) as f64;
         let range_rows = self.run.config.task_rows * if self.run.is_local() { 1 } else { 8 };
-        let stride = (fit_share.min(range_rows as f64) / SAMPLES_PER_RANGE as f64).max(1.0);
+        let stride = (fit_share.min(range_rows as f64) / SAMPLES_PER_RANGE).max(1.0);
         let (mut at, mut rows) = (self.until_sample * stride, Vec::new());
         while (at as usize) < batch.rows() {
             rows.push(at as u32);
@@ -132,9 +133,10 @@ impl<'a, 'r> Runs<'a, 'r> {
         if !rows.is_empty() {
             let ids: Vec<ColumnId> = self.order.iter().map(|by| by.key.id).collect();
             let places = column_of(rows.iter().map(|&row| self.written as u64 + u64::from(row)).collect());
-            self.samples.push(
-                batch.project(&ids).gather(&rows).with(PLACE, places).with(RUN, column_of(vec![number; rows.len()])),
-            );
+            // Where rows are long, even a sample of every row has few for each range.
+            let shares = column_of(vec![(stride / fit_share).max(1.0 / SAMPLES_PER_RANGE); rows.len()]);
+            let sampled = batch.project(&ids).gather(&rows).with(PLACE, places).with(SHARE, shares);
+            self.samples.push(&sampled.with(RUN, column_of(vec![number; rows.len()])));
         }
     }
 }

@@ -3,15 +3,13 @@
 
 use super::Stream;
 use crate::{
-    batch::{BATCH_ROWS, Batch, Column, POSITION},
+    batch::{BATCH_BYTES, BATCH_ROWS, Batch, Column, POSITION, Tally},
     error::Result,
     keys::{KeyColumn, hash_rows, scramble},
-    run::{Out, Outcome, Part, Run, Task, parts_of},
+    run::{Out, Outcome, Run, Stage, TASK_SHIFT},
     value::column_of,
 };
 
-/// The partitions into which one that is too large is split.
-const SPLIT: usize = 16;
 /// The rows to send each partition at a time: enough that its reader need not join blocks.
 const BLOCK_ROWS: usize = 1280;
 
@@ -50,6 +48,11 @@ impl<'a> Scatter<'a> {
         Self { run, keys, partitions, depth: 0, pending: Vec::new(), rows: 0, bytes: 0, first: None }
     }
 
+    /// For rows that have been routed `depth` times before, and have to go other ways now.
+    pub(super) fn at_depth(self, depth: usize) -> Self {
+        Self { depth: depth as u64, ..self }
+    }
+
     /// With `first`, the rows are given positions from there on.
     pub fn push(&mut self, batch: Batch, first: Option<u64>, out: &mut Out<'_>) -> Result<()> {
         let follows = self.first.map(|first| first + self.rows as u64) == first;
@@ -83,19 +86,17 @@ impl<'a> Scatter<'a> {
 
     /// Each row's place once the rows are in order of partition, and where each partition ends.
     fn route(&self, batches: &[Batch], rows: usize) -> (Vec<u32>, Vec<u32>) {
-        let (mut counts, mut places) = (vec![0u32; self.partitions], Vec::with_capacity(rows));
-        let (next, salt) = (&mut counts[..], self.depth + 1);
+        let mut places = Vec::with_capacity(rows);
+        let partition = |hash| (((scramble(hash, self.depth + 1) >> 32) * self.partitions as u64) >> 32) as u32;
         for chunk in batches.iter().flat_map(|batch| batch.chunks(BATCH_ROWS)) {
-            let target = |hash| (((scramble(hash, salt) >> 32) * next.len() as u64) >> 32) as u32;
-            places.extend(hash_rows(self.keys, &chunk, self.run.seed).into_iter().map(target));
+            places.extend(hash_rows(self.keys, &chunk, self.run.seed).into_iter().map(partition));
         }
-        places.iter().for_each(|&target| next[target as usize] += 1);
-        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        for place in &mut places {
-            let next = &mut next[*place as usize];
-            (*place, *next) = (*next, *next + 1);
-        }
-        (places, counts)
+        let mut ends = vec![0; self.partitions];
+        let mut tally = Tally::new(&mut ends);
+        places.iter().for_each(|&partition| tally.count(partition as usize));
+        let mut placer = tally.into_placer(0);
+        places.iter_mut().for_each(|place| *place = placer.place(*place as usize));
+        (places, ends)
     }
 }
 
@@ -107,25 +108,31 @@ pub fn exchange(
     partitions: usize,
     base: Option<u64>,
 ) -> Result<Outcome> {
-    run.stage(&stream.stage().sharing_parts(), &|task, out| {
-        let (mut scatter, mut next) = (Scatter::new(run, keys, partitions), task.first_position());
-        let read = stream.read(task, &mut |batch| {
-            let first = next;
-            next += batch.rows() as u64;
-            scatter.push(batch, base.map(|base| base + first), out)
+    let bundle = bundle_size(run, stream);
+    let stage = Stage { tasks: 0..stream.tasks.div_ceil(bundle), ..stream.stage().sharing_parts() };
+    run.stage(&stage, &|task, out| {
+        let mut scatter = Scatter::new(run, keys, partitions);
+        let read = (task.index * bundle..stream.tasks).take(bundle).try_for_each(|index| {
+            let mut next = base.map(|base| base + ((index as u64) << TASK_SHIFT));
+            stream.read_numbered(task, index, &mut |batch| {
+                let first = next;
+                next = next.map(|first| first + batch.rows() as u64);
+                match first {
+                    // A bundle's positions have gaps, so they are spelt out.
+                    Some(first) if bundle > 1 => {
+                        scatter.push(batch.clone().with(POSITION, positions(first, batch.rows())), None, out)
+                    }
+                    _ => scatter.push(batch, first, out),
+                }
+            })
         });
         scatter.flush(out).and(read)
     })
 }
 
-/// Splits a partition that has been split `depth` times before. Equal keys in two parts that are
-/// split at the same depth land at the same place.
-pub fn split(task: &Task<'_>, part: Part, keys: &[KeyColumn], depth: usize) -> Result<Vec<Part>> {
-    let mut scatter = Scatter { depth: depth as u64 + 1, ..Scatter::new(task.run, keys, SPLIT) };
-    let mut out = Out::new(task.run);
-    part.read(task, &mut |batch| scatter.push(batch, None, &mut out))?;
-    scatter.flush(&mut out)?;
-    let mut parts = parts_of(out.finish()?);
-    parts.resize_with(SPLIT, Part::default);
-    Ok(parts)
+/// How many of a stream's tasks to route as one. A small task would leave a few rows in each partition,
+/// and a block costs far more than those.
+fn bundle_size(run: &Run, stream: &Stream<'_>) -> usize {
+    let for_bytes = BATCH_BYTES / (stream.bytes / stream.tasks.max(1)).max(1);
+    if run.is_local() { for_bytes.min(stream.tasks / (4 * run.threads)).max(1) } else { 1 }
 }

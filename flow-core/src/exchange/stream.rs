@@ -6,6 +6,7 @@ use crate::{
     batch::{BATCH_ROWS, Batch, Sink},
     error::{Error, Result, lock},
     run::{Need, Outcome, Part, Run, Stage, Task},
+    stack::{Deep, with_stack},
 };
 
 type Feed<'r> = Box<dyn Fn(&Task<'_>, usize, Sink<'_>) -> Result<()> + Sync + 'r>;
@@ -15,13 +16,37 @@ pub struct Stream<'r> {
     /// A guess at the size of the rows.
     pub bytes: usize,
     pub needs: Vec<Need>,
-    /// Whether the cuts between tasks depend on the data alone. That may not depend on the budget
-    /// itself, or a float sum would.
-    pub is_steady: bool,
-    /// Whether the rows pass an `accumulate`, which has to see them all.
-    pub accumulates: bool,
+    cuts: Cuts,
+    /// Whether the rows pass a stage that has to see them all. Only [`Steady::watched`] sets it.
+    is_watched: bool,
     reads_source: bool,
     feed: Feed<'r>,
+}
+
+/// What decides where one task ends and the next begins.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cuts {
+    ByData,
+    /// Also the memory budget, the threads or the hash seed.
+    ByChance,
+}
+
+/// A stream that is cut by its data alone. Whatever works on a task as a whole needs one, or else a float
+/// sum or a part file would depend on the budget.
+pub struct Steady<'r>(Stream<'r>);
+
+impl<'r> Steady<'r> {
+    pub fn into_stream(self) -> Stream<'r> {
+        self.0
+    }
+
+    /// Like [`Stream::around`], for a `pass` that has to see every row, whatever becomes of them.
+    pub fn watched(
+        self,
+        pass: impl Fn(&Task<'_>, &dyn Fn(Sink<'_>) -> Result<()>, Sink<'_>) -> Result<()> + Sync + 'r,
+    ) -> Stream<'r> {
+        Stream { is_watched: true, ..self.0.around(pass) }
+    }
 }
 
 /// All of a stream's rows up to a failure, which is raised only if something reads that far.
@@ -32,7 +57,7 @@ pub struct Stored {
 }
 
 impl<'r> Stream<'r> {
-    /// `feed` gives the rows of the task with a number. It is called once for each.
+    /// A source. `feed` gives the rows of the task with a number, and is called once for each.
     pub fn new(
         tasks: usize,
         bytes: usize,
@@ -42,26 +67,31 @@ impl<'r> Stream<'r> {
             tasks,
             bytes,
             needs: Vec::new(),
-            is_steady: true,
-            accumulates: false,
+            cuts: Cuts::ByData,
+            is_watched: false,
             reads_source: true,
             feed: Box::new(feed),
         }
     }
 
     /// A task for each part.
-    pub fn of_parts(parts: Vec<Part>, read: impl Fn(&Task<'_>, Part, Sink<'_>) -> Result<()> + Sync + 'r) -> Self {
+    pub fn of_parts(
+        parts: Vec<Part>,
+        cuts: Cuts,
+        read: impl Fn(&Task<'_>, Part, Sink<'_>) -> Result<()> + Sync + 'r,
+    ) -> Self {
         let mut parts = Handout::new(parts);
         let needs = std::mem::take(&mut parts.needs);
         Self {
             needs,
+            cuts,
             reads_source: false,
             ..Self::new(parts.count(), parts.bytes, move |task, index, sink| read(task, parts.take(index), sink))
         }
     }
 
     pub fn of_part(run: &Run, rows: Part) -> Self {
-        Self::of_parts(rows.cut(run.config.task_rows), |task, part, sink| part.read(task, sink))
+        Self::of_parts(rows.cut(run.config.task_rows), Cuts::ByData, |task, part, sink| part.read(task, sink))
     }
 
     pub fn of_stored(run: &Run, stored: Stored) -> Self {
@@ -72,14 +102,25 @@ impl<'r> Stream<'r> {
         Self { reads_source: false, ..Self::new(1, batch.bytes(), move |_, _, sink| sink(batch.clone())) }
     }
 
-    pub fn unsteady(self) -> Self {
-        Self { is_steady: false, ..self }
+    pub fn cuts(&self) -> Cuts {
+        self.cuts
+    }
+
+    pub fn must_be_read_whole(&self) -> bool {
+        self.is_watched
+    }
+
+    /// For a shortcut of the ordered merge, which must look like the merge to later stages.
+    pub(super) fn as_if_merged(self) -> Self {
+        Self { cuts: Cuts::ByChance, ..self }
     }
 
     /// Fails after the last row, if there is a failure.
     pub fn then_failing(self, failure: Option<Error>) -> Self {
         match failure {
-            Some(error) => self.chain(Self::of_parts(vec![Part::default()], move |_, _, _| Err(error.clone()))),
+            Some(error) => {
+                self.chain(Self::of_parts(vec![Part::default()], Cuts::ByData, move |_, _, _| Err(error.clone())))
+            }
             None => self,
         }
     }
@@ -92,8 +133,8 @@ impl<'r> Stream<'r> {
             tasks: count + later.tasks,
             bytes: self.bytes + later.bytes,
             needs: self.needs,
-            is_steady: self.is_steady && later.is_steady,
-            accumulates: self.accumulates || later.accumulates,
+            cuts: if later.cuts == Cuts::ByData { self.cuts } else { later.cuts },
+            is_watched: self.is_watched || later.is_watched,
             reads_source: self.reads_source || later.reads_source,
             feed: Box::new(move |task, index, sink| match index.checked_sub(count) {
                 None => first(task, index, sink),
@@ -139,7 +180,12 @@ impl<'r> Stream<'r> {
 
     /// Gives the rows of `task`, none of the batches empty.
     pub fn read(&self, task: &Task<'_>, sink: Sink<'_>) -> Result<()> {
-        (self.feed)(task, task.index, &mut |batch| if batch.rows() == 0 { Ok(()) } else { sink(batch) })
+        self.read_numbered(task, task.index, sink)
+    }
+
+    /// Like `read`, for a task that does the work of several.
+    pub fn read_numbered(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
+        (self.feed)(task, index, &mut |batch| if batch.rows() == 0 { Ok(()) } else { sink(batch) })
     }
 
     pub fn stage(&self) -> Stage<'_> {
@@ -151,13 +197,19 @@ impl<'r> Stream<'r> {
         run.stage(&self.stage(), &|task, out| self.read(task, &mut |batch| out.push(0, batch)))
     }
 
-    pub fn store(self, run: &Run) -> Result<Stored> {
-        let mut outcome = self.drain(run)?;
-        if self.accumulates {
+    /// Counts the notes of this stream's tasks. Gives their failure, to be raised by whatever reads that
+    /// far, unless all the rows have to be read.
+    pub fn settle(&self, run: &Run, outcome: &mut Outcome) -> Result<Option<Error>> {
+        if self.is_watched {
             outcome.accept(run)?;
         }
         outcome.absorb(run);
-        Ok(Stored { failure: outcome.failure.take(), rows: outcome.into_part() })
+        Ok(outcome.failure.take())
+    }
+
+    pub fn store(self, run: &Run) -> Result<Stored> {
+        let mut outcome = self.drain(run)?;
+        Ok(Stored { failure: self.settle(run, &mut outcome)?, rows: outcome.into_part() })
     }
 
     pub fn into_part(self, run: &Run) -> Result<Part> {
@@ -166,8 +218,19 @@ impl<'r> Stream<'r> {
     }
 
     /// The same rows, in tasks that depend on the data alone.
-    pub fn steadied(self, run: &Run) -> Result<Self> {
-        Ok(if self.is_steady { self } else { Self::of_stored(run, self.store(run)?) })
+    pub fn steadied(self, run: &Run) -> Result<Steady<'r>> {
+        Ok(Steady(if self.cuts == Cuts::ByData { self } else { Self::of_stored(run, self.store(run)?) }))
+    }
+
+    /// For a pipeline that another reads. They can be nested so deep that the stack has to grow.
+    pub fn on_growing_stack(self) -> Self {
+        let feed = Deep::new(self.feed);
+        Self {
+            feed: Box::new(move |task, index, sink| {
+                with_stack(|| feed(task, index, &mut |batch| with_stack(|| sink(batch))))
+            }),
+            ..self
+        }
     }
 }
 

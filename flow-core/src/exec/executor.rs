@@ -35,6 +35,7 @@ use crate::{
         take::{skip, take},
     },
     run::{Notes, Run, Task, Topic},
+    stack::{Deep, with_stack},
 };
 
 pub struct Executor<'r> {
@@ -84,6 +85,7 @@ impl<'r> Executor<'r> {
     /// Opens every source, so that a missing file or column fails before any row runs.
     pub fn new(run: &'r Run, planned: &'r Planned<'r>, profile: &'r Profile, rejects: &mut Rejects) -> Result<Self> {
         let plan = planned.plan;
+        plan.types.iter().filter_map(|(_, ty)| ty.skipped_field()).for_each(|text| run.warnings.add(text));
         let mut heads = Vec::new();
         plan.walk(&mut |node| match node {
             Node::Head { head: Head::Source { number, fields, wanted }, .. } => {
@@ -101,7 +103,7 @@ impl<'r> Executor<'r> {
                 Source::Rows(source) => source.open(run, wanted, rejects)?,
                 Source::Pipeline(program) => {
                     let nested = planned.nested[number].expect("planned with its reader");
-                    let executor = Self::new(run, nested, profile, rejects)?;
+                    let executor = with_stack(|| Self::new(run, nested, profile, rejects))?;
                     Box::new(Nested::new(executor, wanted.among(&(program.fields)())?))
                 }
             };
@@ -296,7 +298,7 @@ impl<'r> Executor<'r> {
 
 /// A pipeline as the source of another.
 struct Nested<'r> {
-    executor: Executor<'r>,
+    executor: Deep<Executor<'r>>,
     /// Each used column's id in it, and in its reader.
     pairs: Arc<[(ColumnId, ColumnId)]>,
     size: OnceCell<Size>,
@@ -306,21 +308,22 @@ impl<'r> Nested<'r> {
     /// `fields` pairs the number of each used field with its id in the reader.
     fn new(executor: Executor<'r>, fields: Vec<(ColumnId, ColumnId)>) -> Self {
         let pairs = fields.into_iter().map(|(field, id)| (executor.plan.output[field as usize], id)).collect();
-        Self { executor, pairs, size: OnceCell::new() }
+        Self { executor: Deep::new(executor), pairs, size: OnceCell::new() }
     }
 }
 
 impl<'r> OpenSource<'r> for Nested<'r> {
     fn size(&self) -> Size {
         let root = &self.executor.plan.root;
-        *self.size.get_or_init(|| self.executor.estimate(&root.head, &root.steps).size())
+        *self.size.get_or_init(|| with_stack(|| self.executor.estimate(&root.head, &root.steps).size()))
     }
 
     fn read(&self, Request { conditions, is_partial, .. }: Request<'r>) -> Result<Stream<'r>> {
         let pairs = self.pairs.clone();
         let inward = |condition| before(&pairs, condition).expect("a used column is never pruned");
         let demand = Demand { conditions: conditions.iter().map(inward).collect(), is_partial };
-        Ok(self.executor.chain(&self.executor.plan.root, demand)?.map(move |batch| batch.renumber(&pairs)))
+        let rows = with_stack(|| self.executor.chain(&self.executor.plan.root, demand))?;
+        Ok(rows.map(move |batch| batch.renumber(&pairs)).on_growing_stack())
     }
 }
 

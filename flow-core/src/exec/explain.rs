@@ -5,7 +5,7 @@ use super::{
     program::{Planned, Source},
     route::{Conditions, before, into_let, route},
 };
-use crate::{condition::Condition, io::Wanted};
+use crate::{condition::Condition, error::printable, io::Wanted, stack::with_stack};
 
 pub struct Line {
     pub depth: usize,
@@ -14,9 +14,15 @@ pub struct Line {
     pub address: Option<usize>,
 }
 
+impl Line {
+    pub fn indent(&self) -> String {
+        const DEEPEST_SHOWN: usize = 32;
+        "    ".repeat(self.depth.min(DEEPEST_SHOWN))
+    }
+}
+
 pub fn explain(planned: &Planned<'_>) -> String {
-    let indented = |line: Line| format!("{:1$}{2}\n", "", line.depth * 4, line.text);
-    lines(planned).into_iter().map(indented).collect()
+    lines(planned).iter().map(|line| format!("{}{}\n", line.indent(), printable(&line.text))).collect()
 }
 
 pub fn lines(planned: &Planned<'_>) -> Vec<Line> {
@@ -87,7 +93,7 @@ impl<'r> Explainer<'r> {
                 let pairs: Vec<_> =
                     fields.into_iter().map(|(field, id)| (nested.plan.output[field as usize], id)).collect();
                 let inward = conditions.iter().filter_map(|condition| before(&pairs, condition)).collect();
-                ("a pipeline".to_owned(), plan_lines(nested, depth + 1, inward))
+                ("a pipeline".to_owned(), with_stack(|| plan_lines(nested, depth + 1, inward)))
             }
         };
         let names: Vec<_> = wanted.used_fields().map(|(field, _)| field.name).collect();

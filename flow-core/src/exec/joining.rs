@@ -14,7 +14,7 @@ use crate::{
     error::Result,
     exchange::Stream,
     ops::join::{Joiner, Prepared},
-    run::Part,
+    run::{Part, Reservation},
 };
 
 const LEFT: usize = 0;
@@ -62,7 +62,7 @@ impl<'r> Executor<'r> {
             return Ok(PlannedJoin::Waiting(sides, right_conditions));
         }
         let prepared = self.profile.charge(step, || {
-            self.prepare(&sides, right_conditions, &mut |rows| {
+            self.prepare(&sides, right_conditions, self.run.memory.nothing(), &mut |rows| {
                 left_demand.conditions.extend(sides.conditions_on(LEFT, rows)?);
                 Ok(())
             })
@@ -77,7 +77,7 @@ impl<'r> Executor<'r> {
         };
         let left = left.store(self.run)?;
         conditions.extend(sides.conditions_on(RIGHT, &left.rows)?.into_iter().map(Condition::worthwhile));
-        let prepared = self.prepare(&sides, conditions, &mut |_| Ok(()))?;
+        let prepared = self.prepare(&sides, conditions, self.run.memory.nothing(), &mut |_| Ok(()))?;
         sides.joiner.join(Stream::of_stored(self.run, left), Arc::new(prepared))
     }
 
@@ -86,10 +86,11 @@ impl<'r> Executor<'r> {
         &self,
         sides: &Sides<'r>,
         conditions: Conditions<'r>,
+        room: Reservation,
         inspect: &mut dyn FnMut(&Part) -> Result<()>,
     ) -> Result<Prepared> {
         let right = self.chain(sides.right, Demand { conditions, is_partial: false })?;
-        sides.joiner.prepare(right, sides.estimates[LEFT].size().bytes, inspect)
+        sides.joiner.prepare(right, sides.estimates[LEFT].size().bytes, room, inspect)
     }
 
     /// In a recursion the right side runs once, for the rows of every round.
@@ -104,7 +105,10 @@ impl<'r> Executor<'r> {
         let mut all = self.prepared.take().unwrap_or_default();
         let prepared = match all.get(&address) {
             Some(prepared) => prepared.clone(),
-            None => Arc::new(self.prepare(sides, conditions, &mut |_| Ok(()))?.for_many_reads(self.run)?),
+            None => Arc::new(
+                self.prepare(sides, conditions, self.run.memory.nothing_for_rounds(), &mut |_| Ok(()))?
+                    .for_many_reads(self.run)?,
+            ),
         };
         all.insert(address, prepared.clone());
         self.prepared.replace(Some(all));

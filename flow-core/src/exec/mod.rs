@@ -16,6 +16,7 @@ use explain::Line;
 pub use explain::explain;
 pub use plan::{Chain, Head, Op, Plan, Step};
 use profile::Profile;
+use program::Planned;
 pub use program::{Program, Source, UsePlan};
 
 use crate::{
@@ -23,7 +24,7 @@ use crate::{
     error::Result,
     exchange::Stream,
     guard::catch,
-    io::{Rejects, Staged},
+    io::{FileSpec, Rejects, Staged, check_rejects_paths},
     row::Field,
     run::{Cluster, Run},
 };
@@ -42,11 +43,18 @@ pub struct Finished<T> {
 pub type Consumer<'a, T> = &'a mut dyn FnMut(&Run, Stream<'_>, &[Field]) -> Result<(T, Option<Staged>)>;
 
 impl Program<'_> {
-    pub fn run<T>(&self, cluster: Option<Arc<dyn Cluster>>, consume: Consumer<'_, T>) -> Result<Finished<T>> {
+    /// `output` is where `consume` writes, if anywhere.
+    pub fn run<T>(
+        &self,
+        cluster: Option<Arc<dyn Cluster>>,
+        output: Option<&FileSpec>,
+        consume: Consumer<'_, T>,
+    ) -> Result<Finished<T>> {
         let mut value = None;
-        let finished = self.run_erased(cluster, &mut |run, rows, fields| {
+        let mut erased = |run: &Run, rows: Stream<'_>, fields: &[Field]| {
             consume(run, rows, fields).map(|(own, staged)| (value = Some(own), staged))
-        })?;
+        };
+        let finished = catch(|| self.planned(|planned| run_planned(planned, cluster, output, &mut erased)))?;
         let Finished { accumulated, rows_read, rows_rejected, bytes_spilled, value: () } = finished;
         Ok(Finished {
             value: value.expect("the rows were consumed"),
@@ -56,31 +64,38 @@ impl Program<'_> {
             bytes_spilled,
         })
     }
+}
 
-    fn run_erased(&self, cluster: Option<Arc<dyn Cluster>>, consume: Consumer<'_, ()>) -> Result<Finished<()>> {
-        catch(|| {
-            self.planned(|planned| {
-                let run = Run::new(self.config.clone().unwrap_or_default(), planned.registry(), cluster)?;
-                let mut rejects = Rejects::default();
-                let profile = Profile::new(run.config.profile);
-                let executor = Executor::new(&run, planned, &profile, &mut rejects)?;
-                let rows = profile.input(&run, executor.output()?);
-                let ((), output) = profile.charge(&run, || consume(&run, rows, &(self.fields)()))?;
-                executor.run_unread()?;
-                let mut notes = run.take_notes();
-                let accumulated = executor.accumulated(&mut notes)?;
-                let (rows_rejected, reject_files) = rejects.write(&run, &mut notes)?;
-                // The rejects go first: an output is never in place without the rows that it lacks.
-                reject_files.into_iter().chain(output).try_for_each(Staged::commit)?;
-                let result =
-                    Line { depth: 0, text: "the result".to_owned(), address: Some(std::ptr::from_ref(&run).addr()) };
-                if let Some(table) = profile.table(|| explain::lines(planned).into_iter().chain([result]).collect()) {
-                    run.progress.end();
-                    let _ = writeln!(std::io::stderr(), "{table}");
-                }
-                let bytes_spilled = run.bytes_spilled() + notes.bytes_spilled;
-                Ok(Finished { value: (), accumulated, rows_read: notes.rows_read, rows_rejected, bytes_spilled })
-            })
-        })
+fn run_planned(
+    planned: &Planned<'_>,
+    cluster: Option<Arc<dyn Cluster>>,
+    output: Option<&FileSpec>,
+    consume: Consumer<'_, ()>,
+) -> Result<Finished<()>> {
+    let run = Run::new(planned.program.config.clone().unwrap_or_default(), planned.registry(), cluster)?;
+    run.decide(|| check_rejects_paths(&planned.files(), output))?;
+    let mut rejects = Rejects::default();
+    let profile = Profile::new(run.config.profile);
+    let executor = Executor::new(&run, planned, &profile, &mut rejects)?;
+    run.give_warnings()?;
+
+    let rows = profile.input(&run, executor.output()?);
+    let ((), output) = profile.charge(&run, || consume(&run, rows, &(planned.program.fields)()))?;
+    executor.run_unread()?;
+    let mut notes = run.take_notes();
+    let accumulated = executor.accumulated(&mut notes)?;
+    let (rows_rejected, reject_files) = rejects.write(&run, &mut notes)?;
+
+    run.progress.end();
+    run.give_warnings()?;
+    run.check_cancelled()?;
+    // The rejects go first: an output is never in place without the rows that it lacks.
+    Staged::commit_all(reject_files.into_iter().chain(output))?;
+
+    let result = Line { depth: 0, text: "the result".to_owned(), address: Some(std::ptr::from_ref(&run).addr()) };
+    if let Some(table) = profile.table(|| explain::lines(planned).into_iter().chain([result]).collect()) {
+        let _ = writeln!(std::io::stderr(), "{table}");
     }
+    let bytes_spilled = run.bytes_spilled() + notes.bytes_spilled;
+    Ok(Finished { value: (), accumulated, rows_read: notes.rows_read, rows_rejected, bytes_spilled })
 }

@@ -68,11 +68,12 @@ impl Profile {
             "spilled MB",
             "skipped",
         ]);
-        for Line { depth, text, address } in lines() {
-            let text = printable(&text);
+        for line in lines() {
+            let text = printable(&line.text);
             let text: String = text.chars().take(SHOWN).chain(text.chars().nth(SHOWN).map(|_| '…')).collect();
-            let figures = address.and_then(|address| meters.get(&address)).into_iter().flat_map(|meter| figures(meter));
-            table.add_row([format!("{:1$}{text}", "", depth * 4)].into_iter().chain(figures).collect::<Vec<_>>());
+            let figures =
+                line.address.and_then(|address| meters.get(&address)).into_iter().flat_map(|meter| figures(meter));
+            table.add_row([line.indent() + &text].into_iter().chain(figures).collect::<Vec<_>>());
         }
         table.column_iter_mut().take(6).skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
         Some(table.trim_fmt())

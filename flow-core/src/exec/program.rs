@@ -7,7 +7,8 @@ use crate::{
     error::Result,
     io,
     row::Field,
-    value::{Kind, Type},
+    stack::{Deep, with_stack},
+    value::Type,
 };
 
 /// A plan borrows from the frame that builds it, so it is lent to a callback.
@@ -22,7 +23,7 @@ pub struct Program<'a> {
 
 pub enum Source<'a> {
     Rows(Box<dyn io::Source + 'a>),
-    Pipeline(Box<Program<'a>>),
+    Pipeline(Deep<Box<Program<'a>>>),
 }
 
 /// A program with its plan built, and those of the pipelines that it reads.
@@ -46,7 +47,7 @@ impl Program<'_> {
     }
 
     fn plan(&self, then: UsePlanned<'_>) -> Result<()> {
-        (self.build)(&mut |plan| Planned { program: self, plan, nested: Vec::new() }.plan_nested(then))
+        with_stack(|| (self.build)(&mut |plan| Planned { program: self, plan, nested: Vec::new() }.plan_nested(then)))
     }
 }
 
@@ -56,7 +57,7 @@ impl Planned<'_> {
             if let Source::Pipeline(inner) = source {
                 return inner.plan(&mut |inner| {
                     let nested = self.nested.iter().copied().chain([Some(inner)]).collect();
-                    Planned { program: self.program, plan: self.plan, nested }.plan_nested(then)
+                    with_stack(|| Planned { program: self.program, plan: self.plan, nested }.plan_nested(then))
                 });
             }
             self.nested.push(None);
@@ -64,26 +65,37 @@ impl Planned<'_> {
         then(&self)
     }
 
+    /// This program and all those that it reads.
+    pub fn all(&self) -> Vec<&Planned<'_>> {
+        let mut all = vec![self];
+        let mut done = 0;
+        while let Some(&planned) = all.get(done) {
+            all.extend(planned.nested.iter().flatten());
+            done += 1;
+        }
+        all
+    }
+
     pub fn registry(&self) -> Registry {
         let mut registry = Registry::default();
-        // For positions, groups and rejected rows.
-        for ty in [Type::of::<u32>(), Type::of::<u64>(), Type::of::<String>()] {
+        // For positions, groups, samples and rejected rows.
+        for ty in [Type::of::<u32>(), Type::of::<u64>(), Type::of::<f64>(), Type::of::<String>()] {
             registry.add(ty.blank());
         }
-        self.register(&mut registry);
+        for Planned { plan, .. } in self.all() {
+            plan.types.iter().for_each(|(_, ty)| registry.add(ty.blank()));
+            plan.walk(&mut |node| {
+                if let Node::Op(Op::Group(grouping) | Op::Accumulate { grouping, .. }) = node {
+                    grouping.aggregates.iter().for_each(|aggregate| registry.add(aggregate.blank_partials()));
+                }
+            });
+        }
         registry
     }
 
-    fn register(&self, registry: &mut Registry) {
-        self.plan.types.iter().for_each(|(_, ty)| registry.add(ty.blank()));
-        if self.plan.types.iter().any(|(_, ty)| ty.holds(|kind| matches!(kind, Kind::Decimal))) {
-            registry.expect_decimals();
-        }
-        self.plan.walk(&mut |node| {
-            if let Node::Op(Op::Group(grouping) | Op::Accumulate { grouping, .. }) = node {
-                grouping.aggregates.iter().for_each(|aggregate| registry.add(aggregate.blank_partials()));
-            }
-        });
-        self.nested.iter().flatten().for_each(|nested| nested.register(registry));
+    /// The paths among the sources.
+    pub fn files(&self) -> Vec<&io::FileSpec> {
+        let sources = self.all().into_iter().flat_map(|planned| &planned.program.sources);
+        sources.filter_map(|source| if let Source::Rows(source) = source { source.as_files() } else { None }).collect()
     }
 }

@@ -24,6 +24,10 @@ impl Source for FileSpec {
         self.to_string()
     }
 
+    fn as_files(&self) -> Option<&FileSpec> {
+        Some(self)
+    }
+
     fn may_skip_rows(&self) -> bool {
         // A folder's files may be of any format.
         let is_named = self.format.is_some() || self.path.extension().is_some();
@@ -42,7 +46,8 @@ impl Source for FileSpec {
                 "workers cannot read {pipe}; save it to a file that all hosts can see"
             )));
         }
-        let opening = Opening { run, spec: self, wanted, rejects: rejects.add(self)? };
+        let opening =
+            Opening { run, spec: self, wanted, rejects: rejects.add(self)?, are_parts: inputs[0].path() != self.path };
         let mut files = Vec::new();
         for alike in inputs.chunk_by(|a, b| format_of(self, a.path()).name == format_of(self, b.path()).name) {
             files.extend(format_of(self, alike[0].path()).codec(alike[0].path())?.open(opening, alike)?);

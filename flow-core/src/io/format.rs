@@ -10,13 +10,14 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     columns::Wanted,
-    output::{Output, Staged},
+    output::Output,
     paths::{Compression, InputFile},
     request::{Request, Size},
+    staging::Staged,
 };
 use crate::{
     batch::{Batch, Sink},
-    error::{Error, Result, lock},
+    error::{Error, Result, lock, printable},
     row::Field,
     run::{Run, Task, Topic},
 };
@@ -70,7 +71,7 @@ pub trait Codec: Sync {
     /// Binds the columns of each file. See [`Opening::examine`].
     fn open<'r>(&self, opening: Opening<'r>, inputs: &[InputFile]) -> Result<Vec<Arc<dyn FileTasks + 'r>>>;
 
-    fn encoder<'a>(&self, spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>>;
+    fn encoder<'a>(&self, run: &'a Run, spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>>;
 
     fn infer(&self, spec: &FileSpec, input: &InputFile) -> Result<Vec<Inferred>>;
 }
@@ -83,6 +84,8 @@ pub struct Opening<'r> {
     pub wanted: Wanted<'r>,
     /// Where bad rows are noted, if they do not fail the run.
     pub rejects: Option<Topic>,
+    /// Whether the files are the parts of a folder or a glob.
+    pub are_parts: bool,
 }
 
 impl Opening<'_> {
@@ -170,7 +173,7 @@ pub struct FileSpec {
     pub(super) header: bool,
     pub(super) encoding: Option<String>,
     pub(super) rejects: Option<PathBuf>,
-    pub(super) for_spreadsheet: bool,
+    pub(crate) for_spreadsheet: bool,
     pub(super) max_record_bytes: usize,
     pub(super) no_replace: bool,
 }
@@ -213,6 +216,6 @@ impl FileSpec {
 
 impl fmt::Display for FileSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.display().fmt(f)
+        f.write_str(&printable(&self.path.to_string_lossy()))
     }
 }

@@ -5,9 +5,9 @@ use std::path::Path;
 use super::{
     csv::{CSV, TSV},
     format::{FileSpec, Format},
-    paths::{Compression, InputFile, extension},
+    paths::{InputFile, extension, uncompressed},
 };
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 pub static FORMATS: &[&Format] = &[
     &CSV,
@@ -21,8 +21,23 @@ pub static FORMATS: &[&Format] = &[
 
 /// The format that a path's extension names, under that of any compression.
 pub fn named_by(path: &Path) -> Option<&'static Format> {
-    let inner = if Compression::of(path) == Compression::None { path } else { Path::new(path.file_stem()?) };
-    FORMATS.iter().copied().find(|format| format.extensions.contains(&&*extension(inner)))
+    FORMATS.iter().copied().find(|format| format.extensions.contains(&&*extension(uncompressed(path))))
+}
+
+/// Extensions that promise some format or compression which Flow does not write.
+const FOREIGN: &str = "7z avro br bz2 db docx dta duckdb h5 hdf5 htm html lz4 lzma lzo mdb msgpack nc npy npz ods orc pdf \
+    pickle pkl rar rds sas7bdat sav snappy sqlite sqlite3 tar tgz toml xls xlsb xlsm xlsx xml xz yaml yml zip";
+
+/// Fails for a bare path whose name would lie about its content.
+pub fn check_extension(spec: &FileSpec) -> Result<()> {
+    let own = extension(uncompressed(&spec.path));
+    if spec.format.is_some() || !FOREIGN.split_whitespace().any(|foreign| foreign == own) {
+        return Ok(());
+    }
+    Err(Error::usage(format_args!(
+        "cannot write {spec}: Flow does not write `.{own}` files; use an extension such as `.csv`, `.csv.gz`, `.jsonl` or \
+         `.parquet`, or name a format with `csv(path)` (--format)"
+    )))
 }
 
 /// The format of one of the files of `spec`.

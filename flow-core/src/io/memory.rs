@@ -9,7 +9,7 @@ use super::{
     source::{OpenSource, Source},
 };
 use crate::{
-    batch::{BATCH_ROWS, Batch, Sink},
+    batch::{BATCH_BYTES, BATCH_ROWS, Batch, Sink},
     condition::Sieve,
     error::Result,
     exchange::Stream,
@@ -77,9 +77,17 @@ impl<R: Row, S: AsRef<[R]> + Send + Sync> Source for Rows<R, S> {
             rows.len().div_ceil(task_rows),
             Size { rows: rows.len(), bytes: size_of_val(rows) },
             move |task, index, sink| {
-                for rows in rows[index * task_rows..rows.len().min((index + 1) * task_rows)].chunks(BATCH_ROWS) {
-                    let columns = pairs.iter().map(|&(field, id)| (id, R::__column(rows, field as usize)));
-                    give(task, Batch::new(rows.len(), columns), sink)?;
+                let mut rest = &rows[index * task_rows..rows.len().min((index + 1) * task_rows)];
+                // The rows are copied before they can be weighed, so each batch goes by the one before.
+                let mut count = 16;
+                while let Some(rows) = rest.split_off(..count.min(rest.len())).filter(|rows| !rows.is_empty()) {
+                    let batch = Batch::new(
+                        rows.len(),
+                        pairs.iter().map(|&(field, id)| (id, R::__column(rows, field as usize))),
+                    );
+                    count =
+                        (BATCH_BYTES * count / batch.weight(0..rows.len()).max(1)).clamp(1, BATCH_ROWS.min(16 * count));
+                    give(task, batch, sink)?;
                 }
                 Ok(())
             },

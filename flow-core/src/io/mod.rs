@@ -5,7 +5,13 @@ mod columns;
 
 mod request;
 
+mod glob;
+
 mod paths;
+
+pub mod temporary;
+
+mod staging;
 
 mod output;
 
@@ -51,12 +57,13 @@ pub use infer::infer_row;
 pub use memory::{Batches, Rows};
 #[cfg(feature = "arrow60")]
 pub use memory::{RowTasks, Tasks};
-pub use output::Staged;
+
 pub use preview::Preview;
-pub use rejects::Rejects;
+pub use rejects::{Rejects, check_rejects_paths};
 pub use request::{Request, Size};
 pub use source::{OpenSource, Source};
 pub use spec::Destination;
+pub use staging::Staged;
 pub use write::{check_destination, write};
 
 pub use self::{

@@ -18,18 +18,48 @@ pub fn is_standard(path: &Path) -> bool {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct InputFile {
     path: std::ffi::OsString,
-    /// The size and the time of the last change. A pipe has neither, and can be read only once.
-    stamp: Option<(u64, Option<SystemTime>)>,
+    /// A pipe has none, and can be read only once.
+    stamp: Option<Stamp>,
 }
 
-fn stamp(metadata: &Metadata) -> Option<(u64, Option<SystemTime>)> {
-    metadata.is_file().then(|| (metadata.len(), metadata.modified().ok()))
+/// What shows that a file has changed. A program can set the time of its content, but not that of its inode.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Stamp {
+    size: u64,
+    modified: Option<SystemTime>,
+    inode_changed: (i64, i64),
+    /// Another host's mount may number the file differently, so this is not sent there.
+    #[serde(skip)]
+    inode: Option<u64>,
+}
+
+impl Stamp {
+    fn of(metadata: &Metadata) -> Option<Self> {
+        #[cfg(unix)]
+        let (inode_changed, inode) = {
+            use std::os::unix::fs::MetadataExt;
+            ((metadata.ctime(), metadata.ctime_nsec()), Some(metadata.ino()))
+        };
+        #[cfg(not(unix))]
+        let (inode_changed, inode) = Default::default();
+        metadata.is_file().then(|| Self {
+            size: metadata.len(),
+            modified: metadata.modified().ok(),
+            inode_changed,
+            inode,
+        })
+    }
+
+    fn still_is(self, now: Self) -> bool {
+        let times = |stamp: Self| (stamp.size, stamp.modified, stamp.inode_changed);
+        times(self) == times(now) && (self.inode.is_none() || self.inode == now.inode)
+    }
 }
 
 impl InputFile {
     pub fn at(path: &Path) -> Result<Self> {
         let metadata = || fs::metadata(path).map_err(|error| Error::io("read", path, error));
-        Ok(Self { path: path.into(), stamp: if is_standard(path) { None } else { stamp(&metadata()?) } })
+        Ok(Self { path: path.into(), stamp: if is_standard(path) { None } else { Stamp::of(&metadata()?) } })
     }
 
     pub fn path(&self) -> &Path {
@@ -37,7 +67,7 @@ impl InputFile {
     }
 
     pub fn size(&self) -> Option<u64> {
-        self.stamp.map(|(size, _)| size)
+        self.stamp.map(|stamp| stamp.size)
     }
 
     pub fn open(&self) -> Result<File> {
@@ -51,7 +81,8 @@ impl InputFile {
     }
 
     fn check_unchanged(&self, file: &File) -> Result<()> {
-        if stamp(&file.metadata().map_err(|error| self.failed(error))?) == self.stamp {
+        let now = Stamp::of(&file.metadata().map_err(|error| self.failed(error))?);
+        if self.stamp.is_none_or(|stamp| now.is_some_and(|now| stamp.still_is(now))) {
             return Ok(());
         }
         Err(Error::new(ErrorKind::Io, format_args!("{self} changed while it was being read; run the job again")))
@@ -85,18 +116,7 @@ pub fn expand(path: &Path, has_format: &dyn Fn(&Path) -> bool) -> Result<Vec<Inp
     let mut paths = Vec::new();
     match pattern {
         None => add(path.to_owned(), has_format, &mut paths)?,
-        Some(pattern) => {
-            let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-            let found =
-                glob::glob_with(pattern, options).map_err(|error| Error::usage(format_args!("{pattern}: {error}")))?;
-            for path in found {
-                add(
-                    path.map_err(|error| Error::io("read", Path::new(pattern), error.into()))?,
-                    has_format,
-                    &mut paths,
-                )?;
-            }
-        }
+        Some(_) => super::glob::matches(path)?.into_iter().try_for_each(|path| add(path, has_format, &mut paths))?,
     }
     if paths.is_empty() {
         return Err(Error::new(ErrorKind::Io, format_args!("there are no files at {}", path.display())));
@@ -132,6 +152,11 @@ pub enum Compression {
     None,
     Gzip,
     Zstd,
+}
+
+/// The path without the extension of its compression.
+pub fn uncompressed(path: &Path) -> &Path {
+    if Compression::of(path) == Compression::None { path } else { Path::new(path.file_stem().unwrap_or_default()) }
 }
 
 pub fn extension(path: &Path) -> String {

@@ -1,14 +1,17 @@
 //! Rejects files: the bad rows of sources that were told to go on.
 
+use std::path::PathBuf;
+
 use super::{
     csv::CSV,
     format::FileSpec,
-    formats::named_by,
-    output::Staged,
+    formats::{check_extension, expand, named_by},
+    paths::is_standard,
+    staging::{Staged, resolved},
     write::{check_destination, write_batches},
 };
 use crate::{
-    error::Result,
+    error::{Error, Result},
     row::Field,
     run::{Notes, Run, Topic},
 };
@@ -21,10 +24,11 @@ impl Rejects {
     /// The topic under which a source's tasks note their bad rows, if it has a rejects file.
     pub(super) fn add(&mut self, source: &FileSpec) -> Result<Option<Topic>> {
         let Some(path) = &source.rejects else { return Ok(None) };
-        let number = self.0.iter().position(|spec| spec.path == *path).unwrap_or(self.0.len());
+        let number = self.0.iter().position(|spec| resolved(&spec.path) == resolved(path)).unwrap_or(self.0.len());
         if number == self.0.len() {
             let format = named_by(path).unwrap_or(&CSV);
             let spec = FileSpec { for_spreadsheet: source.for_spreadsheet, ..FileSpec::new(path, Some(format)) };
+            check_extension(&FileSpec::new(path, None))?;
             check_destination(&spec, false)?;
             self.0.push(spec);
         }
@@ -39,8 +43,30 @@ impl Rejects {
         for (number, spec) in self.0.iter().enumerate() {
             let rows = notes.take(Topic::Rejects(number));
             count += rows.rows() as u64;
-            files.extend(write_batches(spec, &fields, &mut rows.batches(run)?)?);
+            files.extend(write_batches(run, spec, &fields, &mut rows.batches(run)?)?);
         }
         Ok((count, files))
     }
+}
+
+/// Fails if a rejects file would replace an input or the output, or be replaced by the output. It only lists folders.
+pub fn check_rejects_paths(sources: &[&FileSpec], output: Option<&FileSpec>) -> Result<()> {
+    // A device or a pipe is not replaced, so it can take both.
+    let is_replaced = |path: &&PathBuf| !is_standard(path) && path.metadata().map_or(true, |old| old.is_file());
+    for path in sources.iter().filter_map(|source| source.rejects.as_ref()).filter(is_replaced) {
+        let own = resolved(path);
+        let mut inputs = sources.iter().flat_map(|source| expand(&source.path).unwrap_or_default());
+        let clash = if output.is_some_and(|output| own.starts_with(resolved(&output.path))) {
+            "the output, or a part of it"
+        } else if own.exists() && inputs.any(|input| resolved(input.path()) == own) {
+            "an input"
+        } else {
+            continue;
+        };
+        return Err(Error::usage(format_args!(
+            "the `rejects` file {} is also {clash}; give it a path of its own",
+            path.display()
+        )));
+    }
+    Ok(())
 }

@@ -36,5 +36,5 @@ impl std::iter::Sum for Size {
 pub fn give(task: &Task<'_>, batch: Batch, sink: Sink<'_>) -> Result<()> {
     task.check()?;
     task.count_read(batch.rows());
-    if batch.rows() == 0 { Ok(()) } else { sink(batch) }
+    batch.pieces().try_for_each(sink)
 }

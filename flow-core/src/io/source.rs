@@ -2,6 +2,7 @@
 
 use super::{
     columns::Wanted,
+    format::FileSpec,
     rejects::Rejects,
     request::{Request, Size},
 };
@@ -15,6 +16,10 @@ pub trait Source: Send + Sync {
     /// For `explain`: whether a condition may spare it some reading.
     fn may_skip_rows(&self) -> bool {
         false
+    }
+
+    fn as_files(&self) -> Option<&FileSpec> {
+        None
     }
 
     /// Finds the wanted columns, and fails if they are not there. It is called before any row runs.

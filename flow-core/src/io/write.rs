@@ -8,8 +8,9 @@ use std::{
 
 use super::{
     format::{Encoder, FileSpec, FileWriter},
-    formats::format_of,
-    output::{Output, PARTS, Staged, check_path},
+    formats::{check_extension, format_of},
+    output::Output,
+    staging::{PARTS, Staged, check_path},
 };
 use crate::{
     batch::Batch,
@@ -31,12 +32,15 @@ pub fn check_destination(spec: &FileSpec, is_on_cluster: bool) -> Result<()> {
             "workers write part files, so the output must be a folder: end `{spec}` with `/`"
         )));
     }
+    if !is_folder(spec) {
+        check_extension(spec)?;
+    }
     format_of(spec, &spec.path).codec(&spec.path)?;
     check_path(&spec.path, is_folder(spec), spec.no_replace)
 }
 
-fn encoder<'a>(spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
-    format_of(spec, &spec.path).codec(&spec.path)?.encoder(spec, fields)
+fn encoder<'a>(run: &'a Run, spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
+    format_of(spec, &spec.path).codec(&spec.path)?.encoder(run, spec, fields)
 }
 
 fn create<'e>(
@@ -50,9 +54,9 @@ fn create<'e>(
 
 /// Gives the number of rows.
 pub fn write(run: &Run, rows: Stream<'_>, fields: &[Field], spec: &FileSpec) -> Result<(u64, Option<Staged>)> {
-    let encoder = &*encoder(spec, fields)?;
+    let encoder = &*encoder(run, spec, fields)?;
     if is_folder(spec) {
-        return write_parts(run, rows.steadied(run)?, encoder, spec);
+        return write_parts(run, rows.steadied(run)?.into_stream(), encoder, spec);
     }
     if super::paths::is_standard(&spec.path) {
         run.progress.end();
@@ -73,11 +77,12 @@ pub fn write(run: &Run, rows: Stream<'_>, fields: &[Field], spec: &FileSpec) -> 
 }
 
 pub(super) fn write_batches(
+    run: &Run,
     spec: &FileSpec,
     fields: &[Field],
     batches: &mut dyn Iterator<Item = Result<Batch>>,
 ) -> Result<Option<Staged>> {
-    let encoder = &*encoder(spec, fields)?;
+    let encoder = &*encoder(run, spec, fields)?;
     let mut file = create(encoder, &spec.path, spec.no_replace, 1)?;
     for batch in batches {
         file.push(encoder.encode(batch?)?)?;
@@ -95,7 +100,7 @@ fn write_parts(run: &Run, rows: Stream<'_>, encoder: &dyn Encoder, spec: &FileSp
         Ok(OsString::from(working))
     })?);
     let of_task = |task: u64| working.join(task.to_string());
-    let commit = |file: Box<dyn FileWriter + '_>| file.finish()?.map_or(Ok(()), Staged::commit);
+    let commit = |file: Box<dyn FileWriter + '_>| file.finish()?.map_or(Ok(()), |file| Staged::commit_all([file]));
     let mut outcome = run.stage(&rows.stage(), &|task, _| {
         let (mut file, mut count) = (None, 0);
         rows.read(task, &mut |batch| {

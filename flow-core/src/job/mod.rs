@@ -1,5 +1,7 @@
 //! A pipeline as a command-line tool.
 
+#[cfg(unix)]
+mod interrupts;
 mod options;
 
 use std::{
@@ -16,10 +18,11 @@ use options::{Options, YIELDING};
 use crate::{
     error::{Error, Result},
     exec::Program,
-    io::{FileSpec, Preview, check_destination, write},
+    io::{Preview, check_destination, write},
     pipeline::{Accumulated, Pipeline, print},
     row::{Field, Row},
     run::Cluster,
+    signals::Cancel,
 };
 
 /// A whole `main`: parses the user's arguments and the run options, and runs the pipeline.
@@ -57,11 +60,27 @@ pub fn job<'a, Own: Args, R: Row, A: Accumulated>(build: impl FnOnce(Own) -> Pip
     let parsed = Own::from_arg_matches(&matches).and_then(|own| Ok((own, Options::from_arg_matches(&matches)?)));
     let (own, options) = parsed.unwrap_or_else(|error| error.exit());
     let mut pipeline = build(own);
-    pipeline.program.config = Some(options.config(pipeline.program.config.take().unwrap_or_default()));
+    let token = Cancel::new();
+    let mut config = options.config(pipeline.program.config.take().unwrap_or_default());
+    config.cancels.push(token.clone());
+    pipeline.program.config = Some(config);
     exit_code(match options.explain {
         true => write!(io::stdout(), "{}", pipeline.explain()).map_err(Error::from),
-        false => run(&pipeline.program, &options, &A::__accumulated_fields()),
+        false => interruptible(token, || run(&pipeline.program, &options, &A::__accumulated_fields())),
     })
+}
+
+#[cfg(unix)]
+fn interruptible(token: Cancel, run: impl FnOnce() -> Result<()>) -> Result<()> {
+    let interrupts = interrupts::Interrupts::watch(token)?;
+    let result = run();
+    interrupts.after_run();
+    result
+}
+
+#[cfg(not(unix))]
+fn interruptible(_: Cancel, run: impl FnOnce() -> Result<()>) -> Result<()> {
+    run()
 }
 
 fn with_run_options(own: Command) -> Command {
@@ -90,13 +109,13 @@ fn exit_code(result: Result<()>) -> ExitCode {
 
 fn run(program: &Program<'_>, options: &Options, accumulated: &[Field]) -> Result<()> {
     let path = options.output.as_deref().or(options.format.map(|_| Path::new("-")));
-    let output = path.map(|path| FileSpec::new(path, options.format));
+    let output = path.map(|path| options.output_at(path));
     let cluster = options.spark.as_ref().map(|master| cluster(program, master, options)).transpose()?;
     if !cluster.as_ref().is_some_and(|cluster| cluster.is_worker()) {
         output.iter().try_for_each(|output| check_destination(output, cluster.is_some()))?;
     }
     let mut preview = None;
-    let finished = program.run(cluster, &mut |run, rows, fields| match &output {
+    let finished = program.run(cluster, output.as_ref(), &mut |run, rows, fields| match &output {
         Some(output) => write(run, rows, fields, output),
         None => {
             preview = Some(Preview::of(run, &rows, fields)?);
@@ -108,7 +127,7 @@ fn run(program: &Program<'_>, options: &Options, accumulated: &[Field]) -> Resul
     let mut notes = Preview::of_batches(&[finished.accumulated], accumulated).as_lines();
     let rows = |count| format!("{count} row{}", if count == 1 { "" } else { "s" });
     if let Some(output) = output.filter(|output| !options.quiet && output.path != Path::new("-")) {
-        notes += &format!("wrote {} to {}\n", rows(finished.value), crate::error::printable(&output.to_string()));
+        notes += &format!("wrote {} to {}\n", rows(finished.value), output);
     }
     if finished.rows_rejected > 0 && !options.quiet {
         notes += &format!("rejected {}\n", rows(finished.rows_rejected));

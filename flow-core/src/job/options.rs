@@ -1,6 +1,6 @@
 //! The flags that every job gets.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{
     Args,
@@ -9,12 +9,12 @@ use clap::{
 
 use crate::{
     config::Config,
-    io::{FORMATS, Format},
+    io::{FORMATS, FileSpec, Format},
 };
 
 /// The flags that give way to a user's own of the same name, and then begin with `--flow-`. A
 /// program could have had these before a release added them.
-pub const YIELDING: [&str; 1] = ["flow-profile"];
+pub const YIELDING: [&str; 3] = ["flow-profile", "flow-strict", "flow-for-spreadsheet"];
 
 // The ids keep these apart from the user's own arguments. A doc comment here would replace theirs.
 #[derive(Args)]
@@ -27,10 +27,13 @@ pub struct Options {
     /// The output's format [default: by its extension, or else csv]
     #[arg(id = "flow-format", long = "format", value_name = "FORMAT", value_parser = format_parser())]
     pub format: Option<&'static Format>,
+    /// In CSV, write an apostrophe before text that a spreadsheet would take for a formula
+    #[arg(id = "flow-for-spreadsheet", long = "for-spreadsheet")]
+    for_spreadsheet: bool,
     /// The most threads to use [default: one for each core]
     #[arg(id = "flow-threads", long = "threads", value_name = "N")]
     threads: Option<usize>,
-    /// The memory budget, such as 512MB or 2GiB [default: half of the machine's; 1GiB for each Spark task]
+    /// The memory budget, such as 512MB or 2GiB [default: 40% of the machine's; 1GiB for each Spark task]
     #[arg(id = "flow-memory", long = "memory", value_name = "SIZE", value_parser = size)]
     memory: Option<usize>,
     /// The folder for spill files [default: the system's temporary folder]
@@ -46,6 +49,9 @@ pub struct Options {
     #[arg(id = "flow-profile", long = "profile", conflicts_with = "flow-spark")]
     profile: bool,
 
+    /// Fail on a warning
+    #[arg(id = "flow-strict", long = "strict")]
+    strict: bool,
     /// Show no progress and no summary
     #[arg(id = "flow-quiet", long = "quiet")]
     pub quiet: bool,
@@ -65,6 +71,12 @@ fn format_parser() -> impl TypedValueParser<Value = &'static Format> {
 }
 
 impl Options {
+    pub fn output_at(&self, path: &Path) -> FileSpec {
+        let mut spec = FileSpec::new(path, self.format);
+        spec.for_spreadsheet = self.for_spreadsheet;
+        spec
+    }
+
     /// The flags override what the pipeline itself sets.
     pub fn config(&self, own: Config) -> Config {
         // The driver and the workers must agree, whatever machines they are on.
@@ -76,6 +88,7 @@ impl Options {
             max_rounds: self.max_rounds.unwrap_or(own.max_rounds),
             progress: !self.quiet && self.spark.is_none(),
             profile: (self.profile || own.profile) && self.spark.is_none(),
+            strict: self.strict || own.strict,
             ..own
         }
     }

@@ -235,3 +235,41 @@ impl<'a> Groups<'a> {
 fn home(hash: u64, shift: u32, small: bool) -> usize {
     ((if small { hash } else { scramble(hash, 0) }) >> shift) as usize
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::{Key, KeyOps, column_of, values};
+
+    /// Gives all keys below `LEAST_WEAK` hashes of their own, and the others one of three.
+    fn weak_hash(column: crate::batch::Slice<'_>, hashes: &mut [u64]) {
+        let keys = crate::value::Plain::<i128>::items(column);
+        let weak = |key: i128| if key < LEAST_WEAK { key as u64 } else { key as u64 % 3 };
+        hashes.iter_mut().zip(keys).for_each(|(hash, &key)| *hash = scramble(weak(key), 0));
+    }
+
+    const LEAST_WEAK: i128 = 500;
+
+    #[test]
+    fn keys_that_share_a_hash_stay_apart() {
+        let keys = [KeyColumn { id: 0, ops: KeyOps { hash: weak_hash, ..i128::ops() } }];
+        let mut groups = Groups::new(&keys, 0);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut seen = Vec::new();
+        for most in (1..=8).map(|batch| batch * 100) {
+            let own: Vec<_> = (0..200).map(|_| random.i128(0..most)).collect();
+            let assigned = groups.assign(&Batch::new(own.len(), [(0, column_of(own.clone()))]));
+            let mut fresh = Vec::new();
+            for (row, key) in own.iter().enumerate() {
+                if !seen.contains(key) {
+                    seen.push(*key);
+                    fresh.push(row as u32);
+                }
+                assert_eq!(seen[assigned.groups[row] as usize], *key);
+            }
+            assert_eq!(assigned.fresh, fresh);
+            assert_eq!(groups.has_collision, most > LEAST_WEAK);
+        }
+        assert_eq!(values::<i128>(&groups.finish().next().unwrap().1), seen);
+    }
+}

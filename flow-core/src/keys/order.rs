@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 
 use super::KeyColumn;
 use crate::{
-    batch::{Batch, POSITION, Slice},
+    batch::{Batch, POSITION, Slice, Tally},
     value::Key,
 };
 
@@ -185,22 +185,19 @@ fn radix_sort(keys: &mut [u64], spare: &mut [u64], skipped: u32, bits: u32) {
     let top = bits.min(2 * RADIX_BITS).min(keys.len().ilog2() + 6);
     let (shift, width, spare) = (skipped + bits - top, top.div_ceil(2), &mut spare[..keys.len()]);
     let digit = |key: u64, shift: u32| (key >> shift) as usize & ((1 << width) - 1) & ((1 << RADIX_BITS) - 1);
-    let (mut lower, mut upper) = ([0u32; 1 << RADIX_BITS], [0u32; 1 << RADIX_BITS]);
+    let mut counts = [[0; 1 << RADIX_BITS]; 2];
+    let [mut lower, mut upper] = counts.each_mut().map(|zeros| Tally::new(zeros));
     let upper_shift = shift + top - width;
     for &key in keys.iter() {
-        lower[digit(key, shift)] += 1;
-        upper[digit(key, upper_shift)] += 1;
+        lower.count(digit(key, shift));
+        upper.count(digit(key, upper_shift));
     }
-    let pass = |from: &[u64], to: &mut [u64], next: &mut [u32; 1 << RADIX_BITS], shift: u32| {
-        next[..1 << width].iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        for &key in from {
-            let place = &mut next[digit(key, shift)];
-            to[*place as usize] = key;
-            *place += 1;
-        }
+    let pass = |from: &[u64], to: &mut [u64], tally: Tally<'_>, shift: u32| {
+        let mut placer = tally.into_placer(0);
+        from.iter().for_each(|&key| to[placer.place(digit(key, shift)) as usize] = key);
     };
-    pass(keys, spare, &mut lower, shift);
-    pass(spare, keys, &mut upper, upper_shift);
+    pass(keys, spare, lower, shift);
+    pass(spare, keys, upper, upper_shift);
     let mut at = if top < bits { 1 } else { keys.len() };
     while let Some(offset) = keys[at - 1..].windows(2).position(|pair| pair[0] > pair[1]) {
         let is_tie = |key: &&u64| *key >> shift == keys[at + offset] >> shift;
@@ -209,5 +206,25 @@ fn radix_sort(keys: &mut [u64], spare: &mut [u64], skipped: u32, bits: u32) {
             ..before.len() + after.iter().take_while(is_tie).count();
         at = ties.end;
         radix_sort(&mut keys[ties], spare, skipped, bits - top);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::column_of;
+
+    #[test]
+    fn the_radix_sort_agrees_with_a_comparison_sort() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (rows, bits) in [(3, 2), (600, 3), (5000, 14), (20_000, 40), (20_000, 64)] {
+            // Most keys share their top bits, so that the ties take a pass of their own.
+            let number = |_| random.u64(..) >> (64 - bits) >> if random.u8(..50) == 0 { 0 } else { bits / 2 };
+            let numbers: Vec<u64> = (0..rows).map(number).collect();
+            let batch = Batch::new(rows, [(POSITION, column_of(numbers.clone()))]);
+            let mut expected: Vec<_> = (0..rows as u32).collect();
+            expected.sort_by_key(|&row| numbers[row as usize]);
+            assert_eq!(sorted_rows(&[rank_order()], &batch), expected);
+        }
     }
 }

@@ -1,9 +1,13 @@
-//! `accumulate`: each task notes its partials, and they are merged in order when the run ends.
+//! `accumulate`: aggregates on the side.
+//!
+//! Each task keeps one state for each aggregate, and notes its partials when it ends. Notes belong to one
+//! attempt at a task and are counted in task order, so no row counts twice. They are merged when the run
+//! ends.
 
 use super::table::{Grouping, Table};
 use crate::{
     batch::Batch,
-    error::Result,
+    error::{Error, Result},
     exchange::Stream,
     run::{Part, Run, Topic},
 };
@@ -14,25 +18,23 @@ pub fn accumulate<'r>(
     grouping: &'r Grouping<'r>,
     number: usize,
 ) -> Result<Stream<'r>> {
-    let mut output = input.steadied(run)?.around(move |task, read, sink| {
+    Ok(input.steadied(run)?.watched(move |task, read, sink| {
         let mut table = Table::new(run, grouping);
         read(&mut |batch| {
-            table.absorb(&batch, Some(0)).map_err(|error| error.reranked(|_| None))?;
-            table.check_fits(run)?;
+            table.take_in_rows(&batch, 0)?;
+            table.check_fits()?;
             sink(batch)
         })?;
         if table.count() == 0 { Ok(()) } else { task.note(Topic::Accumulate(number), table.export()) }
-    });
-    output.accumulates = true;
-    Ok(output)
+    }))
 }
 
 /// The one row of results.
 pub fn total(run: &Run, grouping: &Grouping<'_>, partials: Part) -> Result<Batch> {
     let mut table = Table::new(run, grouping);
     for batch in partials.batches(run)? {
-        table.absorb(&batch?, None)?;
-        table.check_fits(run)?;
+        table.take_in_sent(&batch?).map_err(Error::without_position)?;
+        table.check_fits()?;
     }
     table.finish()
 }

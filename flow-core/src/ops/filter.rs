@@ -1,4 +1,7 @@
-//! A `filter` whose tests have early copies. It leaves out those that every row has passed already.
+//! A `filter` whose tests have early copies.
+//!
+//! Each test narrows a list of the batch's rows, and the columns are gathered once. A test that every row
+//! has passed already is left out. Nothing outlasts a batch, and the rows keep their order.
 
 use crate::{
     batch::ColumnId,

@@ -1,16 +1,25 @@
 //! A pass over each key's rows in order: what `scan`, `fold` and `window` have in common.
+//!
+//! The rows are routed by key. Each partition numbers its keys as first seen, sorts by that number and the
+//! order, and gives the rows to the pass. What comes out takes the position of its key's first row, and is
+//! merged by that.
+//!
+//! Only a partition's keys have to fit in memory, as the sort spills. Every sort is stable, so ties keep
+//! their input order however the rows were routed.
 
 use std::cell::OnceCell;
 
 use super::sort::sort;
 use crate::{
     batch::{Batch, GROUP, POSITION, Sink},
-    error::{Error, Result},
-    exchange::{Handout, Runs, Sorted, Stream, exchange, partition_count, sort_in_task, split},
+    error::Result,
+    exchange::{Cuts, Fit, Handout, Runs, Sorted, Stream, exchange, partition_count, sort_in_task, split_until_fit},
     keys::{Assigned, Groups, KeyColumn, SortColumn, rank_order},
     run::{Part, Run, Task},
     value::{Key, column_of, values},
 };
+
+const MOST_SPLITS: usize = 8;
 
 pub struct Keyed {
     pub keys: Vec<KeyColumn>,
@@ -24,7 +33,12 @@ pub struct Leaf<'a> {
     pub keys: &'a OnceCell<Batch>,
 }
 
-/// Gives rows in key order, with their [`GROUP`] column. A failure is ranked by its group.
+/// The position of a key's first row, given the keys of a [`Leaf`]. With no keys there is one task, and none is needed.
+pub fn position_of(keys: &OnceCell<Batch>, group: u32) -> Option<u64> {
+    Some(values::<u64>(keys.get()?.find(POSITION)?)[group as usize])
+}
+
+/// Gives rows in key order, with their [`GROUP`] column. A failure has the position of its key.
 pub type Pass<'a> = &'a (dyn Fn(&Task<'_>, Leaf<'_>, Sink<'_>) -> Result<()> + Sync);
 
 impl Keyed {
@@ -37,7 +51,12 @@ impl Keyed {
         outcome.accept(run)?;
         let parts = Handout::new(outcome.into_shared_parts().into_iter().filter(|part| !part.is_empty()).collect());
         let sorted = Sorted::produce(run, &parts.stage(), &[rank_order()], &|task, runs| {
-            self.run_partition(task, parts.take(task.index), 0, pass, runs)
+            split_until_fit(task, [parts.take(task.index)], [&self.keys], MOST_SPLITS, &mut |[part], can_split| {
+                if can_split && part.bytes() > run.memory.share && self.has_many_keys(task, part.clone())? {
+                    return Ok(Fit::TooLarge([part]));
+                }
+                self.run_partition(task, part, pass, runs).map(|()| Fit::Done)
+            })
         })?;
         sorted.merge(run)
     }
@@ -46,7 +65,7 @@ impl Keyed {
     fn run_as_one<'r>(&self, run: &Run, input: Stream<'_>, pass: Pass<'_>) -> Result<Stream<'r>> {
         let sorted = if self.order.is_empty() { input } else { sort(run, input, &self.order, usize::MAX)? };
         let stored = sorted.store(run)?;
-        let output = Stream::of_parts(vec![stored.rows], |task, part, sink| {
+        let output = Stream::of_parts(vec![stored.rows], Cuts::ByData, |task, part, sink| {
             let mut part = Some(part);
             let read = &mut |sink: Sink<'_>| {
                 part.take().unwrap_or_default().read(task, &mut |batch| {
@@ -56,24 +75,12 @@ impl Keyed {
                 stored.failure.clone().map_or(Ok(()), Err)
             };
             let leaf = Leaf { read, keys: &OnceCell::from(Batch::new(1, [])) };
-            pass(task, leaf, &mut |batch| sink(batch.without(GROUP))).map_err(|error| error.reranked(|_| None))
+            pass(task, leaf, &mut |batch| sink(batch.without(GROUP)))
         });
         Ok(Stream::of_stored(run, output.store(run)?))
     }
 
-    fn run_partition(
-        &self,
-        task: &Task<'_>,
-        part: Part,
-        depth: usize,
-        pass: Pass<'_>,
-        runs: &mut Runs<'_, '_>,
-    ) -> Result<()> {
-        let share = task.run.memory.share;
-        if part.bytes() > share && depth < 8 && self.has_many_keys(task, part.clone())? {
-            let parts = split(task, part, &self.keys, depth)?.into_iter().filter(|part| !part.is_empty());
-            return Error::lowest_of(parts, |part| self.run_partition(task, part, depth + 1, pass, runs));
-        }
+    fn run_partition(&self, task: &Task<'_>, part: Part, pass: Pass<'_>, runs: &mut Runs<'_, '_>) -> Result<()> {
         let by_group =
             SortColumn { key: KeyColumn { id: GROUP, ops: u32::ops() }, descending: false, nulls_first: false };
         let order: Vec<_> = [by_group].into_iter().chain(self.order.iter().copied()).collect();
@@ -83,27 +90,27 @@ impl Keyed {
             keys.get_or_init(|| numbered);
             Ok(())
         };
-        let ranks = || values::<u64>(keys.get().expect("the keys are known before any row is").column(POSITION));
+        let firsts = || values::<u64>(keys.get().expect("the keys are known before any row is").column(POSITION));
         let leaf = Leaf { read: &mut |sink| sort_in_task(task, &order, &mut number, sink), keys: &keys };
         let passed = pass(task, leaf, &mut |batch| {
-            let ranks = ranks();
-            let positions = values::<u32>(batch.column(GROUP)).iter().map(|&group| ranks[group as usize]).collect();
+            let firsts = firsts();
+            let positions = values::<u32>(batch.column(GROUP)).iter().map(|&group| firsts[group as usize]).collect();
             runs.push_sorted(batch.without(GROUP).with(POSITION, column_of(positions)))
         });
         runs.close()?;
-        passed.map_err(|error| error.reranked(|group| Some(ranks()[group])))
+        passed
     }
 
     /// Replaces each row's position by its key's number. Gives the keys, with their first positions.
     fn number(&self, task: &Task<'_>, part: Part, sink: Sink<'_>) -> Result<Batch> {
-        let (mut table, mut ranks) = (Groups::new(&self.keys, task.run.seed), Vec::new());
+        let (mut table, mut firsts) = (Groups::new(&self.keys, task.run.seed), Vec::new());
         part.read(task, &mut |batch| {
             let Assigned { groups, fresh } = table.assign(&batch);
             let positions = values::<u64>(batch.column(POSITION));
-            ranks.extend(fresh.iter().map(|&row| positions[row as usize]));
+            firsts.extend(fresh.iter().map(|&row| positions[row as usize]));
             sink(batch.without(POSITION).with(GROUP, column_of(groups)))
         })?;
-        Ok(Batch::new(ranks.len(), table.finish()).with(POSITION, column_of(ranks)))
+        Ok(Batch::new(firsts.len(), table.finish()).with(POSITION, column_of(firsts)))
     }
 
     /// Whether the keys alone take so much room that the partition has to be split.

@@ -1,5 +1,8 @@
-//! `recurse`, in all its forms. A round costs what its own rows cost, as long as the keys seen so
-//! far fit in memory.
+//! `recurse`, in all its forms: each round's rows go through the body, until a round gives none.
+//!
+//! With keys, a round's rows are routed to partitions that remember the keys seen, and those that are new
+//! or better are merged back by position. A round costs what its own rows cost as long as those keys fit in
+//! memory. A partition whose keys do not is read again in each round that touches it.
 
 use std::sync::{
     Mutex,
@@ -11,11 +14,13 @@ use crate::{
     batch::POSITION,
     config::Config,
     error::{Error, ErrorKind, Result, lock},
-    exchange::{Handout, Runs, Sorted, Stream, exchange, partition_count, split},
+    exchange::{Cuts, Fit, Handout, Runs, Sorted, Stream, exchange, partition_count, split_until_fit},
     guard::Site,
     keys::rank_order,
-    run::{Part, Reservation, Run, Stage, TASK_SHIFT, Task},
+    run::{Out, Part, Reservation, Run, Stage, TASK_SHIFT, Task},
 };
+
+const MOST_SPLITS: usize = 6;
 
 pub struct Recursion<'a> {
     pub run: &'a Run,
@@ -29,10 +34,11 @@ pub type Body<'a, 'r> = &'a dyn Fn(Stream<'r>) -> Result<Stream<'r>>;
 impl<'r> Recursion<'r> {
     /// Keeps every row.
     pub fn all(&self, start: Stream<'r>, body: Body<'_, 'r>) -> Result<Stream<'r>> {
-        let (run, mut result) = (self.run, Part::default());
+        let run = self.run;
+        let mut result = Out::new(run);
         let first = start.into_part(run)?;
         self.repeat(first, &mut |rows, room| {
-            result.append(rows.clone());
+            result.push_part(0, rows.clone())?;
             // One round alone may have far too many rows, so they are counted as they come.
             let given = AtomicUsize::new(0);
             let next = body(round_tasks(run, rows))?;
@@ -43,21 +49,22 @@ impl<'r> Recursion<'r> {
                 });
             counted.into_part(run)
         })?;
-        Ok(Stream::of_part(run, result))
+        Ok(Stream::of_part(run, result.into_part()?))
     }
 
     /// Keeps each key's first row, or with an order, its best.
     pub fn by_key(&self, start: Stream<'r>, by: &Keyed, body: Body<'_, 'r>) -> Result<Stream<'r>> {
-        let (run, mut result) = (self.run, Part::default());
-        let mut sieve = Sieve::new(run, by, partition_count(run, start.bytes));
-        let first = sieve.sift(start)?;
+        let run = self.run;
+        let mut result = Out::new(run);
+        let mut newcomers = Newcomers::new(run, by, partition_count(run, start.bytes));
+        let first = newcomers.sift(start)?;
         self.repeat(first, &mut |rows, _| {
             if by.order.is_empty() {
-                result.append(rows.clone());
+                result.push_part(0, rows.clone())?;
             }
-            sieve.sift(body(round_tasks(run, rows))?)
+            newcomers.sift(body(round_tasks(run, rows))?)
         })?;
-        if by.order.is_empty() { Ok(Stream::of_part(run, result)) } else { sieve.into_best() }
+        if by.order.is_empty() { Ok(Stream::of_part(run, result.into_part()?)) } else { newcomers.into_best() }
     }
 
     /// Calls `round` with the last round's rows and how many more rows are allowed, until it gives none.
@@ -89,11 +96,11 @@ impl<'r> Recursion<'r> {
 
 /// A round has few rows, each of which takes long, so its tasks are small to keep the threads busy.
 fn round_tasks<'r>(run: &Run, rows: Part) -> Stream<'r> {
-    Stream::of_parts(rows.cut(run.config.task_rows.div_ceil(8)), |task, part, sink| part.read(task, sink))
+    Stream::of_parts(rows.cut(run.config.task_rows.div_ceil(8)), Cuts::ByData, |task, part, sink| part.read(task, sink))
 }
 
 /// Lets through the rows that are new, or better than before.
-struct Sieve<'a> {
+struct Newcomers<'a> {
     run: &'a Run,
     by: &'a Keyed,
     /// Each partition's keys, while there is room to keep them in a table.
@@ -104,7 +111,7 @@ struct Sieve<'a> {
     base: u64,
 }
 
-impl<'a> Sieve<'a> {
+impl<'a> Newcomers<'a> {
     fn new(run: &'a Run, by: &'a Keyed, partitions: usize) -> Self {
         let resident = (0..partitions).map(|_| Mutex::default()).collect();
         Self { run, by, resident, stored: vec![Part::default(); partitions], base: 0 }
@@ -140,7 +147,7 @@ impl<'a> Sieve<'a> {
     ) -> Result<()> {
         let (run, mut resident) = (self.run, lock(&self.resident[partition]));
         let (mut seen, mut reservation) =
-            resident.take().unwrap_or_else(|| (Seen::new(run, self.by), run.memory.nothing()));
+            resident.take().unwrap_or_else(|| (Seen::new(run, self.by), run.memory.nothing_for_rounds()));
         if run.is_local() && stored.is_empty() && reservation.resize(seen.bytes() + 3 * rows.bytes()) {
             self.end_round(task, &mut seen, rows, runs)?;
             reservation.resize(seen.bytes());
@@ -149,22 +156,15 @@ impl<'a> Sieve<'a> {
         }
         drop(reservation);
         let stored = if seen.count() > 0 { run.keep_batch(seen.export())? } else { stored };
-        self.sift_stored(task, stored, rows, 0, runs)
+        split_until_fit(task, [stored, rows], [&self.by.keys; 2], MOST_SPLITS, &mut |[stored, rows], can_split| {
+            if can_split && stored.bytes() + rows.bytes() > run.memory.share && !rows.is_empty() {
+                return Ok(Fit::TooLarge([stored, rows]));
+            }
+            self.sift_stored(task, stored, rows, runs).map(|()| Fit::Done)
+        })
     }
 
-    fn sift_stored(
-        &self,
-        task: &Task<'_>,
-        stored: Part,
-        rows: Part,
-        depth: usize,
-        runs: &mut Runs<'_, '_>,
-    ) -> Result<()> {
-        if stored.bytes() + rows.bytes() > self.run.memory.share && depth < 6 && !rows.is_empty() {
-            let keys = &self.by.keys;
-            let mut parts = split(task, stored, keys, depth)?.into_iter().zip(split(task, rows, keys, depth)?);
-            return parts.try_for_each(|(stored, rows)| self.sift_stored(task, stored, rows, depth + 1, runs));
-        }
+    fn sift_stored(&self, task: &Task<'_>, stored: Part, rows: Part, runs: &mut Runs<'_, '_>) -> Result<()> {
         if rows.is_empty() {
             return stored.read(task, &mut |batch| runs.set_aside(batch));
         }

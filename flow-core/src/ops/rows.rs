@@ -1,16 +1,20 @@
 //! Row stages: `filter`, `derive`, `select` and `explode`, fused by the macro into one loop.
+//!
+//! The loop gives just the columns that it computes, and which input row each output row comes from. The
+//! other columns are gathered here. Nothing outlasts a batch, and the rows keep their order.
+
+use std::ops::Range;
 
 use super::formula::{Term, compute};
 use crate::{
-    batch::{Batch, Column, ColumnId},
+    batch::{Batch, Column, ColumnId, Sink},
     error::Result,
     exchange::Stream,
 };
 
 /// Which input row each output row comes from.
-#[derive(Clone, Copy)]
 pub enum Picked<'a> {
-    First(usize),
+    Each(Range<usize>),
     Rows(&'a [u32]),
 }
 
@@ -20,14 +24,23 @@ pub type Emit<'a> = &'a mut dyn FnMut(Picked<'_>, Vec<(ColumnId, Column)>) -> Re
 /// The generated loop. If a row fails, it emits the rows before that one and then gives the error.
 pub type RowKernel<'a> = &'a (dyn Fn(&Batch, Emit<'_>) -> Result<()> + Sync);
 
-/// The computed columns, beside those of `keep` that pass through from `input`.
-pub(super) fn assemble(input: &Batch, keep: &[ColumnId], picked: Picked<'_>, made: Vec<(ColumnId, Column)>) -> Batch {
-    let passed = match picked {
-        Picked::First(rows) => input.project(keep).slice(0..rows),
-        Picked::Rows(rows) => input.project(keep).select(rows),
-    };
-    let made = Batch::new(passed.rows(), made);
-    passed.beside(made)
+/// Gives the computed columns, beside those of `keep` that pass through from `input`.
+pub(super) fn assemble(
+    input: &Batch,
+    keep: &[ColumnId],
+    picked: Picked<'_>,
+    made: Vec<(ColumnId, Column)>,
+    sink: Sink<'_>,
+) -> Result<()> {
+    let kept = input.project(keep);
+    match picked {
+        Picked::Each(rows) if rows.is_empty() => Ok(()),
+        Picked::Each(rows) => sink(Batch::new(rows.len(), made).beside(kept.slice(rows))),
+        Picked::Rows(rows) => {
+            let made = Batch::new(rows.len(), made);
+            kept.cut_picks(rows).try_for_each(|cut| sink(kept.select(&rows[cut.clone()]).beside(made.slice(cut))))
+        }
+    }
 }
 
 pub struct Rows<'a> {
@@ -48,9 +61,7 @@ impl Rows<'_> {
                 return sink(output.project(keep));
             }
             (self.kernel)(&batch, &mut |picked, made| {
-                task.check()?;
-                let output = assemble(&batch, keep, picked, made);
-                if output.rows() == 0 { Ok(()) } else { sink(output) }
+                assemble(&batch, keep, picked, made, &mut |output| task.check().and_then(|()| sink(output)))
             })
         })
     }

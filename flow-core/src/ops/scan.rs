@@ -1,14 +1,17 @@
-//! `scan` and `fold`: feeds the generated body each key's rows, in pieces.
+//! `scan` and `fold`: feeds the generated body each key's rows, a batch at a time.
+//!
+//! [`Keyed`] sorts the rows and puts the output in order. Only the current key's states are in memory, so
+//! one key can have any number of rows.
 
 use std::{cell::Cell, ops::Range};
 
 use super::{
-    keyed::{Keyed, Leaf},
+    keyed::{Keyed, Leaf, position_of},
     rows::{Emit, assemble},
 };
 use crate::{
     batch::{Batch, ColumnId, GROUP, Sink},
-    error::Result,
+    error::{Result, RowError},
     exchange::Stream,
     run::{Run, Task},
     value::values,
@@ -70,13 +73,16 @@ impl Scan<'_> {
                 let piece = Piece { batch, groups, around: (before, after), current: Cell::new(0) };
                 before = groups.last().copied();
                 let given = body(&piece, &mut |picked, made| {
-                    task.check()?;
-                    let output = assemble(batch, keep, picked, made);
-                    let keys = leaf.keys.get().expect("set before any row").renumber(self.shown_keys);
-                    let keys = keys.gather(values::<u32>(output.column(GROUP)));
-                    sink(output.beside(keys))
+                    assemble(batch, keep, picked, made, &mut |output| {
+                        task.check()?;
+                        let keys = leaf.keys.get().expect("set before any row").renumber(self.shown_keys);
+                        let keys = keys.gather(values::<u32>(output.column(GROUP)));
+                        sink(output.beside(keys))
+                    })
                 });
-                given.map_err(|error| error.ranked(groups[piece.current.get()].into()))
+                given.map_err(|error| {
+                    RowError::new(piece.current.get(), error).located(|row| position_of(leaf.keys, groups[row]))
+                })
             };
             // A batch waits for the next, which tells whether its last key goes on.
             let mut waiting: Option<Batch> = None;

@@ -1,4 +1,7 @@
 //! The keys that one partition of a `recurse` has met, and each key's best row.
+//!
+//! A row that beats its key's best is added to a log, so a round costs what its own rows cost. Rows come
+//! in the order of their positions, so of two that tie the first stays.
 
 use super::keyed::Keyed;
 use crate::{

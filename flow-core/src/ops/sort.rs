@@ -1,4 +1,7 @@
-//! `sort`.
+//! `sort`: each task writes sorted runs, and the ordered merge makes ranges of them.
+//!
+//! A task holds one run at a time, and the runs spill. Ties go by task and then by run, which is their
+//! input order wherever the runs were cut.
 
 use crate::{
     error::Result,

@@ -1,9 +1,12 @@
 //! The groups of some rows, and each group's states.
+//!
+//! Keys get numbers in the order first seen, and each aggregate keeps its states in a vector under those
+//! numbers. All of it is in memory, so whoever owns a table watches its bytes.
 
 use crate::{
-    aggregate::{Aggregate, RowsByGroup, States},
+    aggregate::{Aggregate, Budget, RowsByGroup, States},
     batch::{Batch, Builder, ColumnId, POSITION},
-    error::{Error, ErrorKind, Result},
+    error::{Result, RowError},
     keys::{Assigned, Groups, KeyColumn},
     run::Run,
     value::{column_of, values},
@@ -26,6 +29,7 @@ pub struct Table<'a> {
     carried: Vec<Builder>,
     /// Of each group's first row.
     positions: Vec<u64>,
+    budget: Budget,
 }
 
 impl<'a> Table<'a> {
@@ -38,6 +42,7 @@ impl<'a> Table<'a> {
             by_group: RowsByGroup::new(),
             carried: Vec::new(),
             positions: Vec::new(),
+            budget: Budget(run.memory.limit),
         }
     }
 
@@ -45,33 +50,44 @@ impl<'a> Table<'a> {
         self.positions.len()
     }
 
-    /// Takes in rows, or partials that a table exported. They have positions from `first` on, or
-    /// else a column of them.
-    pub fn absorb(&mut self, batch: &Batch, first: Option<u64>) -> Result<()> {
-        let Assigned { groups, fresh } = self.groups.assign(batch);
-        let own = batch.find(POSITION).map(values::<u64>).unwrap_or_default();
-        let position = |row: usize| first.map_or_else(|| own[row], |first| first + row as u64);
-        self.positions.extend(fresh.iter().map(|&row| position(row as usize)));
+    /// Takes in a task's own rows, whose positions count from `first`. Tasks fail in input order, so a
+    /// failure needs no position.
+    pub fn take_in_rows(&mut self, batch: &Batch, first: u64) -> Result<()> {
+        let groups = self.number(batch, |row| first + row as u64);
+        self.update(batch, &groups).map_err(|failure| failure.error)
+    }
 
+    /// Takes in what a task sent, with its positions: rows, or the partials of a table that it exported.
+    pub fn take_in_sent(&mut self, batch: &Batch) -> Result<()> {
+        let positions = values::<u64>(batch.column(POSITION));
+        let groups = self.number(batch, |row| positions[row]);
+        let are_partials = self.grouping.aggregates.first().is_some_and(|aggregate| batch.find(aggregate.id).is_some());
+        let taken = match are_partials {
+            true => self.states.iter_mut().try_for_each(|states| states.merge(batch, &groups)),
+            false => self.update(batch, &groups),
+        };
+        taken.map_err(|failure| failure.located(|row| Some(positions[row])))
+    }
+
+    /// Gives each row's group, and keeps what a new group takes from its first row.
+    fn number(&mut self, batch: &Batch, position: impl Fn(usize) -> u64) -> Vec<u32> {
+        let Assigned { groups, fresh } = self.groups.assign(batch);
+        self.positions.extend(fresh.iter().map(|&row| position(row as usize)));
         let carried = self.grouping.carried.iter().map(|&id| batch.column(id));
         if self.carried.is_empty() {
             self.carried.extend(carried.clone().map(|column| column.builder(0)));
         }
         self.carried.iter_mut().zip(carried).for_each(|(kept, column)| kept.gather(column.as_slice(), &fresh));
+        groups
+    }
 
-        let are_partials = self.grouping.aggregates.first().is_some_and(|aggregate| batch.find(aggregate.id).is_some());
+    fn update(&mut self, batch: &Batch, groups: &[u32]) -> Result<(), RowError> {
         let count = self.count();
-        let sorted = if are_partials || self.states.is_empty() {
-            None
-        } else {
-            self.by_group.of(&groups, count, self.states.len())
-        };
-        let absorb = |states: &mut States<'_>| match sorted {
-            Some(sorted) => states.update_by_group(batch, &groups, count, sorted),
-            None if are_partials => states.merge(batch, &groups),
-            None => states.update(batch, &groups, count),
-        };
-        self.states.iter_mut().try_for_each(absorb).map_err(|error| error.reranked(|row| Some(position(row))))
+        let sorted = if self.states.is_empty() { None } else { self.by_group.of(groups, count, self.states.len()) };
+        self.states.iter_mut().try_for_each(|states| match sorted {
+            Some(sorted) => states.update_by_group(batch, groups, count, sorted),
+            None => states.update(batch, groups, count),
+        })
     }
 
     pub fn bytes(&mut self) -> usize {
@@ -80,9 +96,9 @@ impl<'a> Table<'a> {
         self.groups.bytes() + states + carried + self.positions.capacity() * size_of::<u64>()
     }
 
-    /// Fails if a table that cannot be split is more than the run can hold.
-    pub fn check_fits(&mut self, run: &Run) -> Result<()> {
-        check_states_fit(run, &mut self.states)
+    /// Fails if one group's state is more than the run can hold.
+    pub fn check_fits(&mut self) -> Result<()> {
+        self.states.iter_mut().try_for_each(|states| states.check_fits(self.budget))
     }
 
     /// The groups as partials, in the order first seen.
@@ -97,8 +113,9 @@ impl<'a> Table<'a> {
             self.positions.resize(1, 0);
         }
         let count = self.count();
-        let results: Result<Vec<_>> = self.states.drain(..).map(|states| states.finish(count)).collect();
-        let results = results.map_err(|error| error.reranked(|group| Some(self.positions[group])))?;
+        let results: Result<Vec<_>, _> =
+            self.states.iter_mut().map(|states| states.finish(count, self.budget)).collect();
+        let results = results.map_err(|failure| failure.located(|group| Some(self.positions[group])))?;
         Ok(Batch::new(count, results).beside(self.into_keys()))
     }
 
@@ -106,18 +123,4 @@ impl<'a> Table<'a> {
         let carried = self.grouping.carried.iter().copied().zip(self.carried.into_iter().map(Builder::finish));
         Batch::new(self.positions.len(), self.groups.finish().chain(carried)).with(POSITION, column_of(self.positions))
     }
-}
-
-pub fn check_states_fit(run: &Run, states: &mut [States<'_>]) -> Result<()> {
-    let largest = run.memory.largest_value();
-    for states in states {
-        if states.bytes() > largest && states.exact_bytes() > largest {
-            let message = format_args!(
-                "the value for one group alone does not fit in the memory limit of {} bytes; raise `memory_limit` (--memory)",
-                run.memory.limit
-            );
-            return Err(states.site().place(Error::new(ErrorKind::Limit, message), &[]));
-        }
-    }
-    Ok(())
 }

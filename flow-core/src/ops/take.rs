@@ -1,4 +1,7 @@
 //! `take` and `skip`. Both run tasks a few at a time, until they have counted enough rows.
+//!
+//! The rows of those tasks are kept, and can spill. A task that ran ahead and was not needed leaves no
+//! trace: neither its rows, nor its counts, nor its failure.
 
 use crate::{
     error::{Error, Result},
@@ -9,20 +12,13 @@ use crate::{
 pub fn take<'r>(run: &Run, input: Stream<'_>, count: usize) -> Result<Stream<'r>> {
     let mut outcome = leading_tasks(run, &input, count, count)?;
     let rows: usize = outcome.done.iter().map(|done| done.rows()).sum();
-    if input.accumulates {
-        outcome.accept(run)?;
-    }
-    outcome.absorb(run);
-    let failure = outcome.failure.take().filter(|_| rows < count);
+    let failure = input.settle(run, &mut outcome)?.filter(|_| rows < count);
     Ok(Stream::of_part(run, outcome.into_part().slice(0..count)).then_failing(failure))
 }
 
 pub fn skip<'r>(run: &Run, input: Stream<'r>, count: usize) -> Result<Stream<'r>> {
     let mut outcome = leading_tasks(run, &input, count, usize::MAX)?;
-    if input.accumulates {
-        outcome.accept(run)?;
-    }
-    outcome.absorb(run);
+    let failure = input.settle(run, &mut outcome)?;
     let (ran, mut unskipped) = (outcome.done.len(), count);
     let remainder = |part: Part| {
         let skipped = unskipped.min(part.rows());
@@ -31,26 +27,26 @@ pub fn skip<'r>(run: &Run, input: Stream<'r>, count: usize) -> Result<Stream<'r>
     };
     // The tasks that ran stay tasks, so the cuts do not depend on how many did.
     let parts = outcome.done.into_iter().map(|done| done.into_part()).map(remainder).collect();
-    let mut output = Stream::of_parts(parts, |task, part, sink| part.read(task, sink));
-    output.is_steady = input.is_steady;
-    Ok(if outcome.failure.is_some() { output.then_failing(outcome.failure) } else { output.chain(input.after(ran)) })
+    let output = Stream::of_parts(parts, input.cuts(), |task, part, sink| part.read(task, sink));
+    Ok(if failure.is_some() { output.then_failing(failure) } else { output.chain(input.after(ran)) })
 }
 
 /// Runs the first tasks, up to the one that fails or brings the rows to `count`, keeping at most
 /// `most` rows of each. If the rows pass an `accumulate`, it runs them all to their ends.
 fn leading_tasks(run: &Run, input: &Stream<'_>, count: usize, most: usize) -> Result<Outcome> {
+    let reads_all = input.must_be_read_whole();
     let mut all = Outcome { done: Vec::new(), failure: None };
-    let (mut rows, mut wave) = (0, if input.accumulates { input.tasks } else { run.threads });
-    while all.done.len() < input.tasks && all.failure.is_none() && (rows < count || input.accumulates) {
+    let (mut rows, mut wave) = (0, if reads_all { input.tasks } else { run.threads });
+    while all.done.len() < input.tasks && all.failure.is_none() && (rows < count || reads_all) {
         let tasks = all.done.len()..input.tasks.min(all.done.len() + wave);
-        let pause_rows = if input.accumulates { usize::MAX } else { count - rows };
+        let pause_rows = if reads_all { usize::MAX } else { count - rows };
         let outcome = run.stage(&Stage { tasks, pause_rows, ..input.stage() }, &|task, out| {
             let mut room = most;
             let read = input.read(task, &mut |batch| {
                 let kept = room.min(batch.rows());
                 room -= kept;
                 out.push(0, batch.slice(0..kept))?;
-                if room == 0 && !input.accumulates { Err(Error::stop()) } else { Ok(()) }
+                if room == 0 && !reads_all { Err(Error::stop()) } else { Ok(()) }
             });
             read.or_else(|error| if room == 0 && error.is_stop() { Ok(()) } else { Err(error) })
         })?;
@@ -59,7 +55,7 @@ fn leading_tasks(run: &Run, input: &Stream<'_>, count: usize, most: usize) -> Re
             rows += done.rows();
             all.done.push(done);
             // What `take` does not need must leave no trace. `skip` needs it all, sooner or later.
-            if rows >= most && !input.accumulates {
+            if rows >= most && !reads_all {
                 break;
             }
         }

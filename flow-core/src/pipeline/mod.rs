@@ -84,7 +84,8 @@ impl<R: Row, A: Accumulated> Pipeline<'_, R, A> {
 
     /// Runs, and prints a table: the first and last rows of a long one, and the count.
     pub fn show(self) -> Result<A::With<()>> {
-        let finished = self.program.run(None, &mut |run, rows, fields| Ok((Preview::of(run, &rows, fields)?, None)))?;
+        let finished =
+            self.program.run(None, None, &mut |run, rows, fields| Ok((Preview::of(run, &rows, fields)?, None)))?;
         print(&finished.value)?;
         Ok(A::__pair((), &finished.accumulated))
     }
@@ -94,7 +95,8 @@ impl<R: Row, A: Accumulated> Pipeline<'_, R, A> {
     pub fn write(self, destination: impl Destination) -> Result<A::With<Report>> {
         let spec = destination.__into_spec();
         io::check_destination(&spec, false)?;
-        let finished = self.program.run(None, &mut |run, rows, fields| io::write(run, rows, fields, &spec))?;
+        let finished =
+            self.program.run(None, Some(&spec), &mut |run, rows, fields| io::write(run, rows, fields, &spec))?;
         Ok(A::__pair(Report::of(&finished), &finished.accumulated))
     }
 
@@ -112,7 +114,7 @@ impl<R: Row, A: Accumulated> Pipeline<'_, R, A> {
     }
 
     fn run<T>(self, consume: Consumer<'_, T>) -> Result<A::With<T>> {
-        let finished = self.program.run(None, consume)?;
+        let finished = self.program.run(None, None, consume)?;
         Ok(A::__pair(finished.value, &finished.accumulated))
     }
 }

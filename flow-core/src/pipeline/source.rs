@@ -5,6 +5,7 @@ use crate::{
     exec::Source,
     io::{Batches, Destination, Rows},
     row::Row,
+    stack::Deep,
 };
 
 /// The row type of a source whose columns are only known when it is opened.
@@ -71,6 +72,6 @@ impl<'a, 'inner: 'a, R: Row> IntoSource<'a, ()> for Pipeline<'inner, R> {
     type Row = R;
 
     fn into_source(self) -> Source<'a> {
-        Source::Pipeline(Box::new(self.program))
+        Source::Pipeline(Deep::new(Box::new(self.program)))
     }
 }

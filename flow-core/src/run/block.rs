@@ -35,6 +35,10 @@ impl Block {
         Self::new(rows, bytes, Store::Remote(remote))
     }
 
+    pub(super) fn is_small(&self) -> bool {
+        self.rows < Gathering::FEW_ROWS / 8 && self.bytes < Gathering::FEW_BYTES / 8
+    }
+
     pub fn is_in_memory(&self) -> bool {
         matches!(self.store, Store::Memory(..))
     }
@@ -81,6 +85,10 @@ impl Part {
 
     pub fn bytes(&self) -> usize {
         self.0.iter().map(|block| block.bytes).sum()
+    }
+
+    pub(super) fn into_blocks(self) -> Vec<Block> {
+        self.0
     }
 
     pub fn push(&mut self, block: Block) {
@@ -174,7 +182,7 @@ impl Part {
     pub fn read(self, task: &Task<'_>, sink: Sink<'_>) -> Result<()> {
         let mut small = Gathering::default();
         for batch in self.batches(task.run)? {
-            for batch in batch?.chunks(BATCH_ROWS) {
+            for batch in batch?.pieces() {
                 task.check()?;
                 small.push(batch, sink)?;
             }

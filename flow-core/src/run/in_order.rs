@@ -3,13 +3,10 @@
 
 use std::{
     collections::VecDeque,
-    sync::{
-        Condvar, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Condvar, Mutex, MutexGuard, PoisonError},
 };
 
-use super::{Notes, Run, Task};
+use super::{Notes, Queue, Run, Task};
 use crate::{
     error::{Result, lock},
     guard::catch,
@@ -35,8 +32,9 @@ struct Channel<T> {
     queues: Mutex<Queues<T>>,
     sent: Condvar,
     taken: Condvar,
-    unwanted: AtomicUsize,
-    window: usize,
+    tasks: Queue,
+    /// The bytes that may wait for the consumer.
+    backlog: usize,
 }
 
 fn wait<'a, T>(signal: &Condvar, guard: MutexGuard<'a, T>, blocked: impl FnMut(&mut T) -> bool) -> MutexGuard<'a, T> {
@@ -48,7 +46,7 @@ impl<T> Channel<T> {
         // The head task waits only for its own items, so the consumer always gets something.
         let mut state = wait(&self.taken, lock(&self.queues), |state| {
             let is_awaited = task == state.head && state.queues.front().is_none_or(|queue| queue.len() < 4);
-            state.bytes > self.window && !is_awaited && task < self.unwanted.load(Relaxed)
+            state.bytes > self.backlog && !is_awaited && self.tasks.wants(task)
         });
         if let Message::Item(_, bytes) = message {
             state.bytes += bytes;
@@ -80,7 +78,7 @@ impl<T> Channel<T> {
 
     fn cancel_from(&self, task: usize) {
         let _state = lock(&self.queues);
-        self.unwanted.fetch_min(task, Relaxed);
+        self.tasks.drop_from(task);
         self.taken.notify_all();
     }
 }
@@ -97,11 +95,11 @@ impl Run {
             queues: Mutex::new(Queues { head: 0, queues: VecDeque::new(), bytes: 0 }),
             sent: Condvar::new(),
             taken: Condvar::new(),
-            unwanted: AtomicUsize::new(tasks),
-            window: self.memory.share.min(8 << 20) * self.threads,
+            tasks: Queue::new(0..tasks),
+            backlog: self.memory.share.min(8 << 20) * self.threads,
         };
         let attempt = |index, give: Give<'_, T>| {
-            let task = Task::new(self, index, &channel.unwanted);
+            let task = Task::new(self, index, &channel.tasks);
             catch(|| produce(&task, &mut |item, bytes| task.check().and_then(|()| give(item, bytes))))?;
             self.progress.advance();
             Ok(task.into_notes())
@@ -111,11 +109,8 @@ impl Run {
             return (0..tasks)
                 .try_for_each(|index| attempt(index, &mut |item, _| consume(item)).map(|notes| self.absorb(notes)));
         }
-        let next = AtomicUsize::new(0);
         let worker = || {
-            while let Some(index) =
-                Some(next.fetch_add(1, Relaxed)).filter(|&index| index < channel.unwanted.load(Relaxed))
-            {
+            channel.tasks.work_through(|index| {
                 let end = attempt(index, &mut |item, bytes| {
                     channel.send(index, Message::Item(item, bytes));
                     Ok(())
@@ -124,14 +119,14 @@ impl Run {
                     channel.cancel_from(index + 1);
                 }
                 channel.send(index, Message::End(end));
-            }
+            });
         };
-        self.beside(self.threads.min(tasks), &worker, || {
+        self.pool.beside(self.threads.min(tasks), &worker, || {
             let consumed = catch(|| {
                 let mut ended = 0;
                 while ended < tasks {
                     match channel.receive() {
-                        Message::Item(item, _) => consume(item)?,
+                        Message::Item(item, _) => self.check_cancelled().and_then(|()| consume(item))?,
                         Message::End(notes) => {
                             self.absorb(notes?);
                             ended += 1;

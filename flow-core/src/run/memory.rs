@@ -1,12 +1,10 @@
 //! The memory budget. Half is for what outlasts a task: blocks, tables and indexes. The other half
 //! is working room, split among the threads.
 
-use std::sync::{
-    Arc, LazyLock,
-    atomic::{AtomicUsize, Ordering::Relaxed},
-};
+use std::sync::{Arc, LazyLock, Mutex};
 
-use super::Meter;
+use super::{Meter, threads::STACK_BYTES};
+use crate::error::lock;
 
 pub struct Memory {
     pub limit: usize,
@@ -14,23 +12,32 @@ pub struct Memory {
     pub threads: usize,
     /// The most data that a task works on at once. Sorting it takes about four times as much.
     pub share: usize,
-    held: AtomicUsize,
+    held: Mutex<Held>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Held {
+    all: usize,
+    for_rounds: usize,
 }
 
 /// What a thread takes whatever the data: a task's input, its batches and its write buffers.
 const THREAD_BYTES: usize = 24 << 20;
+/// The program itself, and what is not counted.
+const PROGRAM_BYTES: usize = 60 << 20;
+/// The addresses that a thread sets aside without using them: its stack, and an arena of glibc's.
+const THREAD_ADDRESSES: usize = STACK_BYTES + (64 << 20);
 
 impl Memory {
     pub(super) fn new(limit: Option<usize>, threads: usize) -> Self {
         static AVAILABLE: LazyLock<usize> = LazyLock::new(available);
-        let limit = limit.unwrap_or_else(|| *AVAILABLE / 2);
+        let addresses = address_limit();
+        let threads = threads.min((addresses / 6 / THREAD_ADDRESSES).max(1));
+        // A vector can take twice the addresses that it uses.
+        let usable = || (*AVAILABLE).min(addresses.saturating_sub(threads * THREAD_ADDRESSES) / 2);
+        let limit = limit.unwrap_or_else(|| (usable().saturating_sub(PROGRAM_BYTES) / 5 * 2).max(8 << 20));
         let threads = threads.min((limit / THREAD_BYTES).max(2));
-        Self { limit, threads, share: (limit / threads / 8).clamp(32 << 10, 1 << 30), held: AtomicUsize::new(0) }
-    }
-
-    /// The size past which one value is said not to fit, however small the budget.
-    pub fn largest_value(&self) -> usize {
-        self.limit.max(8 << 20)
+        Self { limit, threads, share: (limit / threads / 8).clamp(32 << 10, 1 << 30), held: Mutex::default() }
     }
 
     pub fn reserve(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
@@ -39,7 +46,15 @@ impl Memory {
     }
 
     pub fn nothing(self: &Arc<Self>) -> Reservation {
-        Reservation { memory: self.clone(), bytes: 0, meter: Meter::current() }
+        Reservation { memory: self.clone(), bytes: 0, is_for_rounds: false, meter: Meter::current() }
+    }
+
+    /// For what every round of a recursion reads. Spilling that would cost a read for each round, so it
+    /// may also take three quarters of the working room.
+    pub fn nothing_for_rounds(self: &Arc<Self>) -> Reservation {
+        let mut reservation = self.nothing();
+        reservation.is_for_rounds = true;
+        reservation
     }
 }
 
@@ -47,17 +62,20 @@ impl Memory {
 pub struct Reservation {
     memory: Arc<Memory>,
     bytes: usize,
+    is_for_rounds: bool,
     meter: Option<Arc<Meter>>,
 }
 
 impl Reservation {
     /// Changes nothing and gives `false` if there is no room.
     pub fn resize(&mut self, bytes: usize) -> bool {
-        let resized = |held: usize| {
-            Some(held - self.bytes + bytes).filter(|&held| bytes <= self.bytes || held <= self.memory.limit / 2)
-        };
-        let has_room = self.memory.held.fetch_update(Relaxed, Relaxed, resized).is_ok();
+        let limit = self.memory.limit;
+        let mut held = lock(&self.memory.held);
+        let all = held.all - self.bytes + bytes;
+        let for_rounds = if self.is_for_rounds { held.for_rounds - self.bytes + bytes } else { held.for_rounds };
+        let has_room = bytes <= self.bytes || all <= limit / 2 + for_rounds.min(limit / 8 * 3);
         if has_room {
+            *held = Held { all, for_rounds };
             self.meter.iter().for_each(|meter| meter.hold(self.bytes, bytes));
             self.bytes = bytes;
         }
@@ -69,6 +87,18 @@ impl Drop for Reservation {
     fn drop(&mut self) {
         self.resize(0);
     }
+}
+
+/// What `ulimit -v` and `ulimit -d` allow.
+fn address_limit() -> usize {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    {
+        use rustix::process::{Resource, getrlimit};
+        let limits = [Resource::As, Resource::Data].map(|resource| getrlimit(resource).current);
+        limits.into_iter().flatten().filter_map(|limit| limit.try_into().ok()).fold(usize::MAX, usize::min)
+    }
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    usize::MAX
 }
 
 /// The machine's memory, or less if the process's cgroup or one above it allows less.

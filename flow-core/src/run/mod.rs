@@ -10,10 +10,12 @@ mod progress;
 mod spill;
 mod stage;
 mod task;
+mod threads;
+mod warnings;
 
 use std::{
     hash::{BuildHasher, RandomState},
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex},
 };
 
 pub use block::{Block, Part};
@@ -26,12 +28,16 @@ use serde::{Serialize, de::DeserializeOwned};
 pub use stage::Done;
 pub use stage::{Outcome, Stage, Work, parts_of};
 pub use task::{Notes, TASK_SHIFT, Task, Topic};
+pub use threads::Queue;
+pub use warnings::Warnings;
 
 use crate::{
     batch::{Batch, Registry, keep_freed_memory},
     codec,
     config::Config,
     error::{Error, ErrorKind, Result, lock},
+    guard::catch,
+    signals::Cancel,
 };
 
 pub struct Run {
@@ -43,37 +49,27 @@ pub struct Run {
     pub registry: Registry,
     pub cluster: Option<Arc<dyn Cluster>>,
     spill: spill::Spill,
-    /// A pool of its own, so that a run inside another pool's task needs none of that pool's threads.
-    pool: OnceLock<Result<rayon::ThreadPool>>,
+    pool: threads::Threads,
+    pub warnings: Warnings,
     notes: Mutex<Notes>,
     pub progress: progress::Progress,
-}
-
-fn in_scope<T>(pool: &rayon::ThreadPool, count: usize, worker: &(dyn Fn() + Sync), own: impl FnOnce() -> T) -> T {
-    pool.in_place_scope(|scope| {
-        (0..count).for_each(|_| scope.spawn(|_| worker()));
-        own()
-    })
-}
-
-fn no_threads(cause: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Limit, format_args!("cannot start threads: {cause}"))
 }
 
 impl Run {
     pub fn new(config: Config, registry: Registry, cluster: Option<Arc<dyn Cluster>>) -> Result<Self> {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let wanted = if cluster.is_some() { 1 } else { config.threads.unwrap_or_else(cores) };
-        let memory = Memory::new(config.memory_limit, wanted);
+        let memory = Arc::new(Memory::new(config.memory_limit, wanted));
         keep_freed_memory();
         let mut run = Self {
             threads: memory.threads,
             seed: 0,
-            memory: Arc::new(memory),
+            memory: memory.clone(),
             registry,
             cluster,
             spill: spill::Spill::new(config.spill_dir.clone().unwrap_or_else(std::env::temp_dir)),
-            pool: OnceLock::new(),
+            pool: threads::Threads::new(memory.threads),
+            warnings: Warnings::default(),
             notes: Mutex::default(),
             progress: progress::Progress::new(config.progress),
             config,
@@ -97,7 +93,7 @@ impl Run {
     pub fn keep(&self, fill: impl FnOnce(&mut Out<'_>) -> Result<()>) -> Result<Part> {
         let mut out = Out::new(self);
         fill(&mut out)?;
-        Ok(out.finish()?.into_iter().map(|(_, block)| block).collect())
+        out.into_part()
     }
 
     pub fn keep_batch(&self, batch: Batch) -> Result<Part> {
@@ -114,58 +110,31 @@ impl Run {
         std::mem::take(&mut lock(&self.notes))
     }
 
-    fn pool(&self) -> Result<&rayon::ThreadPool> {
-        let build = || {
-            let builder = rayon::ThreadPoolBuilder::new().num_threads(self.threads).stack_size(8 << 20);
-            builder.thread_name(|index| format!("flow-{index}")).build().map_err(no_threads)
-        };
-        self.pool.get_or_init(build).as_ref().map_err(Error::clone)
+    #[inline]
+    pub fn check_cancelled(&self) -> Result<()> {
+        let is_cancelled = self.config.cancels.iter().any(Cancel::is_cancelled);
+        if is_cancelled { Err(Error::new(ErrorKind::Cancelled, "the run was cancelled")) } else { Ok(()) }
     }
 
-    /// Runs `worker` on `count` of the pool's threads, and `own` on this one.
-    fn beside<T>(&self, count: usize, worker: &(dyn Fn() + Sync), own: impl FnOnce() -> T) -> Result<T> {
-        let pool = self.pool()?;
-        let meter = Meter::current();
-        let worker = &|| Meter::charge(meter.as_ref(), worker);
-        if rayon::current_thread_index() == pool.current_thread_index() {
-            return Ok(in_scope(pool, count, worker, own));
-        }
-        // While it waited for a scope, another pool's thread would take up that pool's jobs, which
-        // may want a lock that the caller holds. So a plain thread does the waiting.
-        std::thread::scope(|scope| {
-            let waiter = || in_scope(pool, count, worker, || ());
-            std::thread::Builder::new().spawn_scoped(scope, waiter).map_err(no_threads)?;
-            Ok(own())
-        })
+    /// Gives the user the warnings so far. A worker reports its own to the driver instead.
+    pub fn give_warnings(&self) -> Result<()> {
+        let is_worker = self.cluster.as_ref().is_some_and(|cluster| cluster.is_worker());
+        if is_worker { Ok(()) } else { self.warnings.give(&self.config) }
     }
 
-    /// Runs `worker` on up to `most` threads at once, this one among them.
-    fn on_threads(&self, most: usize, worker: &(dyn Fn() + Sync)) -> Result<()> {
-        match most.min(self.threads) {
-            ..=1 => worker(),
-            threads => self.beside(threads - 1, worker, worker)?,
-        }
-        Ok(())
-    }
-
-    /// Maps items on up to `threads` threads of this process.
+    /// Maps items on up to `threads` threads of this process. Of several failures, it gives the first.
     pub fn parallel<I: Send, T: Send>(
         &self,
         threads: usize,
         items: Vec<I>,
         map: impl Fn(I) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let count = items.len();
-        let (items, results) = (Mutex::new(items.into_iter().enumerate()), Mutex::new(Vec::new()));
-        let next = || lock(&items).next();
-        self.on_threads(count.min(threads), &|| {
-            while let Some((index, item)) = next() {
-                let result = crate::guard::catch(|| map(item));
-                lock(&results).push((index, result));
-            }
+        let queue = Queue::new(0..items.len());
+        let items: Vec<_> = items.into_iter().map(|item| Mutex::new(Some(item))).collect();
+        let results = self.pool.map(threads.min(items.len()), &queue, |number| {
+            let item = lock(&items[number]).take().expect("a task runs once");
+            self.check_cancelled().and_then(|()| catch(|| map(item))).inspect_err(|_| queue.drop_from(number + 1))
         })?;
-        let mut results = std::mem::take(&mut *lock(&results));
-        results.sort_unstable_by_key(|(index, _)| *index);
-        results.into_iter().map(|(_, result)| result).collect()
+        results.into_iter().collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Block, Run,
+    Block, Part, Run,
     block::{Gathering, Store},
     spill::Writer,
 };
@@ -60,6 +60,19 @@ impl<'r> Out<'r> {
         Ok(())
     }
 
+    /// Appends rows that are stored already. A few rows are copied, so that they share a block with others.
+    pub fn push_part(&mut self, part: usize, rows: Part) -> Result<()> {
+        let run = self.blocks.run;
+        for block in rows.into_blocks() {
+            if block.is_small() && run.is_local() {
+                self.push(part, block.load(run)?)?
+            } else {
+                self.push_block(part, block)?
+            }
+        }
+        Ok(())
+    }
+
     /// Appends rows that are stored already.
     pub fn push_block(&mut self, part: usize, block: Block) -> Result<()> {
         self.flush()?;
@@ -69,6 +82,11 @@ impl<'r> Out<'r> {
 
     fn flush(&mut self) -> Result<()> {
         self.small.flush(&mut |batch| self.blocks.store(self.last, batch))
+    }
+
+    /// All the rows, whatever their parts.
+    pub fn into_part(self) -> Result<Part> {
+        Ok(self.finish()?.into_iter().map(|(_, block)| block).collect())
     }
 
     /// Each block, with the number of its part.
@@ -84,7 +102,7 @@ impl Blocks<'_> {
     fn hold(&self, batch: &Batch, bytes: usize, slices: usize) -> Option<Block> {
         let overhead = batch.columns().len() * COLUMN_OVERHEAD + slices * 2 * size_of::<Block>();
         let reservation = self.run.memory.reserve(bytes + overhead)?;
-        Some(Block::new(batch.rows(), bytes, Store::Memory(Arc::new((batch.clone(), reservation)))))
+        Some(Block::new(batch.rows(), bytes, Store::Memory(Arc::new((batch.owning(), reservation)))))
     }
 
     fn store(&mut self, part: usize, batch: Batch) -> Result<()> {
@@ -94,15 +112,14 @@ impl Blocks<'_> {
     }
 
     fn spill(&mut self, part: usize, batch: Batch) -> Result<()> {
-        let (rows, bytes) = (batch.rows(), batch.bytes());
         let writer = match &mut self.writer {
             Some(writer) => writer,
             none => none.insert(self.run.spill.writer()?),
         };
-        for piece in batch.chunks(rows.div_ceil(bytes / DISK_BYTES + 1).min(4 * BATCH_ROWS)) {
+        for piece in batch.pieces_of(4 * BATCH_ROWS, DISK_BYTES) {
             let extent = writer.append(|bytes| self.run.registry.encode(&piece, bytes))?;
-            let bytes = if piece.rows() == rows { bytes } else { piece.bytes() };
-            self.list.push((part, Block::new(piece.rows(), bytes, Store::Disk(extent))));
+
+            self.list.push((part, Block::new(piece.rows(), piece.bytes(), Store::Disk(extent))));
         }
         Ok(())
     }

@@ -2,15 +2,12 @@
 
 use std::{
     ops::Range,
-    sync::{
-        Mutex,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use super::{Block, Need, Notes, Out, Part, Run, Task, Topic};
+use super::{Block, Need, Notes, Out, Part, Queue, Run, Task, Topic};
 use crate::{
-    error::{Error, Result, lock},
+    error::{Error, Result},
     guard::catch,
 };
 
@@ -63,10 +60,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Picks the failure to report: that of the lowest task, or among ranked ones, the lowest rank.
+    /// Picks the failure to report: that of the lowest task, or the one at the earliest position.
     pub fn of(mut results: Vec<(Done, Option<Error>)>) -> Self {
         let failures = results.iter().enumerate().filter_map(|(task, (_, failure))| Some((task, failure.as_ref()?)));
-        let first = failures.min_by_key(|(task, error)| (error.is_stop(), error.rank(), *task)).map(|(task, _)| task);
+        let first =
+            failures.min_by_key(|(task, error)| (error.is_stop(), error.position(), *task)).map(|(task, _)| task);
         let failure = first.and_then(|task| {
             results.truncate(task + 1);
             results[task].1.take()
@@ -85,7 +83,7 @@ impl Outcome {
 
     /// Like `absorb`, for a stage that has to succeed.
     pub fn accept(&mut self, run: &Run) -> Result<Part> {
-        self.failure.take().map_or_else(|| Ok(self.absorb(run)), |error| Err(error.reranked(|_| None)))
+        self.failure.take().map_or_else(|| Ok(self.absorb(run)), |error| Err(error.without_position()))
     }
 
     /// The parts of a stage that shares them, up to the last one that has rows.
@@ -114,34 +112,29 @@ impl Run {
         if let (Some(cluster), false) = (&self.cluster, stage.tasks.is_empty()) {
             return cluster.stage(self, stage, work);
         }
-        let (next, rows) = (AtomicUsize::new(stage.tasks.start), AtomicUsize::new(0));
-        let (unwanted, results) = (AtomicUsize::new(stage.tasks.end), Mutex::new(Vec::new()));
+        let queue = Queue::new(stage.tasks.clone());
+        let rows = AtomicUsize::new(0);
         self.progress.begin(&stage.tasks);
-        self.on_threads(if stage.is_small { 1 } else { stage.tasks.len() }, &|| {
-            while rows.load(Relaxed) < stage.pause_rows {
-                let index = next.fetch_add(1, Relaxed);
-                if index >= unwanted.load(Relaxed) {
-                    break;
-                }
-                let (done, failure) = self.attempt(Task::new(self, index, &unwanted), work);
-                // A ranked failure stops nothing, as another partition may fail at a lower rank.
-                if failure.as_ref().is_some_and(|error| error.rank().is_none()) {
-                    unwanted.fetch_min(index + 1, Relaxed);
-                }
-                rows.fetch_add(done.rows(), Relaxed);
-                lock(&results).push((index, (done, failure)));
-                self.progress.advance();
+        let results = self.pool.map(if stage.is_small { 1 } else { stage.tasks.len() }, &queue, |index| {
+            let (done, failure) = self.attempt(Task::new(self, index, &queue), work);
+            // A failure with a position stops nothing, as another partition may fail at an earlier one.
+            if failure.as_ref().is_some_and(|error| error.position().is_none()) {
+                queue.drop_from(index + 1);
             }
+            if rows.fetch_add(done.rows(), Relaxed) + done.rows() >= stage.pause_rows {
+                queue.pause();
+            }
+            self.progress.advance();
+            (done, failure)
         })?;
-        let mut results = std::mem::take(&mut *lock(&results));
-        results.sort_unstable_by_key(|(index, _)| *index);
-        Ok(Outcome::of(results.into_iter().map(|(_, result)| result).collect()))
+        self.check_cancelled()?;
+        Ok(Outcome::of(results))
     }
 
     /// Runs one task on this thread.
     pub fn attempt(&self, task: Task<'_>, work: Work<'_>) -> (Done, Option<Error>) {
         let mut out = Out::new(self);
-        let failure = catch(|| work(&task, &mut out)).err();
+        let failure = self.check_cancelled().and_then(|()| catch(|| work(&task, &mut out))).err();
         match catch(|| out.finish()) {
             Ok(blocks) => (Done { blocks, notes: task.into_notes() }, failure),
             Err(error) => (Done::default(), Some(error)),

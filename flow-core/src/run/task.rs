@@ -1,13 +1,10 @@
 //! One task of a stage, and what it notes on the side.
 
-use std::{
-    cell::RefCell,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
-};
+use std::cell::RefCell;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Part, Run};
+use super::{Block, Part, Queue, Run};
 use crate::{
     batch::Batch,
     error::{Error, Result},
@@ -19,26 +16,25 @@ pub const TASK_SHIFT: u32 = 36;
 pub struct Task<'r> {
     pub run: &'r Run,
     pub index: usize,
-    /// The tasks from this number on are no longer wanted.
-    unwanted: &'r AtomicUsize,
+    queue: &'r Queue,
     notes: RefCell<Notes>,
 }
 
 impl<'r> Task<'r> {
-    pub fn new(run: &'r Run, index: usize, unwanted: &'r AtomicUsize) -> Self {
-        Self { run, index, unwanted, notes: RefCell::default() }
+    pub fn new(run: &'r Run, index: usize, queue: &'r Queue) -> Self {
+        Self { run, index, queue, notes: RefCell::default() }
     }
 
     /// A task outside any stage.
     pub fn alone(run: &'r Run) -> Self {
-        static NONE: AtomicUsize = AtomicUsize::new(usize::MAX);
-        Self::new(run, 0, &NONE)
+        static ENDLESS: Queue = Queue::new(0..usize::MAX);
+        Self::new(run, 0, &ENDLESS)
     }
 
-    /// Stops the task if an earlier one has failed.
+    /// Stops the task if an earlier one has failed, or the run has been cancelled.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.index < self.unwanted.load(Relaxed) { Ok(()) } else { Err(Error::stop()) }
+        if self.queue.wants(self.index) { self.run.check_cancelled() } else { Err(Error::stop()) }
     }
 
     pub fn first_position(&self) -> u64 {

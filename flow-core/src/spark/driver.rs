@@ -16,7 +16,7 @@ use super::{
     WORKER_FOLDER, failure,
     frames::{self, CLOSING, HEADER_BYTES},
     history::{Identity, Report, Request, Summary},
-    submit::{Launch, Scheduler, StageOrder},
+    submit::{Launch, Scheduler, StageOrder, private_folder},
 };
 use crate::{
     codec,
@@ -147,7 +147,7 @@ fn run_here(request: &[u8], slices: &[Range<usize>]) -> Result<Option<(Summary, 
 
 fn run_worker(request: &[u8], tasks: &Range<usize>) -> Result<Vec<u8>> {
     let run = || {
-        let folder = tempfile::tempdir()?;
+        let folder = private_folder()?;
         fs::write(folder.path().join("request"), request)?;
         fs::write(folder.path().join("tasks"), format!("{} {}", tasks.start, tasks.end))?;
         let mut command = Command::new(std::env::current_exe()?);

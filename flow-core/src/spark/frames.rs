@@ -65,13 +65,13 @@ pub fn pack(run: &Run, rows: Part, frame: Packed<'_>) -> Result<()> {
     let mut left = rows.rows();
     // Reading joins the small blocks that many tasks leave in one part.
     rows.read(&Task::alone(run), &mut |batch| {
-        for piece in batch.chunks(batch.rows().div_ceil(batch.bytes() / FRAME_BYTES + 1)) {
-            (count, bytes, left) = (count + piece.rows() as u64, bytes + piece.bytes() as u64, left - piece.rows());
-            run.registry.encode(&piece, &mut encoded)?;
-            if encoded.len() >= FRAME_BYTES / 2 || left == 0 {
-                frame(std::mem::take(&mut count), std::mem::take(&mut bytes), &compressor.compress(&encoded)?)?;
-                encoded.clear();
-            }
+        count += batch.rows() as u64;
+        bytes += batch.bytes() as u64;
+        left -= batch.rows();
+        run.registry.encode(&batch, &mut encoded)?;
+        if encoded.len() >= FRAME_BYTES / 2 || left == 0 {
+            frame(std::mem::take(&mut count), std::mem::take(&mut bytes), &compressor.compress(&encoded)?)?;
+            encoded.clear();
         }
         Ok(())
     })

@@ -35,6 +35,7 @@ pub struct Report {
     rows_read: u64,
     bytes_spilled: u64,
     notes: Vec<(Topic, ByteBuf)>,
+    warnings: Vec<String>,
     failure: Option<(ErrorKind, String, Option<u64>)>,
 }
 
@@ -53,9 +54,15 @@ impl Report {
                 format!("on a worker: {error}; every host must see the input and the output at the same paths"),
                 None,
             ),
-            kind => (kind, error.to_string(), error.rank()),
+            kind => (kind, error.to_string(), error.position()),
         });
-        Ok(Self { rows_read: notes.rows_read, bytes_spilled, notes: packed, failure })
+        Ok(Self {
+            rows_read: notes.rows_read,
+            bytes_spilled,
+            notes: packed,
+            warnings: run.warnings.take_new(),
+            failure,
+        })
     }
 }
 
@@ -71,14 +78,15 @@ pub struct Summary {
 impl Summary {
     pub fn outcome(&self, run: &Run, stage: &Stage<'_>, number: &Arc<usize>) -> Result<Outcome> {
         let mut results = Vec::new();
-        for Report { rows_read, bytes_spilled, notes: packed, failure } in &self.reports {
+        for Report { rows_read, bytes_spilled, notes: packed, warnings, failure } in &self.reports {
+            warnings.iter().for_each(|text| run.warnings.add(text));
             let mut notes = Notes { rows_read: *rows_read, bytes_spilled: *bytes_spilled, blocks: Vec::new() };
             for (topic, payload) in packed {
                 let rows = run.keep(|out| frames::unpack(run, payload, &mut |batch| out.push(0, batch)))?;
                 notes.blocks.extend(rows.blocks(run)?.into_iter().map(|block| (*topic, block)));
             }
-            let failure = failure.as_ref().map(|(kind, message, rank)| {
-                rank.iter().fold(Error::new(*kind, message), |error, &rank| error.ranked(rank))
+            let failure = failure.as_ref().map(|(kind, message, position)| {
+                position.iter().copied().fold(Error::new(*kind, message), Error::at_position)
             });
             results.push((Done { blocks: Vec::new(), notes }, failure));
         }

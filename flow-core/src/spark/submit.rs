@@ -15,10 +15,12 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tempfile::TempDir;
 
 use super::failure;
-use crate::error::{Error, Result, printable};
+use crate::{
+    error::{Error, Result, printable},
+    io::temporary::Temporary,
+};
 
 /// Set to see all that Spark prints, traces included.
 const VERBOSE: &str = "FLOW_SPARK_LOG";
@@ -72,7 +74,13 @@ pub struct Scheduler {
 
 struct Process {
     child: Child,
-    folder: TempDir,
+    folder: Temporary,
+}
+
+pub fn private_folder() -> io::Result<Temporary> {
+    let create =
+        |path: &std::path::Path| std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).create(path);
+    Temporary::hidden_in(&env::temp_dir(), create).map(|((), folder)| folder)
 }
 
 impl Scheduler {
@@ -80,8 +88,7 @@ impl Scheduler {
         let started = Instant::now();
         check_master(&launch.master)?;
         let prepare = || -> io::Result<_> {
-            let folder = tempfile::Builder::new().prefix("flow-spark-").tempdir()?;
-            fs::set_permissions(folder.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+            let folder = private_folder()?;
             fs::write(folder.path().join("scheduler.py"), include_str!("scheduler.py"))?;
             fs::copy(env::current_exe()?, folder.path().join("flow-worker"))?;
             let listener = UnixListener::bind(folder.path().join("socket"))?;
@@ -159,7 +166,7 @@ impl Drop for Process {
 }
 
 impl Process {
-    fn spawn(launch: &Launch, folder: TempDir) -> Result<Self> {
+    fn spawn(launch: &Launch, folder: Temporary) -> Result<Self> {
         let program = env::var_os("SPARK_HOME")
             .map_or("spark-submit".into(), |home| PathBuf::from(home).join("bin/spark-submit"));
         let mut command = Command::new(&program);

@@ -25,7 +25,7 @@ use super::{
 use crate::{
     codec,
     error::{Error, Result},
-    run::{Block, Cluster, Outcome, Part, Remote, Run, Stage, Task, Work, parts_of},
+    run::{Block, Cluster, Outcome, Part, Queue, Remote, Run, Stage, Task, Work, parts_of},
 };
 
 pub struct Worker {
@@ -86,11 +86,13 @@ impl Worker {
                 if written > self.request.most_bytes { Err(Error::stop()) } else { Ok(()) }
             })
         };
-        let (mut shared, mut reports, mut has_failed, unwanted) =
-            (Vec::new(), Vec::new(), false, AtomicUsize::new(usize::MAX));
+        let mut shared = Vec::new();
+        let mut reports = Vec::new();
+        let mut has_failed = false;
+        let queue = Queue::new(self.tasks.clone());
         for task in self.tasks.clone() {
             let spilled = run.bytes_spilled();
-            let (done, failure) = run.attempt(Task::new(run, task, &unwanted), work);
+            let (done, failure) = run.attempt(Task::new(run, task, &queue), work);
             reports.push(Report::new(run, done.notes, run.bytes_spilled() - spilled, failure.as_ref())?);
             if stage.shares_parts {
                 shared.extend(done.blocks);
@@ -99,7 +101,7 @@ impl Worker {
                     .zip(parts_of(done.blocks))
                     .try_for_each(|(part, rows)| write((task as u64) << TASK_SHIFT | part, rows, 0))?;
             }
-            has_failed = failure.is_some_and(|error| error.rank().is_none());
+            has_failed = failure.is_some_and(|error| error.position().is_none());
             if has_failed {
                 break;
             }

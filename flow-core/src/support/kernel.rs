@@ -52,20 +52,21 @@ impl Picks {
 }
 
 /// Stands in for [`Picks`] where each row gives one.
-pub struct Counted(usize);
+pub struct Counted(std::ops::Range<usize>);
 
 impl Counted {
     pub fn new(_: usize) -> Self {
-        Self(0)
+        Self(0..0)
     }
 
     #[inline(always)]
     pub fn push(&mut self, row: usize) {
-        self.0 = row + 1;
+        self.0.end = row + 1;
     }
 
     pub fn flush(&mut self, emit: Emit<'_>, made: Vec<(ColumnId, Column)>) -> Result<()> {
-        emit(Picked::First(self.0), made)
+        let next = self.0.end..self.0.end;
+        emit(Picked::Each(std::mem::replace(&mut self.0, next)), made)
     }
 }
 

@@ -10,6 +10,7 @@ mod numbers;
 mod operators;
 mod question;
 mod states;
+mod strict;
 mod views;
 mod witness;
 
@@ -30,6 +31,7 @@ pub use operators::*;
 pub use question::*;
 pub use rust_decimal::Decimal;
 pub use states::*;
+pub use strict::{NoStrictChecks, OfIntegers, OfIntegersInPlace, OfOthers, OfOthersInPlace, StrictChecks, receiver};
 pub use views::*;
 pub use witness::*;
 

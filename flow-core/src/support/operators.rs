@@ -14,7 +14,7 @@ pub enum Checked<T> {
     Failed(Error),
 }
 
-pub struct Operands<'a, L, R>(pub &'a L, pub &'a R);
+pub struct Operands<'a, L: ?Sized, R: ?Sized>(pub &'a L, pub &'a R);
 
 pub trait Arithmetic: Copy + Display + PartialEq + Default {
     fn add(self, other: Self) -> Option<Self>;

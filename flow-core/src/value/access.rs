@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::{Layout, Nullability, Stored, Type, Value};
-use crate::batch::{Batch, Column, ColumnId, Slice};
+use crate::batch::{BATCH_BYTES, Batch, Column, ColumnId, Slice};
 
 pub type View<'a, T> = <T as Value>::View<'a>;
 type DataOf<T> = <<T as Value>::Present as Stored>::Data;
@@ -84,13 +84,14 @@ impl<'a, T: Value> Reader<'a, T> {
 pub struct Writer<T: Value> {
     data: DataOf<T>,
     valid: Vec<bool>,
+    content_bytes: usize,
 }
 
 impl<T: Value> Writer<T> {
     #[inline]
     pub fn new(capacity: usize) -> Self {
         let valid = Vec::with_capacity(if T::Null::NULLABLE { capacity } else { 0 });
-        Self { data: Layout::with_capacity(capacity), valid }
+        Self { data: Layout::with_capacity(capacity), valid, content_bytes: 0 }
     }
 
     #[inline(always)]
@@ -103,6 +104,15 @@ impl<T: Value> Writer<T> {
             Some(view) => self.data.push(view),
             None => self.data.push_filler(),
         }
+        if DataOf::<T>::HAS_CONTENT {
+            self.content_bytes = self.data.content_after_push(self.content_bytes);
+        }
+    }
+
+    /// Whether its values are so long that the rows should be passed on now.
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        DataOf::<T>::HAS_CONTENT && self.content_bytes >= BATCH_BYTES
     }
 
     #[inline]
@@ -112,6 +122,7 @@ impl<T: Value> Writer<T> {
 
     /// The rows so far, leaving the writer empty.
     pub fn take(&mut self) -> Column {
+        self.content_bytes = 0;
         let valid = std::mem::take(&mut self.valid);
         Column::new(T::Present::erase(std::mem::take(&mut self.data)), valid.contains(&false).then_some(valid))
     }

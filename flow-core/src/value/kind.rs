@@ -54,6 +54,8 @@ pub enum Kind {
     },
     Custom {
         by_name: bool,
+        /// A field that serde leaves out.
+        skipped: Option<&'static str>,
         to_json: fn(Slice<'_>, usize, &mut Vec<u8>) -> Result<()>,
         push_json: fn(&mut dyn Data, &str) -> Result<(), String>,
     },
@@ -84,6 +86,18 @@ impl Type {
             Kind::List { item, .. } => item.holds(wanted),
             Kind::Tuple { fields, .. } => fields.iter().any(|field| field.holds(wanted)),
             kind => wanted(kind),
+        }
+    }
+
+    /// Says so if a field of this type, or of anything in it, does not survive serialization.
+    pub fn skipped_field(&self) -> Option<String> {
+        match &self.kind {
+            Kind::List { item, .. } => item.skipped_field(),
+            Kind::Tuple { fields, .. } => fields.iter().find_map(Self::skipped_field),
+            Kind::Custom { skipped: Some(field), .. } => Some(format!(
+                "serde skips the field `{field}` of `{self}`, so it is reset whenever rows spill or go to Spark"
+            )),
+            _ => None,
         }
     }
 

@@ -43,8 +43,12 @@ impl<T: Value> Data for List<T> {
     }
 
     fn bytes(&self, rows: Range<usize>) -> usize {
+        rows.len() * size_of::<usize>() + self.content_bytes(rows)
+    }
+
+    fn content_bytes(&self, rows: Range<usize>) -> usize {
         let items = &self.items[self.bounds[rows.start]..self.bounds[rows.end]];
-        rows.len() * size_of::<usize>() + size_of_val(items) + codec::heap_bytes(items)
+        size_of_val(items) + codec::heap_bytes(items)
     }
 
     fn append(&mut self, from: Slice<'_>) {
@@ -85,6 +89,8 @@ impl<T: Value> Data for List<T> {
 
 impl<T: Value> Layout<Vec<T>> for List<T> {
     type Values<'a> = (&'a [usize], &'a [T]);
+
+    const HAS_CONTENT: bool = true;
 
     fn with_capacity(rows: usize) -> Self {
         let mut list = Self::default();

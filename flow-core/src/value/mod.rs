@@ -91,11 +91,20 @@ pub trait Stored: Value<Present = Self, Null = Never> {
 pub trait Layout<T: Value>: Data + Default {
     type Values<'a>: Copy;
 
+    /// Whether a value can hold anything beyond its cell.
+    const HAS_CONTENT: bool = false;
+
     fn with_capacity(rows: usize) -> Self;
     fn values(slice: Slice<'_>) -> Self::Values<'_>;
     fn get<'a>(values: Self::Values<'a>, row: usize) -> T::View<'a>;
     fn push(&mut self, view: T::View<'_>);
     fn push_filler(&mut self);
+
+    /// The content bytes of all its rows, given those from before the last `push`.
+    #[inline]
+    fn content_after_push(&self, before: usize) -> usize {
+        before + self.content_bytes(self.rows() - 1..self.rows())
+    }
 }
 
 /// The hidden items of `Value` for a type that is never null.

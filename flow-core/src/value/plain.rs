@@ -66,7 +66,11 @@ impl<T: Item> Data for Plain<T> {
     }
 
     fn bytes(&self, rows: Range<usize>) -> usize {
-        rows.len() * size_of::<T>() + T::heap_bytes(&self.all()[rows])
+        rows.len() * size_of::<T>() + self.content_bytes(rows)
+    }
+
+    fn content_bytes(&self, rows: Range<usize>) -> usize {
+        T::heap_bytes(&self.all()[rows])
     }
 
     fn append(&mut self, from: Slice<'_>) {
@@ -128,6 +132,8 @@ impl<T: Value> Item for Whole<T> {
 
 impl<T: Value> Layout<T> for Plain<Whole<T>> {
     type Values<'a> = &'a [Whole<T>];
+
+    const HAS_CONTENT: bool = std::mem::needs_drop::<T>();
 
     fn with_capacity(rows: usize) -> Self {
         Vec::with_capacity(rows).into()

@@ -1,14 +1,33 @@
 //! `#[derive(Value)]`.
 
-use proc_macro2::TokenStream;
-use quote::quote;
-use syn::{Data, DeriveInput};
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{Attribute, Data, DeriveInput, Field, Fields, Meta};
+
+/// The name or the number of a field that serde leaves out, unless it holds nothing.
+fn skipped_field(data: &Data) -> Option<String> {
+    let is_skip = |token: TokenTree| ["skip", "skip_serializing", "skip_deserializing"].contains(&&*token.to_string());
+    let skips = |attribute: &Attribute| matches!(&attribute.meta, Meta::List(list) if list.path.is_ident("serde") && list.tokens.clone().into_iter().any(is_skip));
+    let is_skipped = |field: &Field| {
+        field.attrs.iter().any(skips) && !field.ty.to_token_stream().to_string().contains("PhantomData")
+    };
+    let of_fields = |fields: &Fields| {
+        let (number, field) = fields.iter().enumerate().find(|(_, field)| is_skipped(field))?;
+        Some(field.ident.as_ref().map_or(number.to_string(), ToString::to_string))
+    };
+    match data {
+        Data::Struct(data) => of_fields(&data.fields),
+        Data::Enum(data) => data.variants.iter().find_map(|variant| of_fields(&variant.fields)),
+        Data::Union(_) => None,
+    }
+}
 
 pub fn value(input: DeriveInput) -> TokenStream {
     let (name, (parameters, arguments, clause)) = (&input.ident, input.generics.split_for_impl());
     let is_generic = !input.generics.params.is_empty();
     let is_fieldless =
         matches!(&input.data, Data::Enum(data) if data.variants.iter().all(|variant| variant.fields.is_empty()));
+    let skipped = skipped_field(&input.data).map_or(quote!(None), |name| quote!(Some(#name)));
     let is_copy = if is_fieldless && !is_generic { quote!({ <__flow::Probe<#name>>::IS_COPY }) } else { quote!(false) };
     let (own, written) = (quote!(#name #arguments), clause.into_iter().flat_map(|clause| &clause.predicates));
     let needed = is_generic.then(|| {
@@ -42,7 +61,7 @@ pub fn value(input: DeriveInput) -> TokenStream {
                 type Data = __flow::Plain<__flow::Whole<Self>>;
 
                 fn kind() -> __flow::Kind {
-                    __flow::custom_kind::<Self>(#is_fieldless)
+                    __flow::custom_kind::<Self>(#is_fieldless, __flow::#skipped)
                 }
             }
 

@@ -7,7 +7,7 @@ use syn::{Expr, visit_mut::VisitMut};
 use super::{Emitter, literals::widen_literals, rewrite::Rewriter};
 use crate::{
     plan::{Code, Compute, Form, Origin, Scope, Var},
-    tokens::{as_ident, ends_of, is_lower_case, name_of, unwrapped},
+    tokens::{ends_of, is_place},
 };
 
 /// What a generated loop sets up before its rows.
@@ -52,15 +52,6 @@ pub fn nested(items: impl DoubleEndedIterator<Item = impl ToTokens>) -> TokenStr
 /// A statement that makes a number of an open type `i64` or `f64`.
 pub fn settled(reference: TokenStream) -> TokenStream {
     quote!((&&&__flow::number(#reference)).__settle();)
-}
-
-/// Whether using the value would move it out of a variable.
-fn is_place(expr: &Expr) -> bool {
-    match unwrapped(expr) {
-        Expr::Field(_) | Expr::Index(_) => true,
-        Expr::Unary(unary) => matches!(unary.op, syn::UnOp::Deref(_)),
-        expr => as_ident(expr).is_some_and(|name| is_lower_case(&name_of(name))),
-    }
 }
 
 /// A reference that an error shows as the expression itself.

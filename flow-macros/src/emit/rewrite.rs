@@ -7,6 +7,7 @@ use syn::{
     visit_mut::{self, VisitMut},
 };
 
+use super::strict::Strict;
 use crate::tokens::{ends_of, for_each_known_argument, is_literal_number, macro_name};
 
 pub struct Rewriter<'a> {
@@ -28,6 +29,10 @@ impl Rewriter<'_> {
     /// A user's closure cannot return our error, so it unwinds.
     fn fail(&self) -> TokenStream {
         if self.closures > 0 { quote!(__flow::raise(__flow_error)) } else { quote!(return __flow::Err(__flow_error)) }
+    }
+
+    fn strict(&self) -> Strict {
+        Strict { anchor: self.anchor, fail: self.fail() }
     }
 
     /// A local that an error shows as `written`.
@@ -106,7 +111,8 @@ impl VisitMut for Rewriter<'_> {
             }
             _ => {}
         }
-        let is_rewritten = matches!(expr, Expr::Try(_) | Expr::Binary(_) | Expr::Unary(_));
+        let is_rewritten =
+            matches!(expr, Expr::Try(_) | Expr::Binary(_) | Expr::Unary(_) | Expr::MethodCall(_) | Expr::Path(_));
         let ends = is_rewritten.then(|| ends_of(expr));
         self.closures += is_closure;
         visit_mut::visit_expr_mut(self, expr);
@@ -115,7 +121,8 @@ impl VisitMut for Rewriter<'_> {
             Expr::Try(question) if self.closures == 0 => {
                 Some(self.question(&question.expr, question.question_token.span))
             }
-            Expr::Binary(binary) => self.binary(binary),
+            Expr::Binary(binary) => self.binary(binary).or_else(|| self.strict().rewrite(expr)),
+            Expr::MethodCall(_) | Expr::Path(_) => self.strict().rewrite(expr),
             Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => Some(self.negation(unary.op, &unary.expr)),
             _ => None,
         };
@@ -133,6 +140,12 @@ impl VisitMut for Rewriter<'_> {
     }
 
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_pat_mut(&mut self, pattern: &mut syn::Pat) {
+        if let syn::Pat::Guard(guarded) = pattern {
+            self.visit_expr_mut(&mut guarded.guard);
+        }
+    }
 
     fn visit_type_mut(&mut self, _: &mut syn::Type) {}
 

@@ -18,9 +18,18 @@ pub fn writer(var: Var) -> Ident {
 }
 
 /// Passes on the rows so far.
-pub fn flush(made: &[Var]) -> TokenStream {
+fn flush(made: &[Var]) -> TokenStream {
     let (writers, storages): (Vec<_>, Vec<_>) = made.iter().map(|&var| (writer(var), var as Storage)).unzip();
     quote!(__flow_picks.flush(__flow_emit, __flow::Vec::from([#((#storages, #writers.take())),*])))
+}
+
+/// Passes on the rows so far if their values are long, or if they are many and one row `multiplies`.
+pub fn flush_if_full(made: &[Var], multiplies: bool) -> TokenStream {
+    let flush = flush(made);
+    let watched =
+        multiplies.then(|| format_ident!("__flow_picks")).into_iter().chain(made.iter().map(|&var| writer(var)));
+    let watched: Vec<_> = watched.collect();
+    if watched.is_empty() { quote!() } else { quote!(if #(#watched.is_full())||* { #flush?; }) }
 }
 
 /// The body of a kernel around its loop. The rows before a failure are given before it.
@@ -66,10 +75,7 @@ impl Emitter<'_> {
             end.extend(quote!(#writer.push(#view);));
         }
         end.extend(quote!(__flow_picks.push(__flow_row);));
-        if explodes(actions) {
-            let flush = flush(&made);
-            end.extend(quote!(if __flow_picks.is_full() { #flush?; }));
-        }
+        end.extend(flush_if_full(&made, explodes(actions)));
         let row = self.actions(&mut frame, actions, end);
         let picks = if is_one_to_one(actions) { quote!(Counted) } else { quote!(Picks) };
         let body = around_loop(frame, picks, &made, quote!(for __flow_row in 0..__flow_rows { #row }));

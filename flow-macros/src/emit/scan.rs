@@ -9,7 +9,7 @@ use super::{
     code::{Frame, settled, site},
     literals::widen_literals,
     rewrite::Rewriter,
-    rows::{around_loop, flush, writer},
+    rows::{around_loop, flush_if_full, writer},
 };
 use crate::{
     plan::{Compute, Scan, State, Var},
@@ -42,7 +42,8 @@ impl Emitter<'_> {
         }
         let inits: TokenStream = scan.states.iter().map(|state| self.init(&mut frame, state)).collect();
         let gives: TokenStream = shown.map(|state| self.give_state(&mut frame, state)).collect();
-        let give = quote!(#gives __flow_picks.push(__flow_row););
+        let flush = flush_if_full(&made, false);
+        let give = quote!(#gives __flow_picks.push(__flow_row); #flush);
         let (after_row, after_key) = match (&scan.shown_keys, body.emits.is_empty()) {
             (Some(_), _) => (quote!(), quote!(let __flow_row = __flow_span.rows.start; #give)),
             (None, true) => (give, quote!()),
@@ -193,11 +194,11 @@ impl Emitter<'_> {
                 computes.extend(quote!(if false { #draft.writer(0).push(#emitted); }));
             }
         }
-        let flush = flush(made);
+        let flush = flush_if_full(made, true);
         quote!({
             #computes #writes
             __flow_picks.push(__flow_row);
-            if __flow_picks.is_full() { #flush?; }
+            #flush
         })
     }
 

@@ -1,6 +1,6 @@
-//! Arrow arrays from columns. A value is stored exactly or refused.
+//! Arrow arrays from columns. A value is stored exactly, or is refused or warned of.
 
-use std::{panic::AssertUnwindSafe, ptr::NonNull, sync::Arc};
+use std::{cell::Cell, panic::AssertUnwindSafe, ptr::NonNull, sync::Arc};
 
 use arrow_array::{
     ArrayRef, ArrowPrimitiveType, BooleanArray, ListArray, PrimitiveArray, RecordBatch, RecordBatchOptions,
@@ -20,7 +20,8 @@ use crate::{
     error::{Error, Result},
     io::cell::text_printer,
     row::Field,
-    value::{Item, Kind, Plain, Reader, Stored, Text, Type, values},
+    run::Warnings,
+    value::{Item, Kind, Plain, Reader, RoundTo, Stored, Text, Type, values},
 };
 
 /// How to lay out text.
@@ -38,15 +39,31 @@ const DEFAULT_SCALE: u32 = 18;
 
 pub fn schema_of(fields: &[Field], texts: Texts) -> Result<SchemaRef> {
     let field = |field: &Field| {
-        let blank = Exporter { scale: field.scale, texts }.array(&field.ty, &field.ty.builder().finish())?;
+        let blank =
+            Exporter { scale: field.scale, texts, on_rounding: None }.array(&field.ty, &field.ty.builder().finish())?;
         Ok(ArrowField::new(field.header, blank.data_type().clone(), field.ty.nullable))
     };
     Ok(Arc::new(Schema::new(fields.iter().map(field).collect::<Result<Vec<_>>>()?)))
 }
 
-pub fn record_batch(schema: &SchemaRef, fields: &[Field], batch: &Batch, texts: Texts) -> Result<RecordBatch> {
+/// With `warnings`, a decimal that has too many places for the default scale is rounded.
+pub fn record_batch(
+    schema: &SchemaRef,
+    fields: &[Field],
+    batch: &Batch,
+    texts: Texts,
+    warnings: Option<&Warnings>,
+) -> Result<RecordBatch> {
     let array = |(field, (_, column)): (&Field, &(_, Column))| {
-        let array = Exporter { scale: field.scale, texts }.array(&field.ty, column);
+        let warn = || {
+            let text = format!(
+                "column `{}` is rounded to {DEFAULT_SCALE} decimal places; choose its places with `#[column(scale = …)]` in an `into` type, and `round_to`",
+                field.header
+            );
+            warnings.iter().for_each(|warnings| warnings.add(&text));
+        };
+        let on_rounding = (warnings.is_some() && field.scale.is_none()).then_some(&warn as _);
+        let array = Exporter { scale: field.scale, texts, on_rounding }.array(&field.ty, column);
         array.map_err(|error| error.within(format_args!("cannot write column `{}`", field.header)))
     };
     let arrays = fields.iter().zip(batch.columns()).map(array).collect::<Result<_>>()?;
@@ -106,12 +123,14 @@ fn within_38_digits(digits: i128) -> Option<i128> {
 }
 
 #[derive(Clone, Copy)]
-struct Exporter {
+struct Exporter<'a> {
     scale: Option<u32>,
     texts: Texts,
+    /// Without it, nothing is rounded.
+    on_rounding: Option<&'a dyn Fn()>,
 }
 
-impl Exporter {
+impl Exporter<'_> {
     fn array(self, ty: &Type, column: &Column) -> Result<ArrayRef> {
         const TOO_LONG: &str = "has more than 38 digits";
         Ok(match &ty.kind {
@@ -173,14 +192,21 @@ impl Exporter {
 
     fn decimals(self, column: &Column) -> Result<ArrayRef> {
         let scale = self.scale.unwrap_or(DEFAULT_SCALE);
+        let has_rounded = Cell::new(false);
         let digits = |number: Decimal| {
-            let number = if number.scale() > scale { number.normalize() } else { number };
+            let mut number = if number.scale() > scale { number.normalize() } else { number };
+            if number.scale() > scale && self.on_rounding.is_some() {
+                has_rounded.set(true);
+                number = number.round_to(scale);
+            }
             within_38_digits(number.mantissa().checked_mul(10i128.checked_pow(scale.checked_sub(number.scale())?)?)?)
         };
         let problem = format!(
             "does not fit 38 digits with {scale} decimal places; round it, or set `#[column(scale = …)]` in an `into` type"
         );
-        decimals(converted(column, digits, &problem)?, scale)
+        let array = converted(column, digits, &problem)?;
+        self.on_rounding.filter(|_| has_rounded.get()).inspect(|warn| warn());
+        decimals(array, scale)
     }
 
     /// Microseconds reach every year; nanoseconds only reach 1677 to 2262.

@@ -1,6 +1,10 @@
 //! A column from an Arrow array of any layout. Numbers and text share the array's memory.
 
-use arrow_array::{Array, GenericListArray, OffsetSizeTrait, StringViewArray, cast::AsArray};
+use arrow_array::{
+    Array, BinaryArray, BinaryViewArray, GenericListArray, LargeBinaryArray, OffsetSizeTrait,
+    cast::AsArray,
+    types::{Int16Type, Int32Type, Int64Type, RunEndIndexType},
+};
 use arrow_schema::DataType;
 
 use super::scalars;
@@ -25,6 +29,7 @@ pub fn can_import(ty: &Type, from: &DataType) -> bool {
     match (&ty.kind, from) {
         (_, Null) => true,
         (_, Dictionary(_, values)) => can_import(ty, values),
+        (_, RunEndEncoded(_, values)) => can_import(ty, values.data_type()),
         (Kind::Text | Kind::Custom { .. }, from) => is_text(from),
         (Kind::List { item, .. }, List(from) | LargeList(from) | FixedSizeList(from, _)) => {
             can_import(item, from.data_type())
@@ -64,6 +69,11 @@ fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
         let rows: Vec<_> =
             keys.map(|(row, key)| if dictionary.keys().is_valid(row) { key as u32 } else { NO_ROW }).collect();
         return import_picked(ty, dictionary.values(), &rows);
+    }
+    if let Some((values, mut picks)) = runs_of(array) {
+        let first = picks[0];
+        picks.iter_mut().for_each(|pick| *pick -= first);
+        return import_picked(ty, &values.slice(first as usize, picks[picks.len() - 1] as usize + 1), &picks);
     }
     let data = match &ty.kind {
         Kind::Text => texts(array)?,
@@ -160,20 +170,22 @@ fn list_items(array: &dyn Array) -> (Vec<usize>, arrow_array::ArrayRef) {
 }
 
 fn texts(array: &dyn Array) -> Result<Box<dyn Data>, Refusal> {
-    let from_bytes = |bytes: arrow_array::BinaryViewArray| {
-        let texts = bytes
-            .iter()
-            .enumerate()
-            .map(|(row, bytes)| bytes.map(str::from_utf8).transpose().map_err(|_| (row, NOT_TEXT.to_owned())));
-        texts.collect::<Result<StringViewArray, _>>()
+    let views: BinaryViewArray = match array.data_type() {
+        DataType::Utf8 => (&BinaryArray::from(array.as_string::<i32>().clone())).into(),
+        DataType::LargeUtf8 => (&LargeBinaryArray::from(array.as_string::<i64>().clone())).into(),
+        DataType::Utf8View => array.as_string_view().clone().to_binary_view(),
+        DataType::Binary => array.as_binary::<i32>().into(),
+        DataType::LargeBinary => array.as_binary::<i64>().into(),
+        _ => array.as_binary_view().clone(),
     };
-    let views = match array.data_type() {
-        DataType::Utf8 => array.as_string::<i32>().into(),
-        DataType::LargeUtf8 => array.as_string::<i64>().into(),
-        DataType::Utf8View => array.as_string_view().clone(),
-        DataType::Binary => from_bytes(array.as_binary::<i32>().into())?,
-        DataType::LargeBinary => from_bytes(array.as_binary::<i64>().into())?,
-        _ => from_bytes(array.as_binary_view().clone())?,
-    };
-    Ok(String::erase(Text::from_arrow(&views)))
+    Text::from_arrow(&views).map(String::erase).map_err(|row| (row, NOT_TEXT.to_owned()))
+}
+
+/// The values of a run-end encoded array, and which of them each row has.
+fn runs_of(array: &dyn Array) -> Option<(&dyn Array, Vec<u32>)> {
+    fn of<R: RunEndIndexType>(array: &dyn Array) -> Option<(&dyn Array, Vec<u32>)> {
+        let runs = array.as_run_opt::<R>()?;
+        Some((runs.values(), (0..runs.len()).map(|row| runs.get_physical_index(row) as u32).collect()))
+    }
+    of::<Int16Type>(array).or_else(|| of::<Int32Type>(array)).or_else(|| of::<Int64Type>(array))
 }

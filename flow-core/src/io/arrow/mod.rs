@@ -14,7 +14,6 @@ pub use import::{NOT_TEXT, Refusal, import, import_rows, refuse_nulls};
 pub use source::Binding;
 #[cfg(any(feature = "parquet", feature = "ipc"))]
 pub use source::{decoding, inferred};
-#[cfg(feature = "parquet")]
-pub use writer::size_of;
+
 #[cfg(any(feature = "parquet", feature = "ipc"))]
 pub use writer::{BatchFile, ColumnEncoder, Failure};

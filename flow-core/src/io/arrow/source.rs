@@ -23,9 +23,11 @@ impl Binding {
     pub fn new(schema: &Schema, wanted: Wanted<'_>) -> Result<Self> {
         let names: Vec<_> = schema.fields().iter().map(|field| field.name().clone()).collect();
         let places = bind(wanted.fields, &names)?;
-        for (field, &place) in wanted.fields.iter().zip(&places) {
+        for (number, (field, &place)) in wanted.fields.iter().zip(&places).enumerate() {
             let stored = schema.field(place).data_type();
-            if !can_import(&field.ty, stored) {
+            // No declaration could be right for a column of an unreadable type, so it is an error only to use one.
+            let matters = || rust_type(stored).is_some() || wanted.used.iter().any(|&(used, _)| used == number);
+            if !can_import(&field.ty, stored) && matters() {
                 let cure = rust_type(stored)
                     .map_or("leave it out of the row type".to_owned(), |ty| format!("declare it as `{ty}`"));
                 let message = format_args!(
@@ -106,6 +108,7 @@ fn rust_type(data_type: &DataType) -> Option<String> {
         Timestamp(_, Some(_)) => "Timestamp",
         Duration(_) => "SignedDuration",
         Dictionary(_, values) => return rust_type(values),
+        RunEndEncoded(_, values) => return rust_type(values.data_type()),
         List(item) | LargeList(item) | FixedSizeList(item, _) => return Some(format!("Vec<{}>", field_type(item)?)),
         Struct(fields) if fields.len() <= 12 => {
             let fields = fields.iter().map(|field| field_type(field)).collect::<Option<Vec<_>>>()?;

@@ -1,9 +1,9 @@
-//! Feeds a columnar file. Rows are regrouped by their own count and size, so that the file's bytes
+//! Feeds a columnar file. Rows are regrouped by their own count and weight, so that the file's bytes
 //! do not depend on how they arrived.
 
 use std::path::Path;
 
-use arrow_array::{Array, RecordBatch};
+use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
 use super::export::{Texts, record_batch, schema_of};
@@ -12,14 +12,18 @@ use crate::{
     error::{Error, Result},
     io::{
         format::{Encoder, FileWriter, Piece},
-        output::{Output, Staged},
+        output::Output,
+        staging::Staged,
     },
     row::Field,
+    run::Run,
 };
 
 const CHUNK_ROWS: usize = 8192;
-/// A chunk that is larger than this is halved.
-const CHUNK_BYTES: usize = 64 << 20;
+const CHUNK_WEIGHT: usize = 2 << 20;
+
+/// What a thread that encodes takes: its rows, and their encoded and compressed forms.
+const ENCODER_BYTES: usize = 96 << 20;
 
 /// A format that takes record batches.
 pub trait BatchFile {
@@ -33,14 +37,15 @@ pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Create = fn(Output, &SchemaRef, &Path, usize) -> Result<Box<dyn BatchFile>, Failure>;
 
 pub struct ColumnEncoder<'a> {
+    run: &'a Run,
     fields: &'a [Field],
     schema: SchemaRef,
     create: Create,
 }
 
 impl<'a> ColumnEncoder<'a> {
-    pub fn boxed(fields: &'a [Field], create: Create) -> Result<Box<dyn Encoder + 'a>> {
-        Ok(Box::new(Self { fields, schema: schema_of(fields, Texts::Offsets)?, create }))
+    pub fn boxed(run: &'a Run, fields: &'a [Field], create: Create) -> Result<Box<dyn Encoder + 'a>> {
+        Ok(Box::new(Self { run, fields, schema: schema_of(fields, Texts::Offsets)?, create }))
     }
 }
 
@@ -51,30 +56,19 @@ impl Encoder for ColumnEncoder<'_> {
 
     fn begin(&self, output: Output, path: &Path, threads: usize) -> Result<Box<dyn FileWriter + '_>> {
         let name = output.name().to_owned();
+        let threads = threads.min(self.run.memory.limit / ENCODER_BYTES).max(1);
         let file = (self.create)(output, &self.schema, path, threads).map_err(|failure| failed(&name, failure))?;
-        Ok(Box::new(ColumnWriter {
-            name,
-            fields: self.fields,
-            schema: self.schema.clone(),
-            pending: Vec::new(),
-            rows: 0,
-            file,
-        }))
+        Ok(Box::new(ColumnWriter { name, encoder: self, pending: Vec::new(), rows: 0, weight: 0, file }))
     }
 }
 
 struct ColumnWriter<'a> {
     name: String,
-    fields: &'a [Field],
-    schema: SchemaRef,
+    encoder: &'a ColumnEncoder<'a>,
     pending: Vec<Batch>,
     rows: usize,
+    weight: usize,
     file: Box<dyn BatchFile>,
-}
-
-/// The bytes of a batch's values, whatever room its buffers have.
-pub fn size_of(batch: &RecordBatch) -> usize {
-    batch.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum()
 }
 
 fn failed(name: &str, failure: Failure) -> Error {
@@ -89,14 +83,15 @@ fn failed(name: &str, failure: Failure) -> Error {
 impl FileWriter for ColumnWriter<'_> {
     fn push(&mut self, piece: Piece) -> Result<()> {
         let Piece::Columns(mut batch) = piece else { unreachable!("one encoder makes the pieces and the writer") };
-        while self.rows + batch.rows() >= CHUNK_ROWS {
-            let taken = CHUNK_ROWS - self.rows;
-            self.pending.push(batch.slice(0..taken));
-            self.flush()?;
-            batch = batch.slice(taken..batch.rows());
+        while batch.rows() > 0 {
+            let rows = batch.rows_reaching(0..batch.rows().min(CHUNK_ROWS - self.rows), CHUNK_WEIGHT - self.weight);
+            self.rows += rows;
+            self.weight += batch.weight(0..rows);
+            self.pending.push(batch.split_off_front(rows));
+            if self.rows == CHUNK_ROWS || self.weight >= CHUNK_WEIGHT {
+                self.flush()?;
+            }
         }
-        self.rows += batch.rows();
-        self.pending.push(batch);
         Ok(())
     }
 
@@ -111,21 +106,10 @@ impl FileWriter for ColumnWriter<'_> {
 impl ColumnWriter<'_> {
     fn flush(&mut self) -> Result<()> {
         self.rows = 0;
+        self.weight = 0;
+        let ColumnEncoder { run, schema, fields, .. } = self.encoder;
         let chunk = Batch::concat(&std::mem::take(&mut self.pending));
-        self.write(chunk)
-    }
-
-    fn write(&mut self, chunk: Batch) -> Result<()> {
-        let (rows, half) = (chunk.rows(), chunk.rows() / 2);
-        // Exporting comes first where it can, as only its size depends on the values alone.
-        let exported = (chunk.bytes() < 1 << 30 || rows == 1)
-            .then(|| record_batch(&self.schema, self.fields, &chunk, Texts::Offsets));
-        match exported.transpose()? {
-            _ if rows == 0 => Ok(()),
-            Some(batch) if rows == 1 || size_of(&batch) <= CHUNK_BYTES => {
-                self.file.push(batch).map_err(|failure| failed(&self.name, failure))
-            }
-            _ => self.write(chunk.slice(0..half)).and_then(|()| self.write(chunk.slice(half..rows))),
-        }
+        let batch = record_batch(schema, fields, &chunk, Texts::Offsets, Some(&run.warnings))?;
+        self.file.push(batch).map_err(|failure| failed(&self.name, failure))
     }
 }

@@ -20,6 +20,7 @@ use crate::{
         paths::{InputFile, is_standard},
     },
     row::Field,
+    run::Run,
 };
 
 pub struct IpcCodec;
@@ -33,8 +34,8 @@ impl Codec for IpcCodec {
         Ok(examined.map(|(input, layout, piped)| Arc::new(layout.reader(input, opening.wanted, piped)) as _).collect())
     }
 
-    fn encoder<'a>(&self, _: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
-        ColumnEncoder::boxed(fields, |output, schema, path, _| create(output, schema, path))
+    fn encoder<'a>(&self, run: &'a Run, _: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
+        ColumnEncoder::boxed(run, fields, |output, schema, path, _| create(output, schema, path))
     }
 
     fn infer(&self, _: &FileSpec, input: &InputFile) -> Result<Vec<Inferred>> {

@@ -2,10 +2,10 @@
 
 use std::{path::Path, sync::Arc};
 
-use encoding_rs::{Encoding, UTF_8};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
+    encoding::TextEncoding,
     file::{TextFile, survey_on_cluster},
     input::{TextInput, TextLayout},
     records::Syntax,
@@ -13,14 +13,16 @@ use super::{
 };
 use crate::{
     batch::Batch,
-    error::{Error, Result, quoted},
+    error::Result,
     io::{
         columns::Wanted,
         format::{Codec, Encoder, FileSpec, FileTasks, FileWriter, Inferred, Opening, Piece},
-        output::{Output, Staged},
+        output::Output,
         paths::InputFile,
+        staging::Staged,
     },
     row::Field,
+    run::Run,
 };
 
 /// All that is particular to one text format.
@@ -71,31 +73,33 @@ impl<F: TextFormat> Codec for TextCodec<F> {
     fn open<'r>(&self, opening: Opening<'r>, inputs: &[InputFile]) -> Result<Vec<Arc<dyn FileTasks + 'r>>> {
         let Opening { run, spec, wanted, .. } = opening;
         let examined = opening.examine(inputs, |input| {
-            let (mut text, mut window) = TextInput { spec, input: input.clone() }.start()?;
+            let (mut text, mut window) =
+                TextInput { spec, input: input.clone(), memory_limit: run.memory.limit }.start()?;
             let sample = window.sample().map_err(|error| input.failed(error))?;
+            // Spark and others leave an empty part for a partition with no rows.
+            if opening.are_parts && sample.bytes.is_empty() {
+                return Ok((None, None));
+            }
             let settled = self.0.settle(sample, spec, wanted.fields, &mut text).map_err(|error| error.within(input))?;
-            Ok(((text, settled), input.size().is_none().then_some(window)))
+            Ok((Some((text, settled)), input.size().is_none().then_some(window)))
         })?;
-        let file = |(input, (text, settled), piped)| {
-            Arc::new(TextFile::new(opening, input, text, self.0.syntax(settled, wanted), piped))
+        let file = |(input, learnt, piped): (_, Option<_>, _)| {
+            let (text, settled) = learnt?;
+            Some(Arc::new(TextFile::new(opening, input, text, self.0.syntax(settled, wanted), piped)))
         };
-        let files: Vec<_> = examined.map(file).collect();
+        let files: Vec<_> = examined.filter_map(file).collect();
         if !run.is_local() {
             survey_on_cluster(run, &files)?;
         }
         Ok(files.into_iter().map(|file| file as _).collect())
     }
 
-    fn encoder<'a>(&self, spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
-        let encoding = spec.encoding()?;
-        if encoding.output_encoding() != encoding {
-            return Err(Error::usage(format_args!("{} can be read but not written", encoding.name())));
-        }
-        Ok(Box::new(TextEncoder { printer: self.0.printer(spec, fields)?, encoding }))
+    fn encoder<'a>(&self, _: &'a Run, spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
+        Ok(Box::new(TextEncoder { encoding: TextEncoding::of(spec)?, printer: self.0.printer(spec, fields)? }))
     }
 
     fn infer(&self, spec: &FileSpec, input: &InputFile) -> Result<Vec<Inferred>> {
-        let (_, mut window) = TextInput { spec, input: input.clone() }.start()?;
+        let (_, mut window) = TextInput { spec, input: input.clone(), memory_limit: 1 << 31 }.start()?;
         let sample = window.sample().map_err(|error| input.failed(error))?;
         self.0.infer(sample, spec).map_err(|error| error.within(input))
     }
@@ -103,35 +107,19 @@ impl<F: TextFormat> Codec for TextCodec<F> {
 
 struct TextEncoder<'a> {
     printer: Box<dyn RowPrinter + 'a>,
-    encoding: &'static Encoding,
-}
-
-impl TextEncoder<'_> {
-    fn transcoded(&self, text: Vec<u8>) -> Result<Vec<u8>> {
-        if self.encoding == UTF_8 {
-            return Ok(text);
-        }
-        let text = String::from_utf8_lossy(&text);
-        let (bytes, _, has_failed) = self.encoding.encode(&text);
-        match text.matches(|c: char| has_failed && self.encoding.encode(c.encode_utf8(&mut [0; 4])).2).next() {
-            Some(c) => {
-                Err(Error::data(format_args!("cannot write {} in {}; use UTF-8", quoted(c), self.encoding.name())))
-            }
-            None => Ok(bytes.into_owned()),
-        }
-    }
+    encoding: TextEncoding,
 }
 
 impl Encoder for TextEncoder<'_> {
     fn encode(&self, batch: Batch) -> Result<Piece> {
         let mut out = Vec::new();
         self.printer.print(&batch, &mut out)?;
-        self.transcoded(out).map(Piece::Text)
+        self.encoding.encode(out).map(Piece::Text)
     }
 
     fn begin(&self, mut output: Output, _: &Path, _: usize) -> Result<Box<dyn FileWriter + '_>> {
         let Framing { start, skipped, end } = self.printer.framing();
-        output.put(&self.transcoded(start)?)?;
+        output.put(&self.encoding.encode(start)?)?;
         Ok(Box::new(TextWriter { output, skipped, end }))
     }
 }

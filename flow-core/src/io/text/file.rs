@@ -74,8 +74,8 @@ impl<'a> TextFile<'a> {
         syntax: Box<dyn Syntax + 'a>,
         piped: Option<Window>,
     ) -> Self {
-        let Opening { run, spec, wanted, rejects } = opening;
-        let origin = TextInput { spec, input };
+        let Opening { run, spec, wanted, rejects, .. } = opening;
+        let origin = TextInput { spec, input, memory_limit: run.memory.limit };
         let task_bytes = run.config.task_bytes as u64;
         let piped = Mutex::new(piped);
         let mut file = Self { origin, layout, syntax, wanted, rejects, piped, task_bytes, ends: Vec::new() };

@@ -1,13 +1,16 @@
 //! From a file's bytes to UTF-8: decompression, byte order marks and encodings.
 
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufReader, Cursor, Read};
 
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
-use super::window::Window;
+use super::{
+    decoders::{Gzip, Transcoder},
+    window::Window,
+};
 use crate::{
-    error::Result,
+    error::{Error, ErrorKind, Result},
     io::{
         cell::Style,
         format::FileSpec,
@@ -18,13 +21,14 @@ use crate::{
 pub struct TextInput<'a> {
     pub spec: &'a FileSpec,
     pub input: InputFile,
+    pub memory_limit: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TextLayout {
     /// The length of the byte order mark, if the text can be read from any offset of the file.
     pub(super) seekable_after: Option<usize>,
-    /// Whether bad bytes have been turned into U+FFFD.
+    /// Whether the file is in another encoding than UTF-8.
     pub(super) is_transcoded: bool,
     /// The bytes and the lines before the first record.
     pub skipped: (usize, u64),
@@ -42,15 +46,29 @@ impl TextInput<'_> {
     /// The text from its start.
     pub fn start(&self) -> Result<(TextLayout, Window)> {
         let (labelled, reader) = (self.spec.encoding()?, self.input.reader()?);
-        self.decode(labelled, reader).map_err(|error| self.input.failed(error))
+        self.decode(labelled, reader).map_err(|error| match self.input.failed(error) {
+            error if error.to_string().contains("too much memory") => Error::new(
+                ErrorKind::Limit,
+                format_args!(
+                    "{} was compressed with a window that is larger than `memory_limit` (--memory)",
+                    self.input
+                ),
+            ),
+            error => error,
+        })
     }
 
     fn decode(&self, labelled: &'static Encoding, reader: Box<dyn Read + Send>) -> io::Result<(TextLayout, Window)> {
         let compression = Compression::of(self.input.path());
         let mut reader: Box<dyn Read + Send> = match compression {
             Compression::None => reader,
-            Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(reader)),
-            Compression::Zstd => Box::new(zstd::Decoder::new(reader)?),
+            Compression::Gzip => Box::new(Gzip::new(BufReader::with_capacity(32 << 10, reader))),
+            Compression::Zstd => {
+                let mut decoder = zstd::Decoder::new(reader)?;
+                // The library refuses a window of over 128 MiB unless it is told otherwise.
+                decoder.window_log_max(self.memory_limit.max(1 << 27).ilog2().min(31))?;
+                Box::new(decoder)
+            }
         };
         let mut head = Vec::new();
         reader.by_ref().take(3).read_to_end(&mut head)?;
@@ -58,7 +76,7 @@ impl TextInput<'_> {
         let mut reader: Box<dyn Read + Send> = Box::new(Cursor::new(head.split_off(mark)).chain(reader));
         let is_transcoded = encoding != UTF_8;
         if is_transcoded {
-            reader = Box::new(encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(reader));
+            reader = Box::new(Transcoder::new(BufReader::new(reader), encoding.new_decoder_without_bom_handling()));
         }
         let is_seekable = compression == Compression::None && !is_transcoded && self.input.size().is_some();
         let layout = TextLayout {

@@ -1,6 +1,8 @@
 //! What the text formats share: decoding, cutting a file into tasks, and reporting bad records.
 
 mod codec;
+mod decoders;
+mod encoding;
 mod file;
 mod input;
 mod records;

@@ -6,7 +6,7 @@ use super::{
     window::Window,
 };
 use crate::{
-    batch::{BATCH_ROWS, Batch, Sink, rows_where},
+    batch::{BATCH_BYTES, BATCH_ROWS, Batch, Sink, rows_where},
     error::{Error, ErrorKind, Result},
     io::{
         cell::{Cells, Quoting, Span, parse_cells},
@@ -94,6 +94,8 @@ pub(super) struct Records<'a> {
 impl Records<'_> {
     /// Reads the records that start in the next `stop` bytes, which the window holds, or else all.
     pub fn read(&self, window: &mut Window, mut stop: Option<usize>, sink: Sink<'_>) -> Result<()> {
+        // A batch costs something for each column, so wide rows come in longer stretches.
+        let usual = (self.wanted.used.len() << 11).clamp(STRETCH_BYTES, BATCH_BYTES);
         let longest = self.origin.spec.max_record_bytes + 1;
         let (mut splitter, mut stretch, mut wanted) = (self.syntax.splitter(), Stretch::default(), 0);
         while stop != Some(0) {
@@ -102,7 +104,7 @@ impl Records<'_> {
             wanted = longest.min(if is_retry {
                 wanted.max(STRETCH_BYTES / 8) * 4
             } else {
-                stop.unwrap_or(usize::MAX).min(STRETCH_BYTES)
+                stop.unwrap_or(usize::MAX).min(usual)
             });
             let (bytes, is_last) = match stop {
                 Some(stop) if wanted <= stop => window.held(wanted),
@@ -179,14 +181,11 @@ impl Records<'_> {
         let bytes = &bytes[..stretch.used];
         let text = simdutf8::basic::from_utf8(bytes)
             .unwrap_or_else(|_| bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
-        let replaced = if self.layout.is_transcoded { text.find(char::REPLACEMENT_CHARACTER) } else { None };
-        if let Some(offset) = replaced {
-            stretch.end_at(
-                offset,
-                "these bytes are not text in the file's encoding; name the right one with `encoding(label)`".into(),
-            );
-        } else if text.len() < bytes.len() {
-            let reason = "these bytes are not UTF-8; name the file's encoding, as in `encoding(\"windows-1252\")`";
+        if text.len() < bytes.len() {
+            let reason = match self.layout.is_transcoded {
+                true => "these bytes are not text in the file's encoding; name the right one with `encoding(label)`",
+                false => "these bytes are not UTF-8; name the file's encoding, as in `encoding(\"windows-1252\")`",
+            };
             stretch.end_at(text.len(), reason.into());
         }
         text

@@ -1,7 +1,10 @@
-//! Finds the rows that have a key. The rows of one key lie together, in their order.
+//! Finds the rows that have a key.
+//!
+//! Each row has an entry with its hash, and a counting sort puts the entries in buckets. So the rows of one
+//! key lie together and in their order, whatever the seed. All of it is in memory.
 
 use crate::{
-    batch::{BATCH_ROWS, Batch, ColumnId, NO_ROW, Pick, prefer_huge_pages, rows_where},
+    batch::{BATCH_ROWS, Batch, ColumnId, NO_ROW, Pick, Tally, cut_picks, prefer_huge_pages, rows_where},
     error::Result,
     keys::{KeyColumn, hash_is_exact, hash_rows, scramble},
     run::{Part, Run},
@@ -34,6 +37,8 @@ pub struct Index {
 
     entries: Vec<Entry>,
     shift: u32,
+    /// No row weighs more.
+    heaviest: usize,
 }
 
 /// Takes rows of the probing batch, in order, and the indexed row that each matches.
@@ -59,6 +64,7 @@ impl Index {
             bounds: Vec::new(),
             entries: Vec::new(),
             shift: 64 - bits,
+            heaviest: 0,
         };
         let shards = 1usize << (bits - shard_bits);
         let threads = if probes.is_none() { run.threads } else { 1 };
@@ -68,11 +74,15 @@ impl Index {
             .parallel(threads, chunks, |(part, chunk): (Part, u32)| {
                 let batch = part.load(run)?;
                 let routed = index.route(&batch, chunk << chunk_bits, shards, shard_bits);
-                Ok((batch, routed))
+                Ok(((batch.heaviest(), batch), routed))
             })?
             .into_iter()
             .unzip();
-        let of_shard = |shard: usize| routed.iter().map(move |(entries, ends)| &entries[ends[shard]..ends[shard + 1]]);
+        let (weights, chunks): (Vec<_>, Vec<_>) = chunks.into_iter().unzip();
+        index.heaviest = weights.into_iter().max().unwrap_or(0);
+        let of_shard = |shard: usize| {
+            routed.iter().map(move |(entries, ends)| &entries[ends[shard] as usize..ends[shard + 1] as usize])
+        };
 
         let total: usize = routed.iter().map(|(entries, _)| entries.len()).sum();
         let (mut bounds, mut entries) = (vec![0; (1 << bits) + 1], vec![[0; 3]; total]);
@@ -87,14 +97,11 @@ impl Index {
         }
         run.parallel(threads, jobs, |(shard, start, ends, entries)| {
             let bucket = |entry: &Entry| index.bucket(hash_of(*entry)) & ((1 << shard_bits) - 1);
-            of_shard(shard).for_each(|routed| routed.iter().for_each(|entry| ends[bucket(entry)] += 1));
-            ends.iter_mut().fold(start, |start, count| start + std::mem::replace(count, start));
+            let mut tally = Tally::new(ends);
+            of_shard(shard).for_each(|routed| routed.iter().for_each(|entry| tally.count(bucket(entry))));
+            let mut placer = tally.into_placer(start);
             for routed in of_shard(shard) {
-                for entry in routed {
-                    let end = &mut ends[bucket(entry)];
-                    entries[(*end - start) as usize] = *entry;
-                    *end += 1;
-                }
+                routed.iter().for_each(|entry| entries[(placer.place(bucket(entry)) - start) as usize] = *entry);
             }
             Ok(())
         })?;
@@ -109,21 +116,31 @@ impl Index {
     }
 
     /// A chunk's entries in order of shard, and the shards' bounds. A null key gets no entry.
-    fn route(&self, batch: &Batch, first: u32, shards: usize, shard_bits: u32) -> (Vec<Entry>, Vec<usize>) {
+    fn route(&self, batch: &Batch, first: u32, shards: usize, shard_bits: u32) -> (Vec<Entry>, Vec<u32>) {
         let hashes = hash_rows(&self.keys, batch, self.seed);
         let valid = valid_keys(&self.keys, batch);
         let present = || hashes.iter().enumerate().filter(|(row, _)| valid.iter().all(|valid| valid[*row]));
-        let mut ends = vec![0; shards + 1];
-        present().for_each(|(_, &hash)| ends[1 + (self.bucket(hash) >> shard_bits)] += 1);
-        let total = ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        let shard = |hash: u64| self.bucket(hash) >> shard_bits;
+        let mut bounds = vec![0; shards + 1];
+        let mut tally = Tally::new(&mut bounds[1..]);
+        let total = present().inspect(|&(_, &hash)| tally.count(shard(hash))).count();
+        let mut placer = tally.into_placer(0);
         let mut entries = vec![[0; 3]; total];
         prefer_huge_pages(&mut entries);
         for (row, &hash) in present() {
-            let end = &mut ends[1 + (self.bucket(hash) >> shard_bits)];
-            entries[*end] = [hash as u32, (hash >> 32) as u32, first + row as u32];
-            *end += 1;
+            entries[placer.place(shard(hash)) as usize] = [hash as u32, (hash >> 32) as u32, first + row as u32];
         }
-        (entries, ends)
+        (entries, bounds)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.chunks.iter().map(Batch::bytes).sum::<usize>()
+            + size_of_val(&self.bounds[..])
+            + size_of_val(&self.entries[..])
+    }
+
+    fn locate(&self, row: u32) -> (&Batch, usize) {
+        (&self.chunks[(row >> self.chunk_bits) as usize], row as usize & ((1 << self.chunk_bits) - 1))
     }
 
     pub fn rows(&self) -> usize {
@@ -144,9 +161,8 @@ impl Index {
         Batch::interleave(&self.chunks, own.ids(), &picks)
     }
 
-    /// Gives every pair of rows with equal keys, a batch of pairs at a time. With `one_will_do`,
-    /// it may leave out a row's matches after the first.
-    pub fn probe(&self, keys: &[KeyColumn], batch: &Batch, one_will_do: bool, matches: Matches<'_>) -> Result<()> {
+    /// Looks up the keys of a batch.
+    pub fn probe<'a>(&'a self, keys: &'a [KeyColumn], batch: &'a Batch) -> Probe<'a> {
         let hashes = hash_rows(keys, batch, self.seed);
         // These loops have no branches, so their cache misses overlap.
         let span = |&hash: &u64| self.bounds[self.bucket(hash)..][..2].try_into().expect("two bounds");
@@ -154,67 +170,91 @@ impl Index {
         for valid in valid_keys(keys, batch) {
             spans.iter_mut().zip(valid).for_each(|(span, &valid)| span[1] = if valid { span[1] } else { span[0] });
         }
-        let rows = rows_where(spans.len(), |row| spans[row][0] < spans[row][1]);
-        let firsts: Vec<Entry> = rows.iter().map(|&row| self.entries[spans[row as usize][0] as usize]).collect();
+        Probe { index: self, keys, batch, hashes, spans, heaviest: batch.heaviest() + self.heaviest }
+    }
+}
 
-        let is_exact = hash_is_exact(keys);
-        let (mut own, mut indexed, mut count) = (vec![0; hashes.len() + 1], vec![0; hashes.len() + 1], 0);
-        let mut flush = |own: &[u32], indexed: &[u32]| match is_exact {
-            true => matches(own, indexed),
-            false => self.give_equal(keys, batch, own, indexed, matches),
-        };
-        for (&row, first) in rows.iter().zip(firsts) {
-            let (hash, [start, end]) = (hashes[row as usize], spans[row as usize]);
-            let (mut entry, mut next) = (first, start);
+/// The rows of a batch, each with the entries that it has yet to be paired with.
+pub struct Probe<'a> {
+    index: &'a Index,
+    keys: &'a [KeyColumn],
+    batch: &'a Batch,
+    hashes: Vec<u64>,
+    spans: Vec<[u32; 2]>,
+    /// No pair weighs more.
+    heaviest: usize,
+}
+
+impl Probe<'_> {
+    /// Gives the pairs with equal keys among each row's next `most` entries, a batch of pairs at a time.
+    pub fn pairs(&self, most: u32, matches: Matches<'_>) -> Result<()> {
+        let Self { index, hashes, spans, .. } = self;
+        let rows = rows_where(spans.len(), |row| spans[row][0] < spans[row][1]);
+        let firsts: Vec<Entry> = rows.iter().map(|&row| index.entries[spans[row as usize][0] as usize]).collect();
+        let mut own = vec![0; hashes.len() + 1];
+        let mut indexed = own.clone();
+        let mut count = 0;
+        for (&row, mut entry) in rows.iter().zip(firsts) {
+            let hash = hashes[row as usize];
+            let [mut next, end] = spans[row as usize];
+            let end = end.min(next.saturating_add(most));
             loop {
-                (own[count], indexed[count]) = (row, entry[2]);
-                let is_match = hash_of(entry) == hash;
-                count += usize::from(is_match);
+                own[count] = row;
+                indexed[count] = entry[2];
+                count += usize::from(hash_of(entry) == hash);
                 if count == own.len() {
                     if count >= BATCH_ROWS {
-                        flush(&own, &indexed)?;
+                        self.give(&own, &indexed, matches)?;
                         count = 0;
                     } else {
                         [&mut own, &mut indexed].into_iter().for_each(|rows| rows.resize(BATCH_ROWS.min(count * 4), 0));
                     }
                 }
                 next += 1;
-                if next >= end || one_will_do && is_match && (is_exact || self.is_equal(keys, batch, row, entry[2])) {
+                if next >= end {
                     break;
                 }
-                entry = self.entries[next as usize];
+                entry = index.entries[next as usize];
             }
         }
-        if count > 0 { flush(&own[..count], &indexed[..count]) } else { Ok(()) }
+        self.give(&own[..count], &indexed[..count], matches)
+    }
+
+    /// Passes over the next `count` entries of the rows that go on, and all of the others'. Gives
+    /// whether any are left.
+    pub fn advance(&mut self, count: u32, goes_on: impl Fn(usize) -> bool) -> bool {
+        let mut has_more = false;
+        for (row, [start, end]) in self.spans.iter_mut().enumerate() {
+            *start = if goes_on(row) { start.saturating_add(count).min(*end) } else { *end };
+            has_more |= start < end;
+        }
+        has_more
     }
 
     /// Passes on the pairs whose keys, and not just hashes, are equal.
-    fn give_equal(
-        &self,
-        keys: &[KeyColumn],
-        batch: &Batch,
-        own: &[u32],
-        indexed: &[u32],
-        matches: Matches<'_>,
-    ) -> Result<()> {
-        let found = self.gather(&self.keys.iter().map(|key| key.id).collect::<Vec<_>>(), indexed);
-        let is_same = |(key, other): (&KeyColumn, &KeyColumn)| {
-            (key.ops.all_equal)(found.column(other.id).as_slice(), batch.column(key.id).as_slice(), own)
+    fn give(&self, own: &[u32], indexed: &[u32], matches: Matches<'_>) -> Result<()> {
+        let weight = |at: usize| {
+            let (chunk, row) = self.index.locate(indexed[at]);
+            self.batch.weight(own[at] as usize..own[at] as usize + 1) + chunk.weight(row..row + 1)
         };
-        if keys.iter().zip(&self.keys).all(is_same) {
-            return matches(own, indexed);
+        for cut in cut_picks(own.len(), self.heaviest, weight) {
+            let own = &own[cut.clone()];
+            let indexed = &indexed[cut];
+            if hash_is_exact(self.keys) || self.are_equal(own, indexed) {
+                matches(own, indexed)?;
+            } else {
+                let pairs = own.iter().zip(indexed).filter(|&(&own, &indexed)| self.are_equal(&[own], &[indexed]));
+                let (own, indexed): (Vec<u32>, Vec<u32>) = pairs.unzip();
+                matches(&own, &indexed)?;
+            }
         }
-        let pairs = own.iter().zip(indexed).filter(|&(&own, &indexed)| self.is_equal(keys, batch, own, indexed));
-        let (own, indexed): (Vec<u32>, Vec<u32>) = pairs.unzip();
-        matches(&own, &indexed)
+        Ok(())
     }
 
-    fn is_equal(&self, keys: &[KeyColumn], batch: &Batch, own: u32, indexed: u32) -> bool {
-        let (chunk, row) =
-            (&self.chunks[(indexed >> self.chunk_bits) as usize], indexed as usize & ((1 << self.chunk_bits) - 1));
-        keys.iter().zip(&self.keys).all(|(key, other)| {
-            (key.ops.compare)(batch.column(key.id).as_slice(), own as usize, chunk.column(other.id).as_slice(), row)
-                .is_eq()
+    fn are_equal(&self, own: &[u32], indexed: &[u32]) -> bool {
+        let found = self.index.gather(&self.index.keys.iter().map(|key| key.id).collect::<Vec<_>>(), indexed);
+        self.keys.iter().zip(&self.index.keys).all(|(key, other)| {
+            (key.ops.all_equal)(found.column(other.id).as_slice(), self.batch.column(key.id).as_slice(), own)
         })
     }
 }

@@ -1,16 +1,21 @@
-//! Joins. If the right side fits in memory it is indexed, and the left side streams past it.
-//! Otherwise both are partitioned.
+//! Joins.
+//!
+//! If the right side fits in memory it is indexed, and the left side streams past it: `matching`. Otherwise
+//! both are routed by key, and the partitions are joined one by one: `partitioned`. Either way the rows come
+//! in the left side's order, each with its matches in the right side's order.
 
 mod index;
+mod matching;
 mod partitioned;
+mod spent;
 
 use std::sync::{Arc, OnceLock};
 
 use index::Index;
 
 use crate::{
-    batch::{Batch, ColumnId, NO_ROW, Sink, rows_where},
-    condition::{Test, passing},
+    batch::{Batch, ColumnId, NO_ROW},
+    condition::Test,
     error::{Error, Result},
     exchange::{Stream, exchange, partition_count},
     keys::KeyColumn,
@@ -87,7 +92,7 @@ pub enum Prepared {
         rows: Part,
         /// On a cluster, each worker builds its own.
         index: OnceLock<Result<Index>>,
-        _reservation: Option<Reservation>,
+        _reservation: Reservation,
     },
     Partitioned {
         parts: Vec<Part>,
@@ -114,6 +119,11 @@ impl Prepared {
 }
 
 impl JoinKind {
+    /// Whether it only keeps or removes left rows.
+    fn is_filter(self) -> bool {
+        matches!(self, Self::Semi | Self::Anti)
+    }
+
     fn keeps_unmatched_right(self) -> bool {
         self.keeps_unmatched(1)
     }
@@ -130,28 +140,29 @@ impl JoinKind {
 }
 
 impl<'r> Joiner<'r> {
-    /// `left_bytes` is a guess at the other side's size. `inspect` sees the rows, unless the join keeps those
-    /// that match nothing.
+    /// `left_bytes` is a guess at the other side's size. `room` is an empty reservation for the index. `inspect`
+    /// sees the rows, unless the join keeps those that match nothing.
     pub fn prepare(
         &self,
-        mut right: Stream<'_>,
+        mut right: Stream<'r>,
         left_bytes: usize,
+        mut room: Reservation,
         inspect: &mut dyn FnMut(&Part) -> Result<()>,
     ) -> Result<Prepared> {
         let run = self.run;
-        let fits = |bytes: usize| bytes <= if run.is_local() { run.memory.limit / 2 } else { run.memory.limit / 8 };
         // Only one partition can tell that no left row at all matches a right row.
         if !self.join.kind.keeps_unmatched_right() {
-            let rows = right.into_part(run)?;
+            let rows = spent::keep_without_spent_columns(self, right)?;
             inspect(&rows)?;
-            let (count, bytes) = (rows.rows(), rows.bytes() + rows.rows() * Index::BYTES_PER_ROW);
-            let reservation = run.memory.reserve(bytes).filter(|_| run.is_local());
-            if count < NO_ROW as usize / 2 && fits(bytes) && (reservation.is_some() || !run.is_local()) {
-                if !run.is_local() {
-                    return Ok(Prepared::Whole { rows, index: OnceLock::new(), _reservation: None });
-                }
-                let index = OnceLock::from(Ok(self.index(rows)?));
-                return Ok(Prepared::Whole { rows: Part::default(), index, _reservation: reservation });
+            let bytes = rows.bytes() + rows.rows() * Index::BYTES_PER_ROW;
+            let can_index = rows.rows() < NO_ROW as usize / 2;
+            if can_index && !run.is_local() && bytes <= run.memory.limit / 8 {
+                return Ok(Prepared::Whole { rows, index: OnceLock::new(), _reservation: room });
+            }
+            if can_index && run.is_local() && room.resize(bytes) {
+                let index = self.index(rows)?;
+                room.resize(index.bytes().min(bytes));
+                return Ok(Prepared::Whole { rows: Part::default(), index: Ok(index).into(), _reservation: room });
             }
             right = Stream::of_part(run, rows);
         }
@@ -187,84 +198,7 @@ impl<'r> Joiner<'r> {
         Ok(left.flat_map(move |task, batch, sink| {
             let Prepared::Whole { rows, index, .. } = &*right else { unreachable!("matched above") };
             let index = index.get_or_init(|| self.index(rows.clone())).as_ref().map_err(Error::clone)?;
-            self.probe(index, &batch, &mut |output| task.check().and_then(|()| sink(output)), &|| task.check())
+            self.join_batch(task, index, &batch, sink)
         }))
     }
-
-    fn probe(&self, index: &Index, left: &Batch, sink: Sink<'_>, check: &dyn Fn() -> Result<()>) -> Result<()> {
-        let Join { kind, left_keys, .. } = &self.join;
-        let kept = left.project(self.keep);
-        let mut emit = |own: &[u32], other: &[u32]| match own {
-            [] => Ok(()),
-            _ => sink(kept.select(own).beside(index.gather(self.keep, other))),
-        };
-        let is_filter = matches!(kind, JoinKind::Semi | JoinKind::Anti);
-        let mut matched = vec![false; if is_filter { left.rows() } else { 0 }];
-        // The left rows before `next` have been given. Those from `end` on come after a failure.
-        let (mut next, mut end) = (0, None);
-        let probed = index.probe(left_keys, left, is_filter && self.join.is_keys_alone(), &mut |own, other| {
-            check()?;
-            let pairs = |reads: &[ColumnId]| left.project(reads).gather(own).beside(index.gather(reads, other));
-            let passed = self.filter(pairs, own, other, &mut |own, other| {
-                match kind {
-                    JoinKind::Left => {
-                        let (own, other) = with_unmatched(own, other, &mut next);
-                        return emit(&own, &other);
-                    }
-                    JoinKind::Semi | JoinKind::Anti => own.iter().for_each(|&row| matched[row as usize] = true),
-                    _ => return emit(own, other),
-                }
-                Ok(())
-            })?;
-            passed.map_err(|(pair, error)| {
-                end = Some(own[pair]);
-                error
-            })
-        });
-        let Some(end) = end.or(probed.is_ok().then_some(left.rows() as u32)) else { return probed };
-        let rest = match kind {
-            JoinKind::Left => (next..end).collect(),
-            JoinKind::Semi | JoinKind::Anti => {
-                rows_where(end as usize, |row| matched[row] == (*kind == JoinKind::Semi))
-            }
-            _ => Vec::new(),
-        };
-        emit(&rest, &vec![NO_ROW; rest.len()]).and(probed)
-    }
-
-    /// Passes on the pairs that meet the rest of the condition. If that fails for a pair, the inner
-    /// result says which.
-    fn filter(
-        &self,
-        pairs: impl FnOnce(&[ColumnId]) -> Batch,
-        a: &[u32],
-        b: &[u32],
-        passed: index::Matches<'_>,
-    ) -> Result<Result<(), (usize, Error)>> {
-        if self.join.is_keys_alone() {
-            return passed(a, b).map(Ok);
-        }
-        let due: Vec<_> = self.join.residual.iter().filter(|test| test.is_due()).collect();
-        let reads: Vec<_> = due.iter().flat_map(|test| test.columns()).collect();
-        let (rows, failure) = passing(due.into_iter(), &pairs(&reads));
-        let of = |side: &[u32]| rows.iter().map(|&pair| side[pair as usize]).collect::<Vec<_>>();
-        passed(&of(a), &of(b))?;
-        Ok(failure.map_or(Ok(()), |(pair, error)| Err((pair as usize, error))))
-    }
-}
-
-/// Puts a pair with [`NO_ROW`] in place for each left row from `next` on that the pairs pass over.
-fn with_unmatched(left: &[u32], right: &[u32], next: &mut u32) -> (Vec<u32>, Vec<u32>) {
-    let (mut own, mut other) = (Vec::with_capacity(left.len() * 5 / 4), Vec::with_capacity(left.len() * 5 / 4));
-    for (&row, &found) in left.iter().zip(right) {
-        while *next < row {
-            own.push(*next);
-            other.push(NO_ROW);
-            *next += 1;
-        }
-        own.push(row);
-        other.push(found);
-        *next = row + 1;
-    }
-    (own, other)
 }

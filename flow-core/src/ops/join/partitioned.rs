@@ -1,28 +1,31 @@
 //! A join of two partitioned sides. Its rows come back in the same order, and in the same tasks,
 //! as those of a join in memory.
 //!
-//! In a partition, it is the left rows that are indexed, as many at a time as fit. So one key may
-//! hold any share of either side.
+//! In a partition one side is indexed, as many rows at a time as fit, and the other is read past each such
+//! index. So one key may hold any share of either side.
 
 use super::{Index, JoinKind, Joiner};
 use crate::{
     batch::{BATCH_ROWS, Batch, ColumnId, NO_ROW, POSITION, rows_where},
-    error::{Error, Result},
-    exchange::{Handout, Runs, Sorted, Stream, exchange, split},
-    keys::{Groups, rank_order},
+    error::Result,
+    exchange::{Cuts, Fit, Handout, Runs, Sorted, Stream, exchange, split_until_fit},
+    keys::rank_order,
     run::{Part, TASK_SHIFT, Task},
     value::{column_of, values},
 };
+
+const MOST_SPLITS: usize = 3;
 
 impl<'r> Joiner<'r> {
     pub(super) fn join_partitions(self, left: Stream<'r>, right: &[Part], right_tasks: usize) -> Result<Stream<'r>> {
         let (run, keeps_right) = (self.run, self.join.kind.keeps_unmatched_right());
         let mut outcome = exchange(run, &left, &self.join.left_keys, right.len(), Some(0))?;
-        if keeps_right || left.accumulates {
+        if keeps_right {
             outcome.accept(run)?;
         }
-        outcome.absorb(run);
-        let (failure, left_tasks, is_steady) = (outcome.failure.take(), left.tasks, left.is_steady);
+        let failure = left.settle(run, &mut outcome)?;
+        let left_tasks = left.tasks;
+        let cuts = if keeps_right { Cuts::ByChance } else { left.cuts() };
         drop(left);
         let mut parts = outcome.into_shared_parts();
         parts.resize_with(right.len(), Part::default);
@@ -35,13 +38,34 @@ impl<'r> Joiner<'r> {
         output.push(POSITION);
         let partition = Partition { joiner: &self, output, right_base: (left_tasks as u64) << TASK_SHIFT };
         let sorted = Sorted::produce(run, &parts.stage(), &[rank_order()], &|task, runs| {
-            partition.join(task, parts.take(task.index), right[task.index].clone(), 0, runs)
+            let sides = [parts.take(task.index), right[task.index].clone()];
+            split_until_fit(
+                task,
+                sides,
+                [&self.join.left_keys, &self.join.right_keys],
+                MOST_SPLITS,
+                &mut |[left, right], can_split| {
+                    if can_split
+                        && left.bytes().min(right.bytes()) > 2 * run.memory.share
+                        && !self.join.left_keys.is_empty()
+                    {
+                        return Ok(Fit::TooLarge([left, right]));
+                    }
+                    match self.join.kind.is_filter() {
+                        true => partition.filter(task, left, right, runs)?,
+                        false => partition.pair(task, left, right, runs)?,
+                    }
+                    Ok(Fit::Done)
+                },
+            )
         })?;
         let tasks = left_tasks + if keeps_right { right_tasks } else { 0 };
         // With no task on the left, a join in memory has none either.
-        let mut output =
-            if tasks == 0 { Stream::of_part(run, Part::default()) } else { sorted.merge_into_tasks(run, tasks)? };
-        output.is_steady = is_steady && !keeps_right;
+        let output = if tasks == 0 {
+            Stream::of_parts(Vec::new(), cuts, |_, _, _| Ok(()))
+        } else {
+            sorted.merge_into_tasks(run, tasks, cuts)?
+        };
         Ok(output.then_failing(failure))
     }
 }
@@ -55,37 +79,63 @@ struct Partition<'a> {
 }
 
 impl Partition<'_> {
-    fn join(&self, task: &Task<'_>, left: Part, right: Part, depth: usize, runs: &mut Runs<'_, '_>) -> Result<()> {
-        let (run, join) = (task.run, &self.joiner.join);
-        let share = run.memory.share;
-        if left.bytes().min(right.bytes()) > 2 * share && depth < 3 && !join.left_keys.is_empty() {
-            let (left, right) =
-                (split(task, left, &join.left_keys, depth)?, split(task, right, &join.right_keys, depth)?);
-            return Error::lowest_of(left.into_iter().zip(right), |(left, right)| {
-                self.join(task, left, right, depth + 1, runs)
-            });
+    /// A semi or an anti join. It indexes the right side, so that a left row is done with at its first match.
+    fn filter(&self, task: &Task<'_>, left: Part, right: Part, runs: &mut Runs<'_, '_>) -> Result<()> {
+        let Joiner { run, join, blanks, .. } = self.joiner;
+        let mut matched = vec![false; left.rows()];
+        // The rows from the first that fails on are of no interest.
+        let mut end = left.rows();
+        let mut failure = None;
+        for chunk in right.stretches(run, run.memory.share)? {
+            if !matched[..end].contains(&false) {
+                break;
+            }
+            let index = Index::build(run, chunk, &blanks.1, &join.right_keys, Some(left.rows()))?;
+            let mut first = 0;
+            left.clone().read(task, &mut |batch| {
+                let open = rows_where(batch.rows(), |row| !matched[first + row] && first + row < end);
+                let probing = batch.select(&open);
+                let (found, failed) = self.joiner.find_matched(task, &index, &probing)?;
+                open.iter().zip(found).for_each(|(&row, is_found)| matched[first + row as usize] = is_found);
+                if let Some(failed) = failed {
+                    end = failed.row.map_or(0, |row| first + open[row] as usize);
+                    failure = Some(failed.located(|row| Some(values::<u64>(probing.column(POSITION))[row])));
+                }
+                first += batch.rows();
+                Ok(())
+            })?;
         }
+        failure.map_or(Ok(()), Err)?;
+        let mut matched = &matched[..];
+        left.read(task, &mut |batch| {
+            let own = matched.split_off(..batch.rows()).expect("there is one for each row");
+            self.emit(batch.select(&rows_where(own.len(), |row| own[row] == (join.kind == JoinKind::Semi))), 0, runs)
+        })
+    }
+
+    /// Any other join. It indexes the left side, so that each row's matches come in the right side's order.
+    fn pair(&self, task: &Task<'_>, left: Part, right: Part, runs: &mut Runs<'_, '_>) -> Result<()> {
+        let Joiner { run, join, blanks, .. } = self.joiner;
         let mut right_matched = vec![false; if join.kind.keeps_unmatched_right() { right.rows() } else { 0 }];
-        for chunk in left.stretches(run, share)? {
+        for chunk in left.stretches(run, run.memory.share)? {
             let index = Index::build(run, chunk, &Batch::default(), &join.left_keys, Some(right.rows()))?;
-            let matched = self.join_chunk(task, &index, right.clone(), &mut right_matched, runs)?;
-            let wanted = match join.kind {
-                JoinKind::Inner | JoinKind::Right => continue,
-                kind => kind == JoinKind::Semi,
-            };
-            for rows in rows_where(matched.len(), |row| matched[row] == wanted).chunks(BATCH_ROWS) {
-                let nulls = self.joiner.blanks.1.project(&self.output).gather(&vec![NO_ROW; rows.len()]);
+            let matched = self.pair_chunk(task, &index, right.clone(), &mut right_matched, runs)?;
+            for rows in
+                rows_where(matched.len(), |row| !matched[row] && join.kind.keeps_unmatched(0)).chunks(BATCH_ROWS)
+            {
+                let nulls = blanks.1.project(&self.output).gather(&vec![NO_ROW; rows.len()]);
                 self.emit(index.gather(&self.output, rows).beside(nulls), 0, runs)?;
             }
         }
         if right_matched.contains(&false) {
-            self.emit_unmatched_right(task, right, &right_matched, runs)?;
+            self.emit_unmatched_right(task, right, &right_matched, runs)
+        } else {
+            Ok(())
         }
-        Ok(())
     }
 
     /// Gives the pairs of the indexed left rows, and says which of those rows matched.
-    fn join_chunk(
+    fn pair_chunk(
         &self,
         task: &Task<'_>,
         index: &Index,
@@ -93,35 +143,22 @@ impl Partition<'_> {
         right_matched: &mut [bool],
         runs: &mut Runs<'_, '_>,
     ) -> Result<Vec<bool>> {
-        let join = &self.joiner.join;
-        let is_filter = matches!(join.kind, JoinKind::Semi | JoinKind::Anti);
-        let (mut matched, mut first) = (vec![false; index.rows()], 0);
-        let mut seen = Groups::new(&join.right_keys, task.run.seed);
+        let mut matched = vec![false; index.rows()];
+        let mut first = 0;
         right.read(task, &mut |batch| {
-            let mut batch = batch.without(POSITION);
-            if is_filter && join.is_keys_alone() {
-                // A key says nothing new the second time, and may match very many left rows.
-                if seen.count() > 16 * BATCH_ROWS {
-                    seen = Groups::new(&join.right_keys, task.run.seed);
-                }
-                batch = batch.gather(&seen.assign(&batch).fresh);
-            }
-            index.probe(&join.right_keys, &batch, false, &mut |right, left| {
+            let batch = batch.without(POSITION);
+            index.probe(&self.joiner.join.right_keys, &batch).pairs(u32::MAX, &mut |right, left| {
                 task.check()?;
-                let pairs = |ids: &[ColumnId], right: &[u32], left: &[u32]| {
-                    batch.project(ids).gather(right).beside(index.gather(ids, left))
-                };
-                let passed =
-                    self.joiner.filter(|reads| pairs(reads, right, left), right, left, &mut |right, left| {
-                        left.iter().for_each(|&row| matched[row as usize] = true);
-                        if !right_matched.is_empty() {
-                            right.iter().for_each(|&row| right_matched[first + row as usize] = true);
-                        }
-                        if is_filter { Ok(()) } else { self.emit(pairs(&self.output, right, left), 0, runs) }
-                    })?;
+                let (passed, failure) = self.joiner.test_pairs(&batch, index, right, left);
+                passed.indexed.iter().for_each(|&row| matched[row as usize] = true);
+                if !right_matched.is_empty() {
+                    passed.probing.iter().for_each(|&row| right_matched[first + row as usize] = true);
+                }
+                let own = batch.project(&self.output).gather(&passed.probing);
+                self.emit(own.beside(index.gather(&self.output, &passed.indexed)), 0, runs)?;
                 let position =
                     |pair: usize| values::<u64>(index.gather(&[POSITION], &[left[pair]]).column(POSITION))[0];
-                passed.map_err(|(pair, error)| error.ranked(position(pair)))
+                failure.map_or(Ok(()), |(pair, error)| Err(error.at_position(position(pair))))
             })?;
             first += batch.rows();
             Ok(())

@@ -4,8 +4,13 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Schema, SchemaRef, TimeUnit};
 use parquet::{
-    arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions},
-    file::metadata::ParquetMetaData,
+    arrow::{
+        ProjectionMask,
+        arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions},
+        parquet_to_arrow_schema_by_columns,
+    },
+    file::metadata::{ParquetMetaData, ParquetMetaDataReader},
+    schema::types::{SchemaDescriptor, Type, TypePtr},
 };
 
 use super::{FORMAT, int96, plain::Plain, ranges::Ranges};
@@ -27,7 +32,8 @@ pub struct Footer {
 impl Footer {
     pub fn read(input: &InputFile, file: &Ranges, fields: &[Field]) -> Result<Self> {
         decoding(input, FORMAT, || -> parquet::errors::Result<_> {
-            let own = ArrowReaderMetadata::load(file, ArrowReaderOptions::new())?;
+            let own = ArrowReaderMetadata::load(file, ArrowReaderOptions::new())
+                .or_else(|error| without_unreadable(file, fields).map_err(|_| error))?;
             let schema = own.parquet_schema();
             let mut leaves = vec![None; schema.root_schema().get_fields().len()];
             for (leaf, column) in schema.columns().iter().enumerate() {
@@ -80,4 +86,37 @@ fn suited(
     });
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(suited.collect::<Vec<_>>())));
     ArrowReaderMetadata::try_new(own.metadata().clone(), options)
+}
+
+/// The `parquet` crate refuses a whole file if one column has no Arrow type. So each such column that is
+/// not among the fields loses its annotations.
+fn without_unreadable(file: &Ranges, fields: &[Field]) -> parquet::errors::Result<ArrowReaderMetadata> {
+    fn bare(own: &Type) -> parquet::errors::Result<TypePtr> {
+        let repetition = own.get_basic_info().repetition();
+        Ok(Arc::new(match own {
+            Type::PrimitiveType { physical_type, type_length, .. } => {
+                Type::primitive_type_builder(own.name(), *physical_type)
+                    .with_repetition(repetition)
+                    .with_length(*type_length)
+                    .build()?
+            }
+            Type::GroupType { fields, .. } => {
+                let fields = fields.iter().map(|field| bare(field)).collect::<Result<_, _>>()?;
+                Type::group_type_builder(own.name()).with_repetition(repetition).with_fields(fields).build()?
+            }
+        }))
+    }
+    let metadata = ParquetMetaDataReader::new().parse_and_finish(file)?;
+    let schema = metadata.file_metadata().schema_descr();
+    let root = |(at, own): (usize, &TypePtr)| {
+        let is_readable = parquet_to_arrow_schema_by_columns(schema, ProjectionMask::roots(schema, [at]), None).is_ok();
+        let is_declared = fields.iter().any(|field| loosely(field.header) == loosely(own.name()));
+        if is_readable || is_declared { Ok(own.clone()) } else { bare(own) }
+    };
+    let roots = schema.root_schema().get_fields().iter().enumerate().map(root).collect::<Result<_, _>>()?;
+    let schema = SchemaDescriptor::new(Arc::new(Type::group_type_builder(schema.name()).with_fields(roots).build()?));
+    ArrowReaderMetadata::load(
+        file,
+        ArrowReaderOptions::new().with_parquet_schema(Arc::new(schema)).with_skip_arrow_metadata(true),
+    )
 }

@@ -116,9 +116,12 @@ impl<'a> GroupTask<'a> {
         let batch_rows = self.batch_rows();
         let mut columns = Columns::new(self, file, &hull, batch_rows)?;
         let mut sieve = Sieve::new(self.conditions);
-        for start in hull.clone().step_by(batch_rows) {
+        let mut next = hull.start;
+        while next < hull.end {
             task.check()?;
-            let batch = start..hull.end.min(start + batch_rows);
+            let start = next;
+            let batch = columns.within_a_page(start..hull.end.min(start + batch_rows))?;
+            next = batch.end;
             let mut rows = Vec::with_capacity(batch.len());
             for own in
                 left[left.partition_point(|own| own.end <= start)..].iter().take_while(|own| own.start < batch.end)
@@ -172,6 +175,14 @@ impl<'a> Columns<'a> {
                 verdicts: vec![None; task.conditions.len()],
             })
         })
+    }
+
+    /// Long cells may lie close together, so in a large column of text a batch takes no more than one page.
+    fn within_a_page(&mut self, mut batch: Range<usize>) -> Result<Range<usize>> {
+        for column in self.paged.iter_mut().flatten().filter(|column| column.is_large_text && self.arrays.is_none()) {
+            batch.end = batch.end.min(self.task.decoding(|| column.end_of_page(batch.start))?);
+        }
+        Ok(batch)
     }
 
     fn begin(&mut self, batch: Range<usize>) -> Result<()> {
@@ -258,7 +269,7 @@ impl<'a> Columns<'a> {
             }
         }
         if !rows.is_empty() {
-            sink(Batch::new(rows.len(), columns))?;
+            Batch::new(rows.len(), columns).pieces().try_for_each(sink)?;
         }
         failure.map_or(Ok(()), Err)
     }

@@ -14,7 +14,9 @@ mod statistics;
 
 mod group;
 
+mod checksums;
 mod file;
+
 mod write;
 
 use std::sync::Arc;
@@ -27,6 +29,7 @@ use crate::{
         paths::InputFile,
     },
     row::Field,
+    run::Run,
 };
 
 const FORMAT: &str = "a Parquet file";
@@ -42,8 +45,8 @@ impl Codec for ParquetCodec {
         file::open(opening, inputs)
     }
 
-    fn encoder<'a>(&self, _: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
-        ColumnEncoder::boxed(fields, |output, schema, _, threads| write::create(output, schema, threads))
+    fn encoder<'a>(&self, run: &'a Run, _: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
+        ColumnEncoder::boxed(run, fields, |output, schema, _, threads| write::create(output, schema, threads))
     }
 
     fn infer(&self, _: &FileSpec, input: &InputFile) -> Result<Vec<Inferred>> {

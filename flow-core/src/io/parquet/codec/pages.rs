@@ -22,6 +22,8 @@ use crate::{
     value::Type,
 };
 
+const LARGE_CHUNK: i64 = 16 << 20;
+
 /// Why some rows cannot be given.
 pub enum Fault {
     Damage(ParquetError),
@@ -43,6 +45,7 @@ pub struct PagedColumn<'a> {
     ty: &'a Type,
     plain: Plain,
     has_levels: bool,
+    pub is_large_text: bool,
     reader: SerializedPageReader<Ranges>,
     /// The first row of the reader's next data page.
     next_row: usize,
@@ -93,6 +96,7 @@ impl<'a> PagedColumn<'a> {
         }
         Ok(Self {
             ty,
+            is_large_text: plain.width().is_none() && chunk.uncompressed_size() > LARGE_CHUNK,
             plain,
             has_levels: chunk.column_descr().max_def_level() > 0,
             reader: SerializedPageReader::new(Arc::new(file.clone()), chunk, rows, None)?,
@@ -107,6 +111,12 @@ impl<'a> PagedColumn<'a> {
     pub fn begin(&mut self, batch: Range<usize>) {
         self.pages.retain(|page| page.rows.end > batch.start);
         self.batch = batch;
+    }
+
+    /// Reads the page that holds a row, and gives the row after that page.
+    pub fn end_of_page(&mut self, row: usize) -> Result<usize, ParquetError> {
+        self.begin(row..row + 1);
+        self.load().map(|()| self.next_row)
     }
 
     /// Reads the pages of the batch.

@@ -4,25 +4,29 @@ use std::{collections::VecDeque, thread::JoinHandle};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use bytes::Bytes;
 use parquet::{
     arrow::{
         ArrowWriter,
-        arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves},
+        arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves},
     },
-    basic::Compression,
+    column::writer::ColumnCloseResult,
     errors::ParquetError,
-    file::{properties::WriterProperties, writer::SerializedFileWriter},
+    file::writer::SerializedFileWriter,
+    schema::types::TypePtr,
 };
 
+use super::checksums::Compressor;
 use crate::io::{
-    arrow::{BatchFile, Failure, size_of},
+    arrow::{BatchFile, Failure},
     output::Output,
 };
 
 const GROUP_ROWS: usize = 1 << 17;
 const GROUP_BYTES: usize = 16 << 20;
 
-type Encoded = Result<Vec<ArrowColumnChunk>, ParquetError>;
+/// Each column's pages, and what the footer says of them.
+type Encoded = Result<Vec<(Bytes, ColumnCloseResult)>, ParquetError>;
 
 struct Writer {
     file: SerializedFileWriter<Output>,
@@ -35,19 +39,40 @@ struct Writer {
 }
 
 pub fn create(output: Output, schema: &SchemaRef, threads: usize) -> Result<Box<dyn BatchFile>, Failure> {
-    let properties = WriterProperties::builder().set_compression(Compression::ZSTD(Default::default())).build();
-    let (file, factory) = ArrowWriter::try_new(output, schema.clone(), Some(properties))?.into_serialized_writer()?;
+    let (file, factory) = ArrowWriter::try_new(output, schema.clone(), None)?.into_serialized_writer()?;
     Ok(Box::new(Writer { file, factory, threads, open: Default::default(), encoding: VecDeque::new(), started: 0 }))
 }
 
-fn encode(mut columns: Vec<ArrowColumnWriter>, batches: Vec<RecordBatch>) -> Encoded {
-    for batch in batches {
-        let mut columns = columns.iter_mut();
-        for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            compute_leaves(field, array)?.iter().zip(&mut columns).try_for_each(|(leaf, column)| column.write(leaf))?;
+/// The bytes of a batch's values, whatever room its buffers have.
+fn bytes_of(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum()
+}
+
+fn encode(schema: TypePtr, columns: Vec<ArrowColumnWriter>, batches: Vec<RecordBatch>) -> Encoded {
+    let mut plain = SerializedFileWriter::new(Vec::new(), schema, Default::default())?;
+    let mut group = plain.next_row_group()?;
+    let mut closes = Vec::new();
+    let mut columns = columns.into_iter();
+    // One field at a time, as each writer has buffers of its own.
+    for (at, field) in batches[0].schema_ref().fields().iter().enumerate() {
+        let mut own = Vec::new();
+        for batch in &batches {
+            let leaves = compute_leaves(field, batch.column(at))?;
+            own.extend(columns.by_ref().take(leaves.len() - own.len()));
+            leaves.iter().zip(&mut own).try_for_each(|(leaf, column)| column.write(leaf))?;
+        }
+        for column in own {
+            let chunk = column.close()?;
+            closes.push(chunk.close().clone());
+            chunk.append_to_row_group(&mut group)?;
         }
     }
-    columns.into_iter().map(ArrowColumnWriter::close).collect()
+    drop(batches);
+    let group = group.close()?;
+    let file = Bytes::from(plain.into_inner()?);
+    let mut compressor = Compressor::new()?;
+    let compressed = |(chunk, mut close)| Ok((compressor.compress(&file, chunk, &mut close)?, close));
+    group.columns().iter().zip(closes).map(compressed).collect()
 }
 
 impl Writer {
@@ -55,11 +80,12 @@ impl Writer {
         let (columns, (batches, ..)) =
             (self.factory.create_column_writers(self.started)?, std::mem::take(&mut self.open));
         self.started += 1;
+        let schema = self.file.schema_descr().root_schema_ptr();
         if self.threads == 1 {
-            return self.append(encode(columns, batches));
+            return self.append(encode(schema, columns, batches));
         }
         self.append_until(self.threads - 1)?;
-        self.encoding.push_back(std::thread::Builder::new().spawn(|| encode(columns, batches))?);
+        self.encoding.push_back(std::thread::Builder::new().spawn(|| encode(schema, columns, batches))?);
         Ok(())
     }
 
@@ -73,7 +99,7 @@ impl Writer {
 
     fn append(&mut self, encoded: Encoded) -> Result<(), Failure> {
         let mut group = self.file.next_row_group()?;
-        encoded?.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
+        encoded?.into_iter().try_for_each(|(pages, close)| group.append_column(&pages, close))?;
         Ok(group.close().map(drop)?)
     }
 }
@@ -81,7 +107,7 @@ impl Writer {
 impl BatchFile for Writer {
     fn push(&mut self, batch: RecordBatch) -> Result<(), Failure> {
         let (batches, rows, bytes) = &mut self.open;
-        (*rows, *bytes) = (*rows + batch.num_rows(), *bytes + size_of(&batch));
+        (*rows, *bytes) = (*rows + batch.num_rows(), *bytes + bytes_of(&batch));
         batches.push(batch);
         if *rows >= GROUP_ROWS || *bytes >= GROUP_BYTES { self.close_group() } else { Ok(()) }
     }

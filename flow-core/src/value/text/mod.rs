@@ -1,6 +1,9 @@
 //! Text, in Arrow's view layout: 16 bytes a row, holding short text itself and pointing at long
 //! text. Moving, hashing or comparing a short key is then a few integer instructions.
 
+#[cfg(feature = "_arrow")]
+mod border;
+
 use std::{cmp::Ordering, ops::Range};
 
 use arrow_buffer::Buffer;
@@ -104,7 +107,7 @@ impl Text {
     /// Views into `lent`. If they use little of it their text is copied, so that it can be freed.
     fn sharing(views: Vec<u128>, lent: Vec<Buffer>) -> Self {
         let shared = Self { views: views.into(), long: Vec::new(), lent };
-        let used: usize = shared.long_views(0..shared.rows()).map(|view| length(*view)).sum();
+        let used = shared.content_bytes(0..shared.rows());
         if used == 0 {
             return Self { lent: Vec::new(), ..shared };
         }
@@ -118,6 +121,12 @@ impl Text {
 
     fn is_all_inline(&self) -> bool {
         self.long.is_empty() && self.lent.is_empty()
+    }
+
+    /// Zero for short text, which keeps a sum free of branches.
+    fn long_lengths(&self, rows: Range<usize>) -> impl Iterator<Item = usize> {
+        let views = if self.is_all_inline() { &[] } else { &self.views.all()[rows] };
+        views.iter().map(|&view| length(view) * usize::from(!is_inline(view)))
     }
 
     fn long_views(&self, rows: Range<usize>) -> impl Iterator<Item = &u128> {
@@ -149,44 +158,6 @@ fn pack(bytes: &[u8]) -> u128 {
     }
 }
 
-#[cfg(feature = "_arrow")]
-impl Text {
-    pub(crate) fn from_arrow(array: &arrow_array::StringViewArray) -> Self {
-        let lent = array.data_buffers().iter().filter(|_| array.total_buffer_bytes_used() > 0).cloned().collect();
-        Self { views: Plain::lent(array.views().clone()), long: Vec::new(), lent }
-    }
-
-    /// The texts at `spans` of a buffer of under 4 GiB, or else the number of one that is not UTF-8.
-    #[cfg(feature = "parquet")]
-    pub(crate) fn within(buffer: &Buffer, spans: &[Range<u32>]) -> Result<Self, usize> {
-        let bytes = |span: &Range<u32>| &buffer[span.start as usize..span.end as usize];
-        let hull = spans.iter().cloned().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
-        // Where the texts lie close together, one look at them all is quicker.
-        if !(hull.len() < 256 * spans.len() && bytes(&hull).is_ascii()) {
-            spans.iter().position(|span| simdutf8::basic::from_utf8(bytes(span)).is_err()).map_or(Ok(()), Err)?;
-        }
-        let view = |span: &Range<u32>| match bytes(span) {
-            short if short.len() <= INLINE => pack(short) << 32 | short.len() as u128,
-            long => long.len() as u128 | pack(&long[..4]) << 32 | u128::from(span.start) << 96,
-        };
-        Ok(Self::sharing(spans.iter().map(view).collect(), vec![buffer.clone()]))
-    }
-
-    pub(crate) fn views(&self) -> &[u128] {
-        self.views.all()
-    }
-
-    pub(crate) fn own_bytes(&self) -> &[u8] {
-        &self.long
-    }
-
-    /// The buffers that the views point at, given a buffer that shares `own_bytes`.
-    pub(crate) fn buffers(&self, own: &Buffer) -> Vec<Buffer> {
-        let pages = (0..own.len()).step_by(1 << PAGE_BITS).map(|start| own.slice(start));
-        self.lent.iter().cloned().chain(pages).collect()
-    }
-}
-
 impl Data for Text {
     fn rows(&self) -> usize {
         self.views.rows()
@@ -200,9 +171,20 @@ impl Data for Text {
 
     fn bytes(&self, rows: Range<usize>) -> usize {
         let is_whole = rows.len() == self.rows() && self.lent.is_empty();
-        let long =
-            if is_whole { self.long.len() } else { self.long_views(rows.clone()).map(|view| length(*view)).sum() };
+        let long = if is_whole { self.long.len() } else { self.content_bytes(rows.clone()) };
         rows.len() * size_of::<u128>() + long
+    }
+
+    fn content_bytes(&self, rows: Range<usize>) -> usize {
+        self.long_lengths(rows).sum()
+    }
+
+    fn largest_content(&self, rows: Range<usize>) -> usize {
+        self.long_lengths(rows).max().unwrap_or(0)
+    }
+
+    fn is_borrowing(&self) -> bool {
+        !self.lent.is_empty()
     }
 
     fn append(&mut self, from: Slice<'_>) {
@@ -275,6 +257,13 @@ impl Data for Text {
 impl Layout<String> for Text {
     type Values<'a> = Texts<'a>;
 
+    const HAS_CONTENT: bool = true;
+
+    #[inline(always)]
+    fn content_after_push(&self, _: usize) -> usize {
+        self.long.len()
+    }
+
     #[inline]
     fn with_capacity(rows: usize) -> Self {
         Self { views: Vec::with_capacity(rows).into(), ..Self::default() }
@@ -288,8 +277,8 @@ impl Layout<String> for Text {
 
     #[inline(always)]
     fn get<'a>(values: Self::Values<'a>, row: usize) -> <String as Value>::View<'a> {
-        // SAFETY: by the invariant of `Text`. Views are only made from a `&str` or from an Arrow
-        // text array, or copied from such views.
+        // SAFETY: by the invariant of `Text`. Views are only made from a `&str` or in `border`, which
+        // checks their bytes, or copied from such views.
         unsafe { str::from_utf8_unchecked(values.text.resolve(&values.views[row])) }
     }
 

@@ -1,0 +1,63 @@
+//! A counting sort: puts items in the order of their buckets, and keeps the order within each.
+//!
+//! Each step is a type, so that no item can be placed before all are counted.
+
+/// Counts the items of each bucket, in memory of the caller's.
+pub struct Tally<'a>(&'a mut [u32]);
+
+/// Gives each item its place. In the end the caller's memory says where each bucket ends.
+pub struct Placer<'a>(&'a mut [u32]);
+
+impl<'a> Tally<'a> {
+    /// `zeros` has one for each bucket.
+    #[inline(always)]
+    pub fn new(zeros: &'a mut [u32]) -> Self {
+        Self(zeros)
+    }
+
+    #[inline(always)]
+    pub fn count(&mut self, bucket: usize) {
+        self.0[bucket] += 1;
+    }
+
+    /// The first bucket starts at `first`.
+    #[inline(always)]
+    pub fn into_placer(self, first: u32) -> Placer<'a> {
+        self.0.iter_mut().fold(first, |start, count| start + std::mem::replace(count, start));
+        Placer(self.0)
+    }
+}
+
+impl Placer<'_> {
+    #[inline(always)]
+    pub fn place(&mut self, bucket: usize) -> u32 {
+        let next = &mut self.0[bucket];
+        *next += 1;
+        *next - 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_is_a_stable_sort_that_leaves_the_ends() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for count in 0..50 {
+            let buckets: Vec<_> = (0..count).map(|_| random.usize(..7)).collect();
+            let mut ends = [0; 7];
+            let mut tally = Tally::new(&mut ends);
+            buckets.iter().for_each(|&bucket| tally.count(bucket));
+            let mut placer = tally.into_placer(3);
+            let mut sorted = vec![0; count];
+            (0..count).for_each(|item| sorted[placer.place(buckets[item]) as usize - 3] = item);
+
+            let mut expected: Vec<_> = (0..count).collect();
+            expected.sort_by_key(|&item| buckets[item]);
+            assert_eq!(sorted, expected);
+            let up_to = |last| 3 + buckets.iter().filter(|&&bucket| bucket <= last).count() as u32;
+            assert_eq!(ends, std::array::from_fn(up_to));
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Sizes batches by their bytes, so that long cells and wide rows take no more memory than others.
+//!
+//! A row's *weight* is about its bytes. Unlike those, it does not depend on how the row is stored, so a
+//! choice that rests on it is the same after a spill. Whatever makes a batch cuts it here: with
+//! [`Batch::pieces`] if its rows exist, and with [`cut_picks`] before they are gathered.
+
+use std::ops::Range;
+
+use super::{BATCH_BYTES, BATCH_ROWS, Batch, Slice};
+
+const CELL_WEIGHT: usize = 8;
+
+impl Batch {
+    pub fn weight(&self, rows: Range<usize>) -> usize {
+        let of_column = |cells: Slice<'_>| cells.len * CELL_WEIGHT + cells.data.content_bytes(cells.range());
+        self.columns.iter().map(|(_, column)| of_column(column.slice_of(rows.clone()))).sum()
+    }
+
+    /// No row weighs more.
+    pub fn heaviest(&self) -> usize {
+        let of_column = |cells: Slice<'_>| CELL_WEIGHT + cells.data.largest_content(cells.range());
+        self.columns.iter().map(|(_, column)| of_column(column.as_slice())).sum()
+    }
+
+    /// How many of `rows` it takes to reach a weight. That is all of them if they weigh less.
+    pub fn rows_reaching(&self, rows: Range<usize>, mut weight: usize) -> usize {
+        let mut end = rows.start;
+        let mut step = rows.len();
+        while step > 0 {
+            match self.weight(end..end + step) {
+                own if own < weight => {
+                    weight -= own;
+                    end += step;
+                    step = step.min(rows.end - end);
+                }
+                _ => step /= 2,
+            }
+        }
+        rows.end.min(end + 1) - rows.start
+    }
+
+    /// Slices that each end at `most_rows`, or with the row that takes them to `weight`.
+    pub fn pieces_of(&self, most_rows: usize, weight: usize) -> impl Iterator<Item = Batch> {
+        let mut start = 0;
+        std::iter::from_fn(move || {
+            let rows = start..start + self.rows_reaching(start..self.rows.min(start + most_rows), weight);
+            start = rows.end;
+            (!rows.is_empty()).then(|| self.slice(rows))
+        })
+    }
+
+    /// Slices of the size that stages pass on.
+    pub fn pieces(&self) -> impl Iterator<Item = Batch> {
+        self.pieces_of(BATCH_ROWS, BATCH_BYTES)
+    }
+
+    /// Where to cut a list of this batch's rows, in which one may come any number of times.
+    pub fn cut_picks(&self, rows: &[u32]) -> impl Iterator<Item = Range<usize>> {
+        cut_picks(rows.len(), self.heaviest(), |at| self.weight(rows[at] as usize..rows[at] as usize + 1))
+    }
+}
+
+/// Where to cut `count` rows that have yet to be gathered. They are weighed only if some are heavy.
+pub fn cut_picks(count: usize, heaviest: usize, weight: impl Fn(usize) -> usize) -> impl Iterator<Item = Range<usize>> {
+    let are_light = count.saturating_mul(heaviest) <= 2 * BATCH_BYTES;
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end;
+        let mut total = 0;
+        end = if are_light { count } else { start };
+        while end < count && total < BATCH_BYTES {
+            total += weight(end);
+            end += 1;
+        }
+        (start < end).then_some(start..end)
+    })
+}

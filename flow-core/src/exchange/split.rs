@@ -1,0 +1,82 @@
+//! Splits a partition that is too large, and its pieces in turn, until each can be worked on.
+
+use super::Scatter;
+use crate::{
+    error::{Error, Result},
+    keys::KeyColumn,
+    run::{Out, Part, Task, parts_of},
+};
+
+const PIECES: usize = 16;
+
+/// What became of some rows.
+pub enum Fit<const SIDES: usize> {
+    Done,
+    /// These are left to do, in pieces.
+    TooLarge([Part; SIDES]),
+}
+
+/// Gives `work` the rows of each side, such as the two of a join, with equal `keys` always together.
+///
+/// No split parts the rows of one key, so there are at most `most_splits` in a row. `work` is told whether
+/// it may ask for another.
+pub fn split_until_fit<const SIDES: usize>(
+    task: &Task<'_>,
+    sides: [Part; SIDES],
+    keys: [&[KeyColumn]; SIDES],
+    most_splits: usize,
+    work: &mut dyn FnMut([Part; SIDES], bool) -> Result<Fit<SIDES>>,
+) -> Result<()> {
+    let Fit::TooLarge(sides) = work(sides, most_splits > 0)? else { return Ok(()) };
+    let mut pieces = vec![std::array::from_fn(|_| Part::default()); PIECES];
+    for (side, rows) in sides.into_iter().enumerate() {
+        let own = split(task, rows, keys[side], most_splits)?;
+        pieces.iter_mut().zip(own).for_each(|(piece, own): (&mut [Part; SIDES], _)| piece[side] = own);
+    }
+    pieces.retain(|piece| !piece.iter().all(Part::is_empty));
+    Error::earliest_of(pieces, |piece| split_until_fit(task, piece, keys, most_splits - 1, work))
+}
+
+/// Each `level` above zero routes keys in a way of its own.
+fn split(task: &Task<'_>, rows: Part, keys: &[KeyColumn], level: usize) -> Result<Vec<Part>> {
+    let mut scatter = Scatter::new(task.run, keys, PIECES).at_depth(level);
+    let mut out = Out::new(task.run);
+    rows.read(task, &mut |batch| scatter.push(batch, None, &mut out))?;
+    scatter.flush(&mut out)?;
+    Ok(parts_of(out.finish()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        batch::{Batch, Registry},
+        config::Config,
+        run::Run,
+        value::{Key, column_of, values},
+    };
+
+    #[test]
+    fn equal_keys_stay_together_and_a_hot_key_ends_the_splitting() {
+        let run = Run::new(Config::new(), Registry::default(), None).unwrap();
+        let keys = [KeyColumn { id: 0, ops: u64::ops() }];
+        let side = |keys: Vec<u64>| run.keep_batch(Batch::new(keys.len(), [(0, column_of(keys))])).unwrap();
+        let sides = [side((0..900).chain([7; 50]).collect()), side((0..900).rev().collect())];
+        let mut seen = Vec::new();
+        let mut work = |sides: [Part; 2], can_split: bool| {
+            if can_split && sides[0].rows() > 10 {
+                return Ok(Fit::TooLarge(sides));
+            }
+            let [mut left, mut right] = sides.map(|side| values::<u64>(side.load(&run).unwrap().column(0)).to_vec());
+            assert!(left.len() <= 10 || left.contains(&7));
+            seen.extend(left.clone());
+            left.sort_unstable();
+            left.dedup();
+            right.reverse();
+            assert_eq!(left, right);
+            Ok(Fit::Done)
+        };
+        split_until_fit(&Task::alone(&run), sides, [&keys, &keys], 5, &mut work).unwrap();
+        assert_eq!(seen.len(), 950);
+    }
+}

@@ -1,0 +1,85 @@
+//! A partition's side of a group by: it takes in what the tasks sent, in their order.
+//!
+//! Once its table does not fit, the table becomes partials again, and all that comes later waits behind
+//! those. In the end what waits is split by key, and each piece starts afresh.
+
+use crate::{
+    error::Result,
+    exchange::{Fit, Runs, split_until_fit},
+    ops::table::{Grouping, Table},
+    run::{Part, Reservation, Run, Task},
+};
+
+/// Keys that are still together after this many splits have one hash.
+const MOST_SPLITS: usize = 12;
+
+pub struct Partition<'a> {
+    grouping: &'a Grouping<'a>,
+    table: Table<'a>,
+    reservation: Reservation,
+    /// While anything waits, the table is empty.
+    waiting: Part,
+}
+
+impl<'a> Partition<'a> {
+    pub fn new(run: &Run, grouping: &'a Grouping<'a>) -> Self {
+        Self { grouping, table: Table::new(run, grouping), reservation: run.memory.nothing(), waiting: Part::default() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.table.count()
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.count() == 0 && self.waiting.is_empty()
+    }
+
+    /// Takes in one wave, and keeps the result within the budget until the next.
+    pub fn take_wave(&mut self, task: &Task<'_>, wave: Part) -> Result<()> {
+        self.take_in(task, wave, true)?;
+        if self.count() > 0 && !self.reservation.resize(self.table.bytes()) { self.set_aside(task.run) } else { Ok(()) }
+    }
+
+    /// Takes in rows while there is room, and leaves the rest waiting.
+    fn take_in(&mut self, task: &Task<'_>, rows: Part, can_split: bool) -> Result<()> {
+        let run = task.run;
+        for stretch in rows.stretches(run, run.memory.share / 8)? {
+            if !self.waiting.is_empty() {
+                self.waiting.append(stretch);
+                continue;
+            }
+            stretch.read(task, &mut |batch| self.table.take_in_sent(&batch))?;
+            let bytes = self.table.bytes();
+            if bytes <= run.memory.share || self.reservation.resize(bytes) {
+                continue;
+            }
+            if can_split && self.count() > 1 { self.set_aside(run)? } else { self.table.check_fits()? }
+        }
+        Ok(())
+    }
+
+    fn set_aside(&mut self, run: &Run) -> Result<()> {
+        let table = std::mem::replace(&mut self.table, Table::new(run, self.grouping));
+        self.reservation.resize(0);
+        self.waiting.append(run.keep_batch(table.export())?);
+        Ok(())
+    }
+
+    /// Writes the groups as sorted runs: one, or one for each piece that it had to be split into.
+    pub fn finish(mut self, task: &Task<'_>, last_wave: Part, runs: &mut Runs<'_, '_>) -> Result<()> {
+        let grouping = self.grouping;
+        let rest = std::mem::take(&mut self.waiting).then(last_wave);
+        let mut first = Some(self);
+        split_until_fit(task, [rest], [&grouping.keys], MOST_SPLITS, &mut |[rows], can_split| {
+            let mut partition = first.take().unwrap_or_else(|| Self::new(task.run, grouping));
+            partition.take_in(task, rows, can_split)?;
+            if !partition.waiting.is_empty() {
+                return Ok(Fit::TooLarge([partition.waiting]));
+            }
+            if partition.count() > 0 {
+                runs.push_sorted(partition.table.finish()?)?;
+            }
+            runs.close().map(|()| Fit::Done)
+        })
+    }
+}

@@ -1,0 +1,84 @@
+//! A task's side of a group by: it sends each partition partials, or else the rows themselves.
+
+use std::sync::OnceLock;
+
+use super::pace::{Next, Pace};
+use crate::{
+    batch::Batch,
+    error::Result,
+    exchange::{Scatter, Stream, partition_count},
+    ops::table::{Grouping, Table},
+    run::{Out, Run, Task},
+};
+
+pub struct Sender<'r> {
+    pub run: &'r Run,
+    pub grouping: &'r Grouping<'r>,
+    pub input: Stream<'r>,
+    /// Settled by the first task that has something to send. No result depends on it.
+    partitions: OnceLock<usize>,
+}
+
+impl<'r> Sender<'r> {
+    pub fn new(run: &'r Run, input: Stream<'r>, grouping: &'r Grouping<'r>) -> Result<Self> {
+        // With no aggregates there are no partials, and it does not matter where tasks end.
+        let input = if grouping.aggregates.is_empty() { input } else { input.steadied(run)?.into_stream() };
+        let partitions = match run.is_local() {
+            _ if grouping.keys.is_empty() => OnceLock::from(1),
+            true => OnceLock::new(),
+            // Workers cannot learn it from each other.
+            false => OnceLock::from(partition_count(run, input.bytes)),
+        };
+        Ok(Self { run, grouping, input, partitions })
+    }
+
+    fn allocates(&self) -> bool {
+        self.grouping.aggregates.iter().any(|aggregate| aggregate.allocates)
+    }
+
+    pub fn send(&self, task: &Task<'_>, out: &mut Out<'_>) -> Result<()> {
+        let mut table = Table::new(self.run, self.grouping);
+        let mut pace = Pace::new(self.allocates());
+        let mut scatter = None;
+        let mut position = task.first_position();
+        self.input.read(task, &mut |mut rest| {
+            while rest.rows() > 0 {
+                let next = pace.next(&rest);
+                let (Next::SendRaw(rows) | Next::Aggregate(rows)) = next;
+                let piece = rest.split_off_front(rows);
+                if let Next::SendRaw(_) = next {
+                    self.scatter(&mut scatter, &piece, rows).push(piece, Some(position), out)?;
+                } else {
+                    table.take_in_rows(&piece, position)?;
+                    if let Some(taken) = pace.aggregated(&piece, table.count()) {
+                        let partials = std::mem::replace(&mut table, Table::new(self.run, self.grouping)).export();
+                        self.scatter(&mut scatter, &partials, taken).push(partials, None, out)?;
+                    }
+                }
+                position += rows as u64;
+            }
+            Ok(())
+        })?;
+        if table.count() > 0 {
+            let partials = table.export();
+            self.scatter(&mut scatter, &partials, pace.rows_in_table()).push(partials, None, out)?;
+        }
+        scatter.map_or(Ok(()), |mut scatter| scatter.flush(out))
+    }
+
+    /// The task's scatter, which is made when it has its first `groups` to send, from so many rows.
+    fn scatter<'s>(&self, own: &'s mut Option<Scatter<'r>>, groups: &Batch, rows: usize) -> &'s mut Scatter<'r> {
+        let partitions = || *self.partitions.get_or_init(|| self.guess_partitions(groups.rows(), rows));
+        own.get_or_insert_with(|| Scatter::new(self.run, &self.grouping.keys, partitions()))
+    }
+
+    fn guess_partitions(&self, groups: usize, rows: usize) -> usize {
+        let is_few = groups <= 256 && groups * 8 <= rows && groups * self.input.tasks <= 1 << 16;
+        if is_few && !self.allocates() {
+            return 1;
+        }
+        // By the birthday problem, if the rows come in no particular order.
+        let keys = rows * rows / (2 * (rows - groups) + 1);
+        partition_count(self.run, if keys > 1 << 20 { self.input.bytes * 3 } else { keys * 256 })
+    }
+}

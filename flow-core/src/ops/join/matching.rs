@@ -1,0 +1,132 @@
+//! Matches a batch of left rows with an index of the right side.
+
+use super::{JoinKind, Joiner, index::Index};
+use crate::{
+    batch::{Batch, ColumnId, NO_ROW, Sink, rows_where},
+    condition::passing,
+    error::{Error, Result, RowError},
+    run::Task,
+};
+
+/// Rows of two sides, pair by pair.
+pub struct Pairs {
+    pub probing: Vec<u32>,
+    pub indexed: Vec<u32>,
+}
+
+impl Joiner<'_> {
+    /// Gives the rows before a left row that fails, and then its error.
+    pub(super) fn join_batch(&self, task: &Task<'_>, index: &Index, left: &Batch, sink: Sink<'_>) -> Result<()> {
+        let kind = self.join.kind;
+        let kept = left.project(self.keep);
+        let mut emit = |own: &[u32], other: &[u32]| match own {
+            [] => Ok(()),
+            _ => sink(kept.select(own).beside(index.gather(self.keep, other))),
+        };
+        if kind.is_filter() {
+            let (matched, failure) = self.find_matched(task, index, left)?;
+            let end = failure.as_ref().and_then(|failure| failure.row).unwrap_or(left.rows());
+            let rows = rows_where(end, |row| matched[row] == (kind == JoinKind::Semi));
+            emit(&rows, &vec![NO_ROW; rows.len()])?;
+            return failure.map_or(Ok(()), |failure| Err(failure.error));
+        }
+        // In a left join, the rows before this one have been given.
+        let mut next = 0;
+        let mut give = |own: &[u32], other: &[u32], end: u32| match kind {
+            JoinKind::Left => {
+                let all = with_unmatched(own, other, &mut next, end);
+                emit(&all.probing, &all.indexed)
+            }
+            _ => emit(own, other),
+        };
+        index.probe(&self.join.left_keys, left).pairs(u32::MAX, &mut |own, other| {
+            task.check()?;
+            if self.join.is_keys_alone() {
+                return give(own, other, 0);
+            }
+            let (passed, failure) = self.test_pairs(left, index, own, other);
+            give(&passed.probing, &passed.indexed, failure.as_ref().map_or(0, |(pair, _)| own[*pair]))?;
+            failure.map_or(Ok(()), |(_, error)| Err(error))
+        })?;
+        give(&[], &[], left.rows() as u32)
+    }
+
+    /// Whether each left row has a match, up to the first that fails.
+    ///
+    /// A row's candidates are tried in their order, twice as many in each round, and none past its first
+    /// match can fail it.
+    pub(super) fn find_matched(
+        &self,
+        task: &Task<'_>,
+        index: &Index,
+        left: &Batch,
+    ) -> Result<(Vec<bool>, Option<RowError>)> {
+        let mut probe = index.probe(&self.join.left_keys, left);
+        let mut matched = vec![false; left.rows()];
+        let mut failure = None;
+        let mut end = left.rows();
+        let mut step = 2;
+        loop {
+            probe.pairs(step, &mut |mut own, mut other| {
+                task.check()?;
+                if self.join.is_keys_alone() {
+                    own.iter().for_each(|&row| matched[row as usize] = true);
+                    return Ok(());
+                }
+                while own.first().is_some_and(|&row| (row as usize) < end) {
+                    let (passed, failed) = self.test_pairs(left, index, own, other);
+                    passed.probing.iter().for_each(|&row| matched[row as usize] = true);
+                    let Some((pair, error)) = failed else { break };
+                    let row = own[pair] as usize;
+                    if !matched[row] && row < end {
+                        end = row;
+                        failure = Some(RowError::new(row, error));
+                    }
+                    let later = own.partition_point(|&own| own as usize <= row);
+                    own = &own[later..];
+                    other = &other[later..];
+                }
+                Ok(())
+            })?;
+            if !probe.advance(step, |row| !matched[row] && row < end) {
+                return Ok((matched, failure));
+            }
+            step = step.saturating_mul(2);
+        }
+    }
+
+    /// The pairs that meet the rest of the condition, up to one for which it fails, and that one's number.
+    pub(super) fn test_pairs(
+        &self,
+        batch: &Batch,
+        index: &Index,
+        probing: &[u32],
+        indexed: &[u32],
+    ) -> (Pairs, Option<(usize, Error)>) {
+        let due: Vec<_> = self.join.residual.iter().filter(|test| test.is_due()).collect();
+        let reads: Vec<ColumnId> = due.iter().flat_map(|test| test.columns()).collect();
+        let (pairs, failure) =
+            passing(due.into_iter(), &batch.project(&reads).gather(probing).beside(index.gather(&reads, indexed)));
+        let of = |side: &[u32]| pairs.iter().map(|&pair| side[pair as usize]).collect();
+        (Pairs { probing: of(probing), indexed: of(indexed) }, failure.map(|(pair, error)| (pair as usize, error)))
+    }
+}
+
+/// Puts a pair with [`NO_ROW`] in place for each left row from `next` on that the pairs pass over, or that
+/// comes before `end`.
+fn with_unmatched(left: &[u32], right: &[u32], next: &mut u32, end: u32) -> Pairs {
+    let room = || Vec::with_capacity(left.len() * 5 / 4);
+    let mut all = Pairs { probing: room(), indexed: room() };
+    let mut push = |own: u32, other: u32| {
+        all.probing.push(own);
+        all.indexed.push(other);
+    };
+    for (&row, &found) in left.iter().zip(right) {
+        (*next..row).for_each(|unmatched| push(unmatched, NO_ROW));
+        push(row, found);
+        *next = row + 1;
+    }
+    (*next..end).for_each(|unmatched| push(unmatched, NO_ROW));
+    *next = end.max(*next);
+    all
+}

@@ -1,0 +1,60 @@
+//! `window`: columns computed over each key's rows.
+//!
+//! [`Keyed`] gives each key's rows in order. Counters and running aggregates need only the rows so far.
+//! For the others the rows are kept, where they can spill, and read again beside cursors that are ahead or
+//! behind. Only the states of a batch's keys are in memory at once.
+
+mod running;
+mod shift;
+mod whole;
+
+pub use running::Counter;
+use running::Running;
+use shift::Cursor;
+pub use shift::Shift;
+use whole::{Totals, keep_and_total};
+
+use super::keyed::{Keyed, Leaf};
+use crate::{
+    aggregate::Aggregate,
+    batch::{ColumnId, GROUP, Sink},
+    error::Result,
+    exchange::Stream,
+    run::{Run, Task},
+};
+
+pub struct Window<'a> {
+    pub keyed: Keyed,
+    pub whole: Vec<Aggregate<'a>>,
+    pub running: Vec<Aggregate<'a>>,
+    pub counters: Vec<(ColumnId, Counter)>,
+    pub shifts: Vec<Shift>,
+}
+
+impl Window<'_> {
+    pub fn run<'r>(&self, run: &Run, input: Stream<'_>, keep: &[ColumnId]) -> Result<Stream<'r>> {
+        let keep = [keep, &[GROUP]].concat();
+        self.keyed.run(run, input, &|task, leaf, sink| self.pass(task, leaf, &mut |batch| sink(batch.project(&keep))))
+    }
+
+    fn pass(&self, task: &Task<'_>, leaf: Leaf<'_>, sink: Sink<'_>) -> Result<()> {
+        let mut running = Running::new(task.run, self, leaf.keys);
+        if self.whole.is_empty() && self.shifts.is_empty() {
+            return (leaf.read)(&mut |batch| running.add(batch, sink));
+        }
+        let (rows, totals) = keep_and_total(task.run, &self.whole, leaf)?;
+        let mut totals = Totals::new(task.run, totals)?;
+        let mut cursors =
+            self.shifts.iter().map(|shift| Cursor::new(task.run, shift, &rows)).collect::<Result<Vec<_>>>()?;
+        rows.read(task, &mut |batch| {
+            totals.add(batch, &mut |mut batch| {
+                for cursor in &mut cursors {
+                    let shifted = cursor.next(&batch)?;
+                    batch = batch.with(cursor.shift.id, shifted);
+                }
+                task.check()?;
+                running.add(batch, sink)
+            })
+        })
+    }
+}

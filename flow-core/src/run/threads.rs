@@ -1,0 +1,152 @@
+//! A run's threads, and the one loop by which they take tasks.
+//!
+//! Each thread is a rayon pool of its own. An expression that uses rayon then does all of that work
+//! itself. In one shared pool, a thread that waited for such work could take up a whole task, which may
+//! in turn wait for the task that it interrupted.
+
+use std::{
+    ops::Range,
+    sync::{
+        Mutex, OnceLock,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::Meter;
+use crate::error::{Error, ErrorKind, Result, lock};
+
+pub(super) const STACK_BYTES: usize = 8 << 20;
+
+/// Hands out the numbers of tasks, in order.
+pub struct Queue {
+    next: AtomicUsize,
+    /// The tasks from this number on are not wanted, even if they have begun.
+    end: AtomicUsize,
+    is_paused: AtomicBool,
+}
+
+impl Queue {
+    pub const fn new(tasks: Range<usize>) -> Self {
+        Self {
+            next: AtomicUsize::new(tasks.start),
+            end: AtomicUsize::new(tasks.end),
+            is_paused: AtomicBool::new(false),
+        }
+    }
+
+    #[inline]
+    pub fn wants(&self, task: usize) -> bool {
+        task < self.end.load(Relaxed)
+    }
+
+    pub fn drop_from(&self, task: usize) {
+        self.end.fetch_min(task, Relaxed);
+    }
+
+    /// Starts no more tasks, and lets those that have begun end.
+    pub fn pause(&self) {
+        self.is_paused.store(true, Relaxed);
+    }
+
+    /// Works on one task after another until none is left. Any number of threads can do so at once.
+    pub fn work_through(&self, work: impl Fn(usize)) {
+        while !self.is_paused.load(Relaxed) {
+            match self.next.fetch_add(1, Relaxed) {
+                task if self.wants(task) => work(task),
+                _ => break,
+            }
+        }
+    }
+}
+
+/// They start when they are first needed.
+pub struct Threads {
+    count: usize,
+    pools: OnceLock<Result<Vec<ThreadPool>>>,
+}
+
+fn no_threads(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Limit, format_args!("cannot start threads: {cause}"))
+}
+
+fn in_scopes<T>(pools: &[ThreadPool], worker: &(dyn Fn() + Sync), own: impl FnOnce() -> T) -> T {
+    let Some((pool, others)) = pools.split_first() else { return own() };
+    pool.in_place_scope(|scope| {
+        scope.spawn(|_| worker());
+        in_scopes(others, worker, own)
+    })
+}
+
+impl Threads {
+    pub fn new(count: usize) -> Self {
+        Self { count, pools: OnceLock::new() }
+    }
+
+    fn pools(&self) -> Result<&[ThreadPool]> {
+        let build = |number: usize| {
+            let builder = ThreadPoolBuilder::new().num_threads(1).stack_size(STACK_BYTES);
+            builder.thread_name(move |_| format!("flow-{number}")).build().map_err(no_threads)
+        };
+        self.pools.get_or_init(|| (0..self.count).map(build).collect()).as_deref().map_err(Error::clone)
+    }
+
+    /// Runs `worker` on `count` of the threads, and `own` on this one.
+    pub fn beside<T>(&self, count: usize, worker: &(dyn Fn() + Sync), own: impl FnOnce() -> T) -> Result<T> {
+        if count == 0 {
+            return Ok(own());
+        }
+        let pools = &self.pools()?[..count];
+        let meter = Meter::current();
+        let worker = &|| Meter::charge(meter.as_ref(), worker);
+        if rayon::current_thread_index().is_none() {
+            return Ok(in_scopes(pools, worker, own));
+        }
+        // While it waited for a scope, another pool's thread would take up that pool's jobs, which
+        // may want a lock that the caller holds. So a plain thread does the waiting.
+        std::thread::scope(|scope| {
+            let waiter = || in_scopes(pools, worker, || ());
+            std::thread::Builder::new().spawn_scoped(scope, waiter).map_err(no_threads)?;
+            Ok(own())
+        })
+    }
+
+    /// What `work` gives for each task that ran, in order. It uses up to `most` threads, this one among them.
+    pub fn map<T: Send>(&self, most: usize, queue: &Queue, work: impl Fn(usize) -> T + Sync) -> Result<Vec<T>> {
+        let results = Mutex::new(Vec::new());
+        let worker = || {
+            queue.work_through(|task| {
+                let result = work(task);
+                lock(&results).push((task, result));
+            });
+        };
+        self.beside(most.min(self.count).saturating_sub(1), &worker, worker)?;
+        let mut results = std::mem::take(&mut *lock(&results));
+        results.sort_unstable_by_key(|(task, _)| *task);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_task_runs_once_and_results_come_in_order() {
+        for most in [0, 1, 3, 9] {
+            let results = Threads::new(4).map(most, &Queue::new(5..500), |task| task * 2).unwrap();
+            assert_eq!(results, (5..500).map(|task| task * 2).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn a_queue_that_is_stopped_leaves_no_gap() {
+        let stops: [fn(&Queue); 2] = [Queue::pause, |queue| queue.drop_from(41)];
+        for stop in stops {
+            let queue = Queue::new(0..usize::MAX);
+            let ran = Threads::new(4).map(4, &queue, |task| (task, (task == 40).then(|| stop(&queue))).0).unwrap();
+            assert!(ran.len() > 40 && ran.iter().copied().eq(0..ran.len()));
+        }
+    }
+}

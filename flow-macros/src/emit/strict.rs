@@ -1,0 +1,106 @@
+//! Makes the integer methods and shifts that a release build would let wrap fail instead.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::{Arm, BinOp, Expr, ExprBinary, ExprMethodCall, ExprPath, parse_quote};
+
+use crate::tokens::{ends_of, is_place};
+
+/// Each with the number of its arguments.
+const METHODS: [(&str, usize); 4] = [("pow", 1), ("abs", 0), ("next_power_of_two", 0), ("next_multiple_of", 1)];
+const INTEGERS: [&str; 12] = ["i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize"];
+
+pub struct Strict {
+    pub anchor: Span,
+    /// Fails with `__flow_error`.
+    pub fail: TokenStream,
+}
+
+impl Strict {
+    /// The scrutinee and the arms of a `match` that stands for the expression.
+    pub fn rewrite(&self, expr: &Expr) -> Option<(TokenStream, Vec<Arm>)> {
+        match expr {
+            Expr::Binary(binary) => self.shift(binary),
+            Expr::MethodCall(call) if (call.method == "sum" || call.method == "product") && call.args.is_empty() => {
+                Some(self.total(call))
+            }
+            Expr::MethodCall(call) => self.method(call),
+
+            Expr::Path(path) => Self::function(path),
+            _ => None,
+        }
+    }
+
+    /// A local that an error shows as `written`.
+    fn local(&self, name: &str, written: &Expr) -> Ident {
+        Ident::new(name, self.anchor.located_at(ends_of(written).0))
+    }
+
+    fn check(&self, name: &str, left: &TokenStream, right: &TokenStream) -> TokenStream {
+        let check = format_ident!("__{name}");
+        let fail = &self.fail;
+        quote!(if let __flow::Some(__flow_error) = (&__flow::Operands(&#left, &#right)).#check() { #fail })
+    }
+
+    fn shift(&self, ExprBinary { left, op, right, .. }: &ExprBinary) -> Option<(TokenStream, Vec<Arm>)> {
+        let a = self.local("__flow_left", left);
+        let b = self.local("__flow_right", right);
+        let (operands, pattern, own) = match op {
+            BinOp::Shl(_) | BinOp::Shr(_) => (quote!((#left, #right)), quote!((#a, #b)), quote!(#a)),
+            BinOp::ShlAssign(_) | BinOp::ShrAssign(_) => {
+                (quote!((#right, &mut (#left))), quote!((#b, #a)), quote!(*#a))
+            }
+            _ => return None,
+        };
+        let check = self.check("shift", &own, &quote!(#b));
+        Some((operands, parse_quote!(#pattern => { #check #own #op #b })))
+    }
+
+    fn method(&self, call: &ExprMethodCall) -> Option<(TokenStream, Vec<Arm>)> {
+        let ExprMethodCall { receiver, method, args, turbofish, .. } = call;
+        let (name, _) = METHODS.into_iter().find(|(name, count)| method == name && args.len() == *count)?;
+        // A variable is named twice, as to bind it could move it.
+        let local = self.local("__flow_left", receiver);
+        let (first, pattern, own) = match is_place(receiver) {
+            true => (quote!(()), quote!(()), quote!(#receiver)),
+            false => (quote!(#receiver), quote!(mut #local), quote!(#local)),
+        };
+        let values = args.iter();
+        let locals: Vec<_> = args.iter().map(|argument| self.local("__flow_right", argument)).collect();
+        let check = self.check(name, &own, &locals.first().map_or(own.clone(), |local| quote!(#local)));
+        Some((
+            quote!((#first, #(#values)*)),
+            parse_quote!((#pattern, #(#locals)*) => { #check #own.#method #turbofish(#(#locals)*) }),
+        ))
+    }
+
+    fn total(&self, ExprMethodCall { receiver, method, turbofish, .. }: &ExprMethodCall) -> (TokenStream, Vec<Arm>) {
+        let local = self.local("__flow_terms", receiver);
+        if is_place(receiver) {
+            let is_product = method == "product";
+            let rehearsal = quote!(((&__flow::receiver(&#receiver)).__rehearsal(&#receiver),));
+            return (rehearsal, parse_quote!((#local,) => #local.confirm(#is_product, #receiver.#method #turbofish())));
+        }
+        (
+            quote!((#receiver,)),
+            parse_quote!((#local,) => (&__flow::receiver(&#local)).__watched(#local).#method #turbofish()),
+        )
+    }
+
+    /// `i64::pow` and the like, called or passed on.
+    fn function(path: &ExprPath) -> Option<(TokenStream, Vec<Arm>)> {
+        let [ty, method] = path.path.segments.iter().map(|segment| &segment.ident).collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let (name, count) =
+            METHODS.into_iter().find(|(name, _)| method == name && INTEGERS.iter().any(|own| ty == own))?;
+        let other = (count == 1).then(|| if name == "pow" { quote!(u32) } else { quote!(#ty) }).into_iter();
+        let argument = (count == 1).then(|| quote!(__flow_right));
+        let raising = Self { anchor: Span::call_site(), fail: quote!(__flow::raise(__flow_error)) };
+        let check = raising.check(name, &quote!(__flow_left), argument.as_ref().unwrap_or(&quote!(__flow_left)));
+        Some((
+            quote!(()),
+            parse_quote!(() => |__flow_left: #ty #(, __flow_right: #other)*| { #check #path(__flow_left, #argument) }),
+        ))
+    }
+}
