@@ -25,7 +25,8 @@ fn main() -> ExitCode {
                     let (bought, held, cost) = lots.front_mut().ok_or("more is sold than is held")?;
                     let units = unsold.min(*held);
                     emit! { symbol, bought, sold = day, units, profit = (price - *cost) * Decimal::from(units) };
-                    (unsold, *held) = (unsold - units, *held - units);
+                    unsold = unsold - units;
+                    *held = *held - units;
                     lots.pop_front_if(|lot| lot.1 == 0);
                 }
             };

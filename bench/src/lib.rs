@@ -37,12 +37,16 @@ impl Timer {
         fs::write("/proc/self/clear_refs", "5")?;
         let wants_profile = std::env::var_os("FLOW_BENCH_PROFILE").is_some();
         drop(build().with(Config::new().threads(self.threads).profile(wants_profile)).table()?);
-        let (mut runs, mut calm) = (Vec::new(), 0);
+        let mut runs = Vec::new();
+        let mut calm = 0;
         while calm < self.repeats && runs.len() < 2 * self.repeats {
-            let (busy, stolen, started) = (processor_seconds()?, stolen_seconds()?, Instant::now());
+            let busy = processor_seconds()?;
+            let stolen = stolen_seconds()?;
+            let started = Instant::now();
             let _table = configured().table()?;
             let seconds = started.elapsed().as_secs_f64();
-            let (busy, stolen) = (processor_seconds()? - busy, (stolen_seconds()? - stolen) / seconds);
+            let busy = processor_seconds()? - busy;
+            let stolen = (stolen_seconds()? - stolen) / seconds;
             calm += usize::from(stolen <= MOST_STOLEN);
             runs.push([stolen, seconds, busy]);
         }

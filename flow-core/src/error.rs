@@ -122,13 +122,16 @@ impl Error {
 
     /// Puts `context` before the message.
     pub(crate) fn within(self, context: impl fmt::Display) -> Self {
-        let (kind, message) = (self.kind(), format!("{context}: {self}"));
+        let kind = self.kind();
+        let message = format!("{context}: {self}");
         self.reworded(kind, message)
     }
 
     pub(crate) fn reworded(mut self, kind: ErrorKind, message: String) -> Self {
         if !self.is_stop() {
-            (self.0.kind, self.0.message, self.0.role) = (kind, printable(&message), Role::Failure);
+            self.0.kind = kind;
+            self.0.message = printable(&message);
+            self.0.role = Role::Failure;
         }
         self
     }

@@ -420,6 +420,7 @@ fn a_constant_is_worked_out_once_for_a_batch_and_only_if_a_row_needs_it() {
     fn time(hour: i64) -> String {
         format!("{hour}h")
     }
+    // These come in batches of 16, 256 and the rest.
     let rows = facts(&mut Rng::with_seed(1), 1000);
     let pipeline = pipeline! {
         from &rows as Fact;
@@ -428,7 +429,7 @@ fn a_constant_is_worked_out_once_for_a_batch_and_only_if_a_row_needs_it() {
     let found = pipeline.collect().unwrap();
     assert_eq!(
         (found[0].is_late, found[999].is_late, &*found[999].owned, CALLS.load(Relaxed)),
-        (false, true, "3h!", 1)
+        (false, true, "3h!", 3)
     );
 }
 

@@ -184,10 +184,15 @@ fn record_batches_share_their_memory() {
 #[test]
 #[cfg(all(feature = "parquet", feature = "ipc"))]
 fn columnar_values_are_exact_or_refused() {
+    #[derive(Row)]
+    struct Exact {
+        #[column(scale = 18)]
+        x: Decimal,
+    }
     let scratch = Scratch::new();
     for name in ["a.parquet", "a.arrow"] {
         let path = scratch.path(name);
-        let third = pipeline! { from { x = Decimal::ONE / Decimal::from(3) }; }.write(&path).unwrap_err();
+        let third = pipeline! { from { x = Decimal::ONE / Decimal::from(3) }; into Exact; }.write(&path).unwrap_err();
         assert_mentions(&third, &["`x`", "18 decimal places", "scale"]);
         pipeline! { from {}; explode n: i32 = [1, 300]; derive { x = 0.5_f32 }; }.write(&path).unwrap();
         assert_eq!(to_csv(pipeline! { from &path as { n: Decimal, x: f64 }; }), "n,x\n1,0.5\n300,0.5\n");

@@ -59,7 +59,8 @@ impl Place {
     fn erase<'a, A: Aggregator<G::In> + 'a, G: Args>(self, aggregator: A, args: G) -> Aggregate<'a> {
         let mut required = Vec::new();
         args.required(&mut required);
-        let (Self { id, mask, site }, allocates) = (self, std::mem::needs_drop::<A::State>());
+        let Self { id, mask, site } = self;
+        let allocates = std::mem::needs_drop::<A::State>();
         Aggregate { id, site, mask, required, allocates, kernel: Box::new((aggregator, args)) }
     }
 }

@@ -62,7 +62,8 @@ impl Number for f32 {
 impl Number for Decimal {
     #[inline]
     fn to_float(value: Decimal) -> f64 {
-        let (digits, scale) = (value.mantissa(), value.scale());
+        let digits = value.mantissa();
+        let scale = value.scale();
         // While both numbers are exact floats, one division rounds correctly.
         if digits.unsigned_abs() < 1 << 53 && scale <= 18 {
             return digits as i64 as f64 / 10i64.pow(scale) as f64;

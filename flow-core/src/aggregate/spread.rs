@@ -65,7 +65,8 @@ impl Moments {
         let shift = centre - self.centre;
         let offsets = self.offsets - self.count as f64 * shift;
         self.squares -= shift * (self.offsets + offsets);
-        (self.centre, self.offsets) = (centre, offsets);
+        self.centre = centre;
+        self.offsets = offsets;
     }
 
     pub fn variance(&self) -> Option<f64> {
@@ -110,7 +111,8 @@ impl Comoments {
     /// What the sum of products would be about other centres.
     #[inline]
     fn products_about(&self, x: f64, y: f64) -> f64 {
-        let (dx, dy) = (x - self.0.centre, y - self.1.centre);
+        let dx = x - self.0.centre;
+        let dy = y - self.1.centre;
         self.2 - dx * self.1.offsets - dy * self.0.offsets + self.0.count as f64 * dx * dy
     }
 }
@@ -127,7 +129,8 @@ impl<X: Number, Y: Number> Aggregator<(X, Y)> for Correlation {
 
     #[inline(always)]
     fn update(&self, state: &mut Comoments, (x, y): View<'_, (X, Y)>) -> Result<()> {
-        let (x, y) = (X::to_float(x), Y::to_float(y));
+        let x = X::to_float(x);
+        let y = Y::to_float(y);
         if state.0.is_due() {
             state.2 = state.products_about(state.0.mean(), state.1.mean());
         }
@@ -141,7 +144,8 @@ impl<X: Number, Y: Number> Aggregator<(X, Y)> for Correlation {
         let earlier = *state;
         state.0.merge(later.0);
         state.1.merge(later.1);
-        let (x, y) = (state.0.centre, state.1.centre);
+        let x = state.0.centre;
+        let y = state.1.centre;
         state.2 = earlier.products_about(x, y) + later.products_about(x, y);
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::{Aggregator, number::Compensated, partials::State};
 use crate::{
     batch::Slice,
     error::{Error, Result},
-    value::{DecimalValues, Decimals, Fixed, Layout, POWERS_OF_TEN, Stored, Type, View, small_digits},
+    value::{DecimalValues, Decimals, Fixed, POWERS_OF_TEN, Stored, Type, TypedData, View, small_digits},
 };
 
 #[diagnostic::on_unimplemented(
@@ -285,7 +285,8 @@ impl DecimalTotal {
             places => digits.wrapping_mul(i256::from_i128(10i128.pow(places))),
         };
         self.wide.set(rescaled(self.digits(), self.scale).wrapping_add(rescaled(digits, scale)));
-        (self.narrow, self.scale) = (0, common);
+        self.narrow = 0;
+        self.scale = common;
     }
 }
 

@@ -83,7 +83,9 @@ fn update_each<A: Aggregator<G::In>, G: Args>(
 impl<A: Aggregator<G::In>, G: Args> Vector for Typed<'_, A, G> {
     fn update(&mut self, batch: &Batch, groups: &[u32], count: usize, rows: Option<&[u32]>) -> Result<()> {
         self.grow(count);
-        let (aggregator, readers, states) = (self.aggregator, self.args.readers(batch), &mut self.states[..]);
+        let aggregator = self.aggregator;
+        let readers = self.args.readers(batch);
+        let states = &mut self.states[..];
         match rows {
             None => update_each::<A, G>(aggregator, states, readers, groups.iter().copied().enumerate()),
             Some(rows) => {
@@ -127,7 +129,9 @@ impl<A: Aggregator<G::In>, G: Args> Vector for Typed<'_, A, G> {
 
     fn running(&mut self, batch: &Batch, opens: &[bool], mut rows: &[u32]) -> Result<Column> {
         self.grow(1);
-        let (aggregator, readers, state) = (self.aggregator, self.args.readers(batch), &mut self.states[0]);
+        let aggregator = self.aggregator;
+        let readers = self.args.readers(batch);
+        let state = &mut self.states[0];
         let mut results = Writer::<A::Output>::new(opens.len());
         for (row, &opens) in opens.iter().enumerate() {
             if opens {

@@ -27,7 +27,8 @@ impl Column {
 
     #[inline]
     pub fn slice_of(&self, rows: Range<usize>) -> Slice<'_> {
-        let (start, len) = (self.rows.start + rows.start, rows.len());
+        let start = self.rows.start + rows.start;
+        let len = rows.len();
         Slice {
             data: &*self.whole.data,
             start,
@@ -65,7 +66,8 @@ impl Column {
 
     /// Joins at least one column end to end, with no copy if they are neighbouring slices.
     pub fn concat(columns: &[&Column]) -> Self {
-        let (first, last) = (columns[0], columns[columns.len() - 1]);
+        let first = columns[0];
+        let last = columns[columns.len() - 1];
         let touches = |a: &Column, b: &Column| Arc::ptr_eq(&a.whole, &b.whole) && a.rows.end == b.rows.start;
         if columns.windows(2).all(|pair| touches(pair[0], pair[1])) {
             return Self { whole: first.whole.clone(), rows: first.rows.start..last.rows.end };

@@ -14,7 +14,7 @@ pub struct Pick {
     pub row: u32,
 }
 
-/// A growable run of values of one type. Where a row is null it holds a filler.
+/// A growable list of values of one type. Where a row is null it holds a filler.
 ///
 /// Every `from` has the same concrete type as `self`.
 pub trait Data: Any + Send + Sync {

@@ -25,8 +25,8 @@ pub type ColumnId = u32;
 pub const POSITION: ColumnId = ColumnId::MAX;
 /// A `u32` that numbers the keys of one partition.
 pub const GROUP: ColumnId = ColumnId::MAX - 1;
-/// In a sample of sorted runs, the `u64`s that say which run a row is from, and where in it.
-pub const RUN: ColumnId = ColumnId::MAX - 2;
+/// In a sample of strands, the `u64`s that say which strand a row is from, and where in it.
+pub const STRAND: ColumnId = ColumnId::MAX - 2;
 pub const PLACE: ColumnId = ColumnId::MAX - 3;
 /// In a sample, the `f64` share of one task of the merge that a row stands for.
 pub const SHARE: ColumnId = ColumnId::MAX - 4;
@@ -131,11 +131,11 @@ impl Batch {
     pub fn select(&self, rows: &[u32]) -> Self {
         let start = rows.first().map_or(0, |&row| row as usize);
         let follows = |all, (row, expected): (&u32, usize)| all & (*row == expected as u32);
-        let is_run = start + rows.len() <= self.rows
+        let are_adjacent = start + rows.len() <= self.rows
             && rows.len() * 2 >= self.rows
             && rows.last().is_none_or(|&last| last as usize + 1 == start + rows.len())
             && rows.iter().zip(start..).fold(true, follows);
-        if is_run { self.slice(start..start + rows.len()) } else { self.gather(rows) }
+        if are_adjacent { self.slice(start..start + rows.len()) } else { self.gather(rows) }
     }
 
     /// Joins batches that have the first one's columns.

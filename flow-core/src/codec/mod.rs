@@ -46,12 +46,12 @@ pub(crate) fn decode<T: DeserializeOwned>(input: &mut &[u8]) -> Result<T> {
 
 /// An estimate of the heap memory behind `values`, from what they would serialize.
 pub(crate) fn heap_bytes<T: Serialize>(values: &[T]) -> usize {
-    let mut meter = write::Meter(0);
+    let mut size = write::HeapSize(0);
     if std::mem::needs_drop::<T>() {
         // A value that cannot be serialized is reported when it has to be.
-        values.iter().for_each(|value| drop(value.serialize(&mut write::Writer(&mut meter))));
+        values.iter().for_each(|value| drop(value.serialize(&mut write::Writer(&mut size))));
     }
-    meter.0
+    size.0
 }
 
 /// The first NaN or infinity in what a value would write to a text format.

@@ -6,7 +6,7 @@ use super::{Fault, put_len, put_number, tag};
 
 type Done = Result<(), Fault>;
 
-pub(super) trait Sink {
+pub(super) trait Target {
     const IS_HUMAN_READABLE: bool = false;
 
     fn mark(&mut self, tag: u8);
@@ -17,7 +17,7 @@ pub(super) trait Sink {
     fn name(&mut self, name: &str);
 }
 
-impl Sink for Vec<u8> {
+impl Target for Vec<u8> {
     #[inline]
     fn mark(&mut self, tag: u8) {
         self.push(tag);
@@ -41,12 +41,12 @@ impl Sink for Vec<u8> {
     }
 }
 
-pub(super) struct Meter(pub usize);
+pub(super) struct HeapSize(pub usize);
 
 /// A `Vec` or `String` header and the allocator's own overhead.
 const ALLOCATION: usize = 40;
 
-impl Sink for Meter {
+impl Target for HeapSize {
     #[inline]
     fn mark(&mut self, tag: u8) {
         self.0 += if tag == tag::END { ALLOCATION / 2 } else { 1 };
@@ -69,7 +69,7 @@ impl Sink for Meter {
 
 pub(super) struct NonFinite(pub Option<f64>);
 
-impl Sink for NonFinite {
+impl Target for NonFinite {
     const IS_HUMAN_READABLE: bool = true;
 
     fn float(&mut self, _: u8, bytes: &[u8]) {
@@ -86,7 +86,7 @@ impl Sink for NonFinite {
 
 pub(super) struct Writer<'a, S>(pub &'a mut S);
 
-impl<S: Sink> Writer<'_, S> {
+impl<S: Target> Writer<'_, S> {
     fn mark(&mut self, tag: u8) -> Done {
         self.0.mark(tag);
         Ok(())
@@ -121,7 +121,7 @@ macro_rules! integers {
 
 type Name = &'static str;
 
-impl<S: Sink> ser::Serializer for &mut Writer<'_, S> {
+impl<S: Target> ser::Serializer for &mut Writer<'_, S> {
     type Ok = ();
     type Error = Fault;
     type SerializeSeq = Self;
@@ -214,7 +214,7 @@ impl<S: Sink> ser::Serializer for &mut Writer<'_, S> {
 
 macro_rules! compounds {
     ($($compound:ident closes $depth:literal { $(fn $method:ident($($name:ident)?);)* })*) => {$(
-        impl<S: Sink> ser::$compound for &mut Writer<'_, S> {
+        impl<S: Target> ser::$compound for &mut Writer<'_, S> {
             type Ok = ();
             type Error = Fault;
 

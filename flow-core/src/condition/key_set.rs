@@ -39,7 +39,7 @@ impl KeySet {
         const HASH: u32 = 1;
         // The keys come as notes, which on a cluster reach the driver and every later worker.
         let rows = Stream::of_part(run, rows);
-        let mut outcome = run.stage(&rows.stage(), &|task, _| {
+        let mut outcome = run.phase(&rows.phase(), &|task, _| {
             rows.read(task, &mut |batch| {
                 let mut column = batch.column(key.id).clone();
                 if let Some(valid) = column.as_slice().valid {
@@ -47,11 +47,12 @@ impl KeySet {
                 }
                 let prefixes = (PREFIX, column_of((key.ops.prefixes)(column.as_slice())));
                 let hashes = (!key.ops.exact).then(|| (HASH, column_of(words(&key.ops, &column))));
-                task.note(Topic::Stage, Batch::new(column.rows(), hashes.into_iter().chain([prefixes])))
+                task.note(Topic::Phase, Batch::new(column.rows(), hashes.into_iter().chain([prefixes])))
             })
         })?;
         let noted = outcome.accept(run)?;
-        let (mut low, mut high) = (u64::MAX, 0);
+        let mut low = u64::MAX;
+        let mut high = 0;
         for batch in noted.clone().batches(run)? {
             values::<u64>(batch?.column(PREFIX)).iter().for_each(|&n| (low, high) = (low.min(n), high.max(n)));
         }

@@ -1,52 +1,52 @@
-//! The ordered merge. Samples of the sorted runs give splitters, the splitters cut every run into
+//! The ordered merge. Samples of the strands give splitters, the splitters cut every strand into
 //! ranges, and each range is put in order by a task of its own.
 //!
-//! A splitter is a key with the run and place that it came from, so even equal keys can be split,
+//! A splitter is a key with the strand and place that it came from, so even equal keys can be split,
 //! and ties keep their order.
 
 use super::{
-    Cuts, Handout, Runs, Stream,
+    Cuts, Handout, Strands, Stream,
     range::merge_in_memory,
-    runs::{ASIDE, run_number},
     samples::Samples,
+    strands::{ASIDE, strand_number},
 };
 use crate::{
-    batch::{BATCH_ROWS, Batch, PLACE, POSITION, RUN, Sink, cut_picks},
+    batch::{BATCH_ROWS, Batch, PLACE, POSITION, STRAND, Sink, cut_picks},
     error::Result,
     keys::{SortColumn, compare_rows, sorted_rows},
-    run::{Out, Part, Run, Stage, TASK_SHIFT, Task, Topic, parts_of},
+    run::{Out, Part, Phase, Run, TASK_SHIFT, Task, Topic, parts_of},
     value::{column_of, values},
 };
 
-/// The sorted runs of a stage.
+/// The strands of a phase.
 pub struct Sorted {
     order: Vec<SortColumn>,
     numbers: Vec<u64>,
-    runs: Vec<Part>,
+    strands: Vec<Part>,
     samples: Samples,
     asides: Vec<Part>,
 }
 
-type Produce<'a> = &'a (dyn Fn(&Task<'_>, &mut Runs<'_, '_>) -> Result<()> + Sync);
+type Produce<'a> = &'a (dyn Fn(&Task<'_>, &mut Strands<'_, '_>) -> Result<()> + Sync);
 
 impl Sorted {
-    pub fn produce(run: &Run, stage: &Stage<'_>, order: &[SortColumn], produce: Produce<'_>) -> Result<Self> {
-        let mut outcome = run.stage(stage, &|task, out| {
-            let mut runs = Runs::new(run, order, out, task.index);
-            produce(task, &mut runs)?;
-            runs.finish()?.into_batches().into_iter().try_for_each(|samples| task.note(Topic::Stage, samples))
+    pub fn produce(run: &Run, phase: &Phase<'_>, order: &[SortColumn], produce: Produce<'_>) -> Result<Self> {
+        let mut outcome = run.phase(phase, &|task, out| {
+            let mut strands = Strands::new(run, order, out, task.index);
+            produce(task, &mut strands)?;
+            strands.finish()?.into_batches().into_iter().try_for_each(|samples| task.note(Topic::Phase, samples))
         })?;
         let mut samples = Samples::new(run);
         for batch in outcome.accept(run)?.batches(run)? {
             samples.push(&batch?);
         }
         let mut sorted =
-            Self { order: order.to_vec(), numbers: Vec::new(), runs: Vec::new(), samples, asides: Vec::new() };
-        for (done, task) in outcome.done.into_iter().zip(stage.tasks.clone()) {
+            Self { order: order.to_vec(), numbers: Vec::new(), strands: Vec::new(), samples, asides: Vec::new() };
+        for (done, task) in outcome.done.into_iter().zip(phase.tasks.clone()) {
             let mut parts = parts_of(done.blocks).into_iter();
             sorted.asides.push(parts.next().unwrap_or_default());
-            sorted.numbers.extend((0..parts.len()).map(|run| run_number(task, ASIDE + 1 + run)));
-            sorted.runs.extend(parts);
+            sorted.numbers.extend((0..parts.len()).map(|strand| strand_number(task, ASIDE + 1 + strand)));
+            sorted.strands.extend(parts);
         }
         Ok(sorted)
     }
@@ -57,8 +57,8 @@ impl Sorted {
     }
 
     pub fn merge<'r>(mut self, run: &Run) -> Result<Stream<'r>> {
-        if self.runs.len() <= 1 {
-            return Ok(Stream::of_part(run, self.runs.pop().unwrap_or_default()).as_if_merged());
+        if self.strands.len() <= 1 {
+            return Ok(Stream::of_part(run, self.strands.pop().unwrap_or_default()).as_if_merged());
         }
         let splitters = std::mem::replace(&mut self.samples, Samples::new(run)).splitters(&self.order);
         self.merge_at(run, &splitters, Cuts::ByChance)
@@ -69,22 +69,23 @@ impl Sorted {
         Stream::of_batch(batch).as_if_merged()
     }
 
-    /// Merges runs that are sorted by position back into the `tasks` tasks that they came from.
+    /// Merges strands that are sorted by position back into the `tasks` tasks that they came from.
     pub fn merge_into_tasks<'r>(self, run: &Run, tasks: usize, cuts: Cuts) -> Result<Stream<'r>> {
         let starts: Vec<u64> = (1..tasks as u64).map(|task| task << TASK_SHIFT).collect();
         let zeros = column_of(vec![0u64; starts.len()]);
-        let splitters = Batch::new(starts.len(), [(POSITION, column_of(starts)), (RUN, zeros.clone()), (PLACE, zeros)]);
+        let splitters =
+            Batch::new(starts.len(), [(POSITION, column_of(starts)), (STRAND, zeros.clone()), (PLACE, zeros)]);
         self.merge_at(run, &splitters, cuts)
     }
 
     fn merge_at<'r>(self, run: &Run, splitters: &Batch, cuts: Cuts) -> Result<Stream<'r>> {
-        let Self { order, numbers, runs, .. } = self;
+        let Self { order, numbers, strands, .. } = self;
         let ranges = if splitters.rows() == 0 {
-            vec![runs.into_iter().fold(Part::default(), Part::then)]
+            vec![strands.into_iter().fold(Part::default(), Part::then)]
         } else {
-            let runs = Handout::new(runs);
-            let mut outcome = run.stage(&runs.stage().sharing_parts(), &|task, out| {
-                cut(task, &order, numbers[task.index], runs.take(task.index), splitters, out)
+            let strands = Handout::new(strands);
+            let mut outcome = run.phase(&strands.phase().sharing_parts(), &|task, out| {
+                cut(task, &order, numbers[task.index], strands.take(task.index), splitters, out)
             })?;
             outcome.accept(run)?;
             let mut ranges = outcome.into_shared_parts();
@@ -95,25 +96,28 @@ impl Sorted {
     }
 }
 
-/// Sends each stretch of run `number` to the part of its range.
+/// Sends each stretch of strand `number` to the part of its range.
 fn cut(
     task: &Task<'_>,
     order: &[SortColumn],
     number: u64,
-    run: Part,
+    strand: Part,
     splitters: &Batch,
     out: &mut Out<'_>,
 ) -> Result<()> {
-    let (numbers, places) = (values::<u64>(splitters.column(RUN)), values::<u64>(splitters.column(PLACE)));
-    let (mut range, mut first_place) = (0, 0);
-    for block in run.blocks(task.run)? {
+    let numbers = values::<u64>(splitters.column(STRAND));
+    let places = values::<u64>(splitters.column(PLACE));
+    let mut range = 0;
+    let mut first_place = 0;
+    for block in strand.blocks(task.run)? {
         task.check()?;
         let batch = block.clone().load(task.run)?;
         let is_before = |row: usize, splitter: usize| {
             let tie = || (number, (first_place + row) as u64).cmp(&(numbers[splitter], places[splitter]));
             compare_rows(order, &batch, row, splitters, splitter).then_with(tie).is_lt()
         };
-        let (mut pieces, mut start) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut start = 0;
         while start < block.rows {
             range = first_where(range..splitters.rows(), |splitter| is_before(start, splitter));
             let is_last = range == splitters.rows() || is_before(block.rows - 1, range);
@@ -166,7 +170,7 @@ fn sort_in_memory(task: &Task<'_>, order: &[SortColumn], batch: Batch, sink: Sin
     Ok(())
 }
 
-/// Sorts any number of rows on this thread, by the same steps as a whole stage.
+/// Sorts any number of rows on this thread, by the same steps as a whole phase.
 pub fn sort_in_task(
     task: &Task<'_>,
     order: &[SortColumn],
@@ -174,21 +178,22 @@ pub fn sort_in_task(
     sink: Sink<'_>,
 ) -> Result<()> {
     let mut written = Out::new(task.run);
-    let mut runs = Runs::new(task.run, order, &mut written, 0);
-    read(&mut |batch| runs.push(batch))?;
-    if let Some(batches) = runs.take_if_unwritten() {
+    let mut strands = Strands::new(task.run, order, &mut written, 0);
+    read(&mut |batch| strands.push(batch))?;
+    if let Some(batches) = strands.take_if_unwritten() {
         let batch = Batch::concat(&{ batches });
         return sort_in_memory(task, order, batch, sink);
     }
-    let splitters = runs.finish()?.splitters(order);
-    let runs = parts_of(written.finish()?).split_off(ASIDE + 1);
-    if runs.len() == 1 || splitters.rows() == 0 {
-        let (is_sorted, all) = (runs.len() == 1, runs.into_iter().fold(Part::default(), Part::then));
+    let splitters = strands.finish()?.splitters(order);
+    let strands = parts_of(written.finish()?).split_off(ASIDE + 1);
+    if strands.len() == 1 || splitters.rows() == 0 {
+        let is_sorted = strands.len() == 1;
+        let all = strands.into_iter().fold(Part::default(), Part::then);
         return if is_sorted { all.read(task, sink) } else { sort_in_memory(task, order, all.load(task.run)?, sink) };
     }
     let mut ranges = Out::new(task.run);
-    for (part, run) in runs.into_iter().enumerate() {
-        cut(task, order, run_number(0, ASIDE + 1 + part), run, &splitters, &mut ranges)?;
+    for (part, strand) in strands.into_iter().enumerate() {
+        cut(task, order, strand_number(0, ASIDE + 1 + part), strand, &splitters, &mut ranges)?;
     }
     parts_of(ranges.finish()?).into_iter().try_for_each(|range| sort_range(task, order, range, sink))
 }

@@ -2,14 +2,14 @@
 
 mod merge;
 mod range;
-mod runs;
 mod samples;
 mod scatter;
 mod split;
+mod strands;
 mod stream;
 
 pub use merge::{Sorted, sort_in_task};
-pub use runs::Runs;
 pub use scatter::{Scatter, exchange, partition_count, positions};
 pub use split::{Fit, split_until_fit};
-pub use stream::{Cuts, Handout, Stored, Stream};
+pub use strands::Strands;
+pub use stream::{Cuts, Handout, Kept, Stream};

@@ -1,4 +1,4 @@
-//! Puts one range of a merge in order. It comes as many small pieces of sorted runs.
+//! Puts one range of a merge in order. It comes as many small pieces of strands.
 //!
 //! There are two ways. Mostly the rows' keys are sorted, and each row is then copied to its place. But
 //! where the order is by position and many rows share each, as a key's rows do after a scan, whole

@@ -6,7 +6,7 @@ use crate::{
     batch::{BATCH_BYTES, BATCH_ROWS, Batch, Column, POSITION, Tally},
     error::Result,
     keys::{KeyColumn, hash_rows, scramble},
-    run::{Out, Outcome, Run, Stage, TASK_SHIFT},
+    run::{Out, Outcome, Phase, Run, TASK_SHIFT},
     value::column_of,
 };
 
@@ -69,7 +69,8 @@ impl<'a> Scatter<'a> {
     }
 
     pub fn flush(&mut self, out: &mut Out<'_>) -> Result<()> {
-        let (pending, rows) = (std::mem::take(&mut self.pending), std::mem::take(&mut self.rows));
+        let pending = std::mem::take(&mut self.pending);
+        let rows = std::mem::take(&mut self.rows);
         self.bytes = 0;
         if rows == 0 {
             return Ok(());
@@ -109,8 +110,8 @@ pub fn exchange(
     base: Option<u64>,
 ) -> Result<Outcome> {
     let bundle = bundle_size(run, stream);
-    let stage = Stage { tasks: 0..stream.tasks.div_ceil(bundle), ..stream.stage().sharing_parts() };
-    run.stage(&stage, &|task, out| {
+    let phase = Phase { tasks: 0..stream.tasks.div_ceil(bundle), ..stream.phase().sharing_parts() };
+    run.phase(&phase, &|task, out| {
         let mut scatter = Scatter::new(run, keys, partitions);
         let read = (task.index * bundle..stream.tasks).take(bundle).try_for_each(|index| {
             let mut next = base.map(|base| base + ((index as u64) << TASK_SHIFT));

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use crate::{
     batch::{BATCH_ROWS, Batch, Sink},
     error::{Error, Result, lock},
-    run::{Need, Outcome, Part, Run, Stage, Task},
+    run::{Need, Outcome, Part, Phase, Run, Task},
     stack::{Deep, with_stack},
 };
 
@@ -51,7 +51,7 @@ impl<'r> Steady<'r> {
 
 /// All of a stream's rows up to a failure, which is raised only if something reads that far.
 #[derive(Clone)]
-pub struct Stored {
+pub struct Kept {
     pub rows: Part,
     pub failure: Option<Error>,
 }
@@ -94,8 +94,8 @@ impl<'r> Stream<'r> {
         Self::of_parts(rows.cut(run.config.task_rows), Cuts::ByData, |task, part, sink| part.read(task, sink))
     }
 
-    pub fn of_stored(run: &Run, stored: Stored) -> Self {
-        Self::of_part(run, stored.rows).then_failing(stored.failure)
+    pub fn of_kept(run: &Run, kept: Kept) -> Self {
+        Self::of_part(run, kept.rows).then_failing(kept.failure)
     }
 
     pub fn of_batch(batch: Batch) -> Self {
@@ -126,7 +126,8 @@ impl<'r> Stream<'r> {
     }
 
     pub fn chain(mut self, later: Self) -> Self {
-        let (first, count) = (self.feed, self.tasks);
+        let first = self.feed;
+        let count = self.tasks;
         self.needs
             .extend(later.needs.into_iter().map(|need| Need { task: need.task.map(|task| task + count), ..need }));
         Self {
@@ -188,13 +189,13 @@ impl<'r> Stream<'r> {
         (self.feed)(task, index, &mut |batch| if batch.rows() == 0 { Ok(()) } else { sink(batch) })
     }
 
-    pub fn stage(&self) -> Stage<'_> {
-        Stage { reads_source: self.reads_source, ..Stage::new(0..self.tasks, &self.needs) }
+    pub fn phase(&self) -> Phase<'_> {
+        Phase { reads_source: self.reads_source, ..Phase::new(0..self.tasks, &self.needs) }
     }
 
     /// Runs every task, each into a part of its own.
     pub fn drain(&self, run: &Run) -> Result<Outcome> {
-        run.stage(&self.stage(), &|task, out| self.read(task, &mut |batch| out.push(0, batch)))
+        run.phase(&self.phase(), &|task, out| self.read(task, &mut |batch| out.push(0, batch)))
     }
 
     /// Counts the notes of this stream's tasks. Gives their failure, to be raised by whatever reads that
@@ -207,19 +208,19 @@ impl<'r> Stream<'r> {
         Ok(outcome.failure.take())
     }
 
-    pub fn store(self, run: &Run) -> Result<Stored> {
+    pub fn keep(self, run: &Run) -> Result<Kept> {
         let mut outcome = self.drain(run)?;
-        Ok(Stored { failure: self.settle(run, &mut outcome)?, rows: outcome.into_part() })
+        Ok(Kept { failure: self.settle(run, &mut outcome)?, rows: outcome.into_part() })
     }
 
     pub fn into_part(self, run: &Run) -> Result<Part> {
-        let Stored { rows, failure } = self.store(run)?;
+        let Kept { rows, failure } = self.keep(run)?;
         failure.map_or(Ok(rows), Err)
     }
 
     /// The same rows, in tasks that depend on the data alone.
     pub fn steadied(self, run: &Run) -> Result<Steady<'r>> {
-        Ok(Steady(if self.cuts == Cuts::ByData { self } else { Self::of_stored(run, self.store(run)?) }))
+        Ok(Steady(if self.cuts == Cuts::ByData { self } else { Self::of_kept(run, self.keep(run)?) }))
     }
 
     /// For a pipeline that another reads. They can be nested so deep that the stack has to grow.
@@ -269,7 +270,7 @@ impl Handout {
         std::mem::take(&mut lock(&self.parts[task]))
     }
 
-    pub fn stage(&self) -> Stage<'_> {
-        Stage { is_small: self.rows < BATCH_ROWS / 16, reads_source: false, ..Stage::new(0..self.count(), &self.needs) }
+    pub fn phase(&self) -> Phase<'_> {
+        Phase { is_small: self.rows < BATCH_ROWS / 16, reads_source: false, ..Phase::new(0..self.count(), &self.needs) }
     }
 }

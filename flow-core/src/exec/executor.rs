@@ -23,7 +23,7 @@ use crate::{
     condition::sifted,
     config::Config,
     error::Result,
-    exchange::{Stored, Stream},
+    exchange::{Kept, Stream},
     io::{OpenSource, Rejects, Request, Size, Wanted},
     ops::{
         accumulate::{accumulate, total},
@@ -58,7 +58,7 @@ struct Let {
 #[derive(Default)]
 struct LetState {
     reads: usize,
-    stored: Option<Stored>,
+    kept: Option<Kept>,
 }
 
 /// What the later steps want of a chain's rows.
@@ -127,7 +127,7 @@ impl<'r> Executor<'r> {
         for (own, (_, chain)) in self.lets.iter().zip(&self.plan.lets).rev() {
             if own.state.borrow().reads == 0 && chain.accumulates() {
                 let rows = self.chain(chain, Demand::default())?;
-                self.run.stage(&rows.stage(), &|task, _| rows.read(task, &mut |_| Ok(())))?.accept(self.run)?;
+                self.run.phase(&rows.phase(), &|task, _| rows.read(task, &mut |_| Ok(())))?.accept(self.run)?;
             }
         }
         Ok(())
@@ -218,12 +218,12 @@ impl<'r> Executor<'r> {
             (_, Other::Join(planned)) => self.join(input, planned),
             (Op::Union(_) | Op::Join { .. }, _) => unreachable!("the walk back has planned it"),
             (Op::Filter(tests), _) => Ok(filter(input, tests, step.keep)),
-            (Op::Rows(rows), _) => Ok(rows.run(input, step.keep)),
+            (Op::Rows(rows), _) => Ok(rows.apply(input, step.keep)),
             (Op::Renumber(pairs), _) => Ok(input.map(|batch| batch.renumber(pairs))),
             (Op::Group(grouping), _) => group(run, input, grouping),
             (Op::Accumulate { number, grouping, .. }, _) => accumulate(run, input, grouping, *number),
-            (Op::Scan(scan), _) => scan.run(run, input, step.keep),
-            (Op::Window(window), _) => window.run(run, input, step.keep),
+            (Op::Scan(scan), _) => scan.apply(run, input, step.keep),
+            (Op::Window(window), _) => window.apply(run, input, step.keep),
             (Op::Sort(order), _) => sort(run, input, order, needed.unwrap_or(usize::MAX)),
             (Op::Take(count), _) => take(run, input, *count),
             (Op::Skip(count), _) => match needed {
@@ -271,10 +271,10 @@ impl<'r> Executor<'r> {
             let rows = self.profile.charge(&chain.head, || source.read(request))?;
             return Ok(self.profile.output(&chain.head, if reads == 1 { rows } else { rows.uncounted() }));
         }
-        let stored = state.borrow_mut().stored.take();
-        let stored = stored.map_or_else(|| self.chain(chain, Demand::default())?.store(self.run), Ok)?;
-        state.borrow_mut().stored = (reads < *uses).then(|| stored.clone());
-        Ok(sifted(Stream::of_stored(self.run, stored), request.conditions))
+        let kept = state.borrow_mut().kept.take();
+        let kept = kept.map_or_else(|| self.chain(chain, Demand::default())?.keep(self.run), Ok)?;
+        state.borrow_mut().kept = (reads < *uses).then(|| kept.clone());
+        Ok(sifted(Stream::of_kept(self.run, kept), request.conditions))
     }
 
     /// A `let` that is no more than such a source is not kept: each reader asks for just what it needs.

@@ -75,10 +75,10 @@ impl<'r> Executor<'r> {
             PlannedJoin::Ready(joiner, prepared) => return joiner.join(left, prepared),
             PlannedJoin::Waiting(sides, conditions) => (sides, conditions),
         };
-        let left = left.store(self.run)?;
+        let left = left.keep(self.run)?;
         conditions.extend(sides.conditions_on(RIGHT, &left.rows)?.into_iter().map(Condition::worthwhile));
         let prepared = self.prepare(&sides, conditions, self.run.memory.nothing(), &mut |_| Ok(()))?;
-        sides.joiner.join(Stream::of_stored(self.run, left), Arc::new(prepared))
+        sides.joiner.join(Stream::of_kept(self.run, left), Arc::new(prepared))
     }
 
     /// Runs the right side. If it is kept whole, `inspect` sees its rows.

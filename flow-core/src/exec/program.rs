@@ -38,7 +38,8 @@ type UsePlanned<'a> = &'a mut dyn FnMut(&Planned<'_>) -> Result<()>;
 
 impl Program<'_> {
     pub fn planned<T>(&self, work: impl FnOnce(&Planned<'_>) -> Result<T>) -> Result<T> {
-        let (mut work, mut result) = (Some(work), None);
+        let mut work = Some(work);
+        let mut result = None;
         self.plan(&mut |planned| {
             result = work.take().map(|work| work(planned)).transpose()?;
             Ok(())

@@ -55,7 +55,9 @@ pub fn bind(fields: &[Field], names: &[String]) -> Result<Vec<usize>> {
 
 pub fn only(field: &Field, places: &[usize]) -> Result<Option<usize>> {
     let [first, second, ..] = places else { return Ok(places.first().copied()) };
-    let (name, first, second) = (field.header, first + 1, second + 1);
+    let name = field.header;
+    let first = first + 1;
+    let second = second + 1;
     let message = format_args!("column `{name}` is there twice, at positions {first} and {second}; rename one of them");
     Err(Error::new(ErrorKind::Schema, message))
 }

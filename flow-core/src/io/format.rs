@@ -91,11 +91,11 @@ pub struct Opening<'r> {
 impl Opening<'_> {
     /// Learns something of each file before any row runs. On a cluster the driver does that for all.
     /// `examine` can also keep something for its own process, such as a pipe whose start it has read.
-    pub fn examine<Learnt: Serialize + DeserializeOwned + Send, Kept: Send>(
+    pub fn examine<Learnt: Serialize + DeserializeOwned + Send, Local: Send>(
         self,
         inputs: &[InputFile],
-        examine: impl Fn(&InputFile) -> Result<(Learnt, Option<Kept>)> + Sync,
-    ) -> Result<impl Iterator<Item = (InputFile, Learnt, Option<Kept>)>> {
+        examine: impl Fn(&InputFile) -> Result<(Learnt, Option<Local>)> + Sync,
+    ) -> Result<impl Iterator<Item = (InputFile, Learnt, Option<Local>)>> {
         let kept = Mutex::new(Vec::new());
         let learnt: Vec<Learnt> = self.run.decide(|| {
             let (learnt, own) =
@@ -133,19 +133,19 @@ pub enum Reading {
 /// A format's bytes come in two halves: a batch is encoded on any thread, and the pieces are put in a
 /// file in order.
 pub trait Encoder: Sync {
-    fn encode(&self, batch: Batch) -> Result<Piece>;
+    fn encode(&self, batch: Batch) -> Result<Encoded>;
 
     /// A format that is encoded as it is written uses up to `threads` more threads for that.
     fn begin(&self, output: Output, path: &Path, threads: usize) -> Result<Box<dyn FileWriter + '_>>;
 }
 
-pub enum Piece {
+pub enum Encoded {
     Text(Vec<u8>),
     #[cfg_attr(not(any(feature = "parquet", feature = "ipc")), allow(dead_code))]
     Columns(Batch),
 }
 
-impl Piece {
+impl Encoded {
     pub fn bytes(&self) -> usize {
         match self {
             Self::Text(text) => text.len(),
@@ -156,7 +156,7 @@ impl Piece {
 
 pub trait FileWriter {
     /// Takes what its own encoder made.
-    fn push(&mut self, piece: Piece) -> Result<()>;
+    fn push(&mut self, piece: Encoded) -> Result<()>;
 
     fn finish(self: Box<Self>) -> Result<Option<Staged>>;
 }

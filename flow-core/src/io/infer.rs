@@ -38,7 +38,8 @@ fn source_code(columns: &[Inferred]) -> String {
     const KEYWORDS: &str = "abstract as async await become box break const continue do dyn else enum extern false final fn \
         for gen if impl in let loop macro match mod move mut override priv pub ref return static struct trait true try type \
         typeof unsafe unsized use virtual where while yield";
-    let (mut code, mut taken) = ("#[derive(Row)]\nstruct Record {\n".to_owned(), Vec::new());
+    let mut code = "#[derive(Row)]\nstruct Record {\n".to_owned();
+    let mut taken = Vec::new();
     for (header, ty) in columns {
         let mut name = snake_case(header);
         while taken.contains(&loosely(&name)) || ["crate", "self", "super"].contains(&&*name) {
@@ -57,7 +58,8 @@ fn source_code(columns: &[Inferred]) -> String {
 }
 
 fn snake_case(header: &str) -> String {
-    let (mut spaced, mut after_lower) = (String::new(), false);
+    let mut spaced = String::new();
+    let mut after_lower = false;
     for c in header.chars() {
         spaced.extend((after_lower && c.is_uppercase()).then_some(' '));
         spaced.extend(c.to_lowercase());

@@ -5,7 +5,7 @@ use super::{
     columns::Wanted,
     format::{FileSpec, Format, Inferred},
     spec::{format_value, text_options},
-    text::{RowPrinter, Sample, Splitter, Stretch, Syntax, TextCodec, TextFormat, TextLayout, line_after},
+    text::{RowPrinter, Sample, Splitter, Stretch, Syntax, TextCodec, TextFormat, TextShape, line_after},
 };
 use crate::{
     batch::Batch,
@@ -26,7 +26,7 @@ text_options!(Lines);
 impl TextFormat for LineSyntax {
     type Settled = ();
 
-    fn settle(&self, _: Sample<'_>, _: &FileSpec, fields: &[Field], _: &mut TextLayout) -> Result<()> {
+    fn settle(&self, _: Sample<'_>, _: &FileSpec, fields: &[Field], _: &mut TextShape) -> Result<()> {
         check(fields)
     }
 

@@ -72,7 +72,9 @@ impl<R: Row, S: AsRef<[R]> + Send + Sync> Source for Rows<R, S> {
     }
 
     fn open<'r>(&'r self, run: &'r Run, wanted: Wanted<'r>, _: &mut Rejects) -> Result<Box<dyn OpenSource<'r> + 'r>> {
-        let (rows, pairs, task_rows) = (self.0.as_ref(), wanted.among(&R::__fields())?, run.config.task_rows);
+        let rows = self.0.as_ref();
+        let pairs = wanted.among(&R::__fields())?;
+        let task_rows = run.config.task_rows;
         Ok(Tasks::boxed(
             rows.len().div_ceil(task_rows),
             Size { rows: rows.len(), bytes: size_of_val(rows) },
@@ -151,7 +153,8 @@ impl RowTasks {
 
     /// A task's rows, as the number of a batch and a range in it.
     pub fn pieces(&self, task: usize) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
-        let (mut next, end) = (task * self.task_rows, self.rows().min((task + 1) * self.task_rows));
+        let mut next = task * self.task_rows;
+        let end = self.rows().min((task + 1) * self.task_rows);
         std::iter::from_fn(move || {
             (next < end).then(|| {
                 let batch = self.starts.partition_point(|&start| start <= next) - 1;

@@ -35,7 +35,8 @@ impl Edges {
     fn push(&mut self, batch: &Batch, count: u64) {
         let edges = |batch: &Batch| {
             let rows = batch.rows() as u32;
-            let (head, tail) = (rows.min(EDGE_ROWS as u32), rows.saturating_sub(EDGE_ROWS as u32));
+            let head = rows.min(EDGE_ROWS as u32);
+            let tail = rows.saturating_sub(EDGE_ROWS as u32);
             batch.gather(&(0..head).chain(tail.max(head)..rows).collect::<Vec<_>>())
         };
         self.kept =
@@ -46,16 +47,17 @@ impl Edges {
 
 impl Preview {
     pub fn of(run: &Run, rows: &Stream<'_>, fields: &[Field]) -> Result<Self> {
-        let mut outcome = run.stage(&rows.stage(), &|task, _| {
+        let mut outcome = run.phase(&rows.phase(), &|task, _| {
             let mut edges = Edges::default();
             rows.read(task, &mut |batch| {
                 edges.push(&batch.clone().with(POSITION, positions(edges.count, batch.rows())), batch.rows() as u64);
                 Ok(())
             })?;
-            task.note(Topic::Stage, edges.kept)
+            task.note(Topic::Phase, edges.kept)
         })?;
         // A row's position counts from its task's start, so the steps between rows add up to the count.
-        let (mut edges, mut previous) = (Edges::default(), 0);
+        let mut edges = Edges::default();
+        let mut previous = 0;
         for batch in outcome.accept(run)?.batches(run)? {
             let batch = batch?;
             let step = |&position: &u64| position.saturating_sub(std::mem::replace(&mut previous, position)).max(1);

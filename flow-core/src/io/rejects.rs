@@ -39,7 +39,8 @@ impl Rejects {
     pub fn write(self, run: &Run, notes: &mut Notes) -> Result<(u64, Vec<Staged>)> {
         let text = |name| Field::new::<String>(name, name, None, None);
         let fields = [text("file"), Field::new::<u64>("line", "line", None, None), text("reason"), text("record")];
-        let (mut count, mut files) = (0, Vec::new());
+        let mut count = 0;
+        let mut files = Vec::new();
         for (number, spec) in self.0.iter().enumerate() {
             let rows = notes.take(Topic::Rejects(number));
             count += rows.rows() as u64;

@@ -61,10 +61,12 @@ pub fn write(run: &Run, rows: Stream<'_>, fields: &[Field], spec: &FileSpec) -> 
     if super::paths::is_standard(&spec.path) {
         run.progress.end();
     }
-    let (mut file, mut count) = (create(encoder, &spec.path, spec.no_replace, run.threads)?, 0);
+    let mut file = create(encoder, &spec.path, spec.no_replace, run.threads)?;
+    let mut count = 0;
     let produce = |task: &crate::run::Task<'_>, give: &mut dyn FnMut(_, usize) -> Result<()>| {
         rows.read(task, &mut |batch| {
-            let (rows, piece) = (batch.rows() as u64, encoder.encode(batch)?);
+            let rows = batch.rows() as u64;
+            let piece = encoder.encode(batch)?;
             let bytes = piece.bytes();
             give((rows, piece), bytes)
         })
@@ -101,8 +103,9 @@ fn write_parts(run: &Run, rows: Stream<'_>, encoder: &dyn Encoder, spec: &FileSp
     })?);
     let of_task = |task: u64| working.join(task.to_string());
     let commit = |file: Box<dyn FileWriter + '_>| file.finish()?.map_or(Ok(()), |file| Staged::commit_all([file]));
-    let mut outcome = run.stage(&rows.stage(), &|task, _| {
-        let (mut file, mut count) = (None, 0);
+    let mut outcome = run.phase(&rows.phase(), &|task, _| {
+        let mut file = None;
+        let mut count = 0;
         rows.read(task, &mut |batch| {
             count += batch.rows() as u64;
             let file = match &mut file {
@@ -113,7 +116,7 @@ fn write_parts(run: &Run, rows: Stream<'_>, encoder: &dyn Encoder, spec: &FileSp
         })?;
         let Some(file) = file else { return Ok(()) };
         commit(file)?;
-        task.note(Topic::Stage, Batch::new(1, [(0, column_of(vec![task.index as u64])), (1, column_of(vec![count]))]))
+        task.note(Topic::Phase, Batch::new(1, [(0, column_of(vec![task.index as u64])), (1, column_of(vec![count]))]))
     })?;
     let written = outcome.accept(run)?.load(run)?;
     let [mut tasks, counts] = [0, 1].map(|id| written.find(id).map(values::<u64>).unwrap_or_default());

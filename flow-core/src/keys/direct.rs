@@ -54,7 +54,8 @@ impl Direct {
             Some(codes) => codes,
             None => self.refit(keys, &columns, stored).and_then(|()| self.encode(keys, &columns))?,
         };
-        let (table, mut fresh) = (&mut self.table[..], Vec::new());
+        let table = &mut self.table[..];
+        let mut fresh = Vec::new();
         for (code, row) in groups.iter_mut().zip(0..) {
             let group = &mut table[*code as usize];
             if *group == VACANT {
@@ -68,7 +69,8 @@ impl Direct {
 
     /// Each row's index in the table, unless a value has outgrown its column's bits.
     fn encode(&mut self, keys: &[KeyColumn], columns: &[Slice<'_>]) -> Option<Vec<u32>> {
-        let (mut codes, mut fits) = (vec![0; columns[0].len], true);
+        let mut codes = vec![0; columns[0].len];
+        let mut fits = true;
         for ((coder, key), &column) in self.coders.iter_mut().zip(keys).zip(columns) {
             fits &= match key.ops.coding {
                 Coding::Range(encode) => encode(column, coder.low, coder.bits, &mut codes),
@@ -87,7 +89,8 @@ impl Direct {
                 coder.bits = coder.dictionary.bits()?;
                 continue;
             }
-            let (mut low, mut high) = (u64::MAX, 0);
+            let mut low = u64::MAX;
+            let mut high = 0;
             for column in [columns[at], stored[at]] {
                 let prefixes =
                     (key.ops.prefixes)(column).into_iter().enumerate().filter(|&(row, _)| column.is_valid(row));
@@ -142,11 +145,13 @@ impl Dictionary {
     /// Shifts each of `codes` and adds its row's code. Gives `false` if those need more bits.
     fn encode(&mut self, views: &[u128], valid: Option<&[bool]>, bits: u32, codes: &mut [u32]) -> bool {
         if self.slots.is_empty() {
-            (self.slots, self.words) = (vec![0; 1 << Self::SLOT_BITS], vec![Self::NO_WORD]);
+            self.slots = vec![0; 1 << Self::SLOT_BITS];
+            self.words = vec![Self::NO_WORD];
         }
         let mut row = 0;
         while !self.is_full {
-            let (words, codes) = (views[row..].iter(), &mut codes[row..]);
+            let words = views[row..].iter();
+            let codes = &mut codes[row..];
             row += match valid {
                 None => self.encode_known(words.copied(), bits, codes),
                 Some(valid) => {
@@ -163,7 +168,9 @@ impl Dictionary {
     /// Gives the number of rows before the first new word.
     #[inline(always)]
     fn encode_known(&self, words: impl Iterator<Item = u128>, bits: u32, codes: &mut [u32]) -> usize {
-        let (slots, known, rows) = (&self.slots[..1 << Self::SLOT_BITS], &self.words[..], codes.len());
+        let slots = &self.slots[..1 << Self::SLOT_BITS];
+        let known = &self.words[..];
+        let rows = codes.len();
         for (row, (word, code)) in words.zip(codes).enumerate() {
             let mut at = Self::home(word);
             while known[usize::from(slots[at])] != word {

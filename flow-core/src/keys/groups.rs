@@ -42,7 +42,8 @@ pub struct Assigned {
 
 impl<'a> Groups<'a> {
     pub fn new(keys: &'a [KeyColumn], seed: u64) -> Self {
-        let (slots, stored) = (Vec::new(), Vec::new());
+        let slots = Vec::new();
+        let stored = Vec::new();
         Self { keys, seed, direct: None, has_tried_direct: false, slots, stored, count: 0, has_collision: false }
     }
 
@@ -71,7 +72,8 @@ impl<'a> Groups<'a> {
             self.stored = self.keys.iter().map(|key| batch.column(key.id).builder(0)).collect();
         }
         if !self.has_tried_direct && batch.rows() >= Direct::LEAST_ROWS.max(self.count) {
-            (self.direct, self.has_tried_direct) = (Direct::new(self.keys, &self.stored), true);
+            self.direct = Direct::new(self.keys, &self.stored);
+            self.has_tried_direct = true;
         }
         if let Some(assigned) =
             self.direct.as_mut().and_then(|direct| direct.assign(self.keys, batch, &self.stored, self.count))
@@ -130,8 +132,10 @@ impl<'a> Groups<'a> {
 
     /// Assigns rows from `start` on, and gives the first row that it left.
     fn probe_until_full<const SMALL: bool>(&mut self, hashes: &[u64], start: usize, assigned: &mut Assigned) -> usize {
-        let (capacity, slots) = (self.capacity(), &mut self.slots[..]);
-        let (mask, shift) = (slots.len() - 1, 64 - slots.len().ilog2());
+        let capacity = self.capacity();
+        let slots = &mut self.slots[..];
+        let mask = slots.len() - 1;
+        let shift = 64 - slots.len().ilog2();
         for (offset, (&hash, group)) in hashes[start..].iter().zip(&mut assigned.groups[start..]).enumerate() {
             let mut at = home(hash, shift, SMALL);
             loop {

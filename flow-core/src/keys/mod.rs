@@ -5,7 +5,7 @@ mod groups;
 mod order;
 
 pub use groups::{Assigned, Groups};
-pub use order::{SortColumn, compare_rows, rank_order, sorted_rows};
+pub use order::{SortColumn, compare_rows, position_order, sorted_rows};
 
 use crate::{
     batch::{Batch, ColumnId},

@@ -19,7 +19,7 @@ pub struct SortColumn {
 }
 
 /// Ascending by the position column.
-pub fn rank_order() -> SortColumn {
+pub fn position_order() -> SortColumn {
     SortColumn { key: KeyColumn { id: POSITION, ops: u64::ops() }, descending: false, nulls_first: false }
 }
 
@@ -76,9 +76,11 @@ impl<'a> Ranks<'a> {
                 *n = if by.descending { high - *n } else { *n - low }.saturating_add(by.nulls_first.into())
             });
             set_nulls(&mut numbers, if by.nulls_first { 0 } else { (high - low).saturating_add(1) });
-            (range, is_reversed) = (Range::of(&numbers), false);
+            range = Range::of(&numbers);
+            is_reversed = false;
         }
-        let (unused, low) = (range.varying.trailing_zeros() % 64, if is_reversed { range.high } else { range.low });
+        let unused = range.varying.trailing_zeros() % 64;
+        let low = if is_reversed { range.high } else { range.low };
         Self {
             by,
             column,
@@ -94,7 +96,8 @@ impl<'a> Ranks<'a> {
     /// Shifts each key and adds the top `bits` bits of its row's rank.
     fn pack(&self, bits: u32, keys: &mut [u64]) {
         let flip = if self.is_reversed { u64::MAX } else { 0 };
-        let (shift, low) = (self.unused + self.bits - bits, self.low ^ flip);
+        let shift = self.unused + self.bits - bits;
+        let low = self.low ^ flip;
         keys.iter_mut().zip(&self.numbers).for_each(|(key, n)| *key = *key << bits | ((n ^ flip) - low) >> shift);
     }
 
@@ -140,7 +143,8 @@ pub fn sorted_rows(order: &[SortColumn], batch: &Batch) -> Vec<u32> {
     let room = 64 - row_bits;
 
     let mut packed = vec![0; rows];
-    let (mut key_bits, mut settled) = (0, 0);
+    let mut key_bits = 0;
+    let mut settled = 0;
     for column in &ranks {
         let bits = column.bits.min(room - key_bits);
         if bits > 0 {
@@ -183,7 +187,9 @@ fn radix_sort(keys: &mut [u64], spare: &mut [u64], skipped: u32, bits: u32) {
         return;
     }
     let top = bits.min(2 * RADIX_BITS).min(keys.len().ilog2() + 6);
-    let (shift, width, spare) = (skipped + bits - top, top.div_ceil(2), &mut spare[..keys.len()]);
+    let shift = skipped + bits - top;
+    let width = top.div_ceil(2);
+    let spare = &mut spare[..keys.len()];
     let digit = |key: u64, shift: u32| (key >> shift) as usize & ((1 << width) - 1) & ((1 << RADIX_BITS) - 1);
     let mut counts = [[0; 1 << RADIX_BITS]; 2];
     let [mut lower, mut upper] = counts.each_mut().map(|zeros| Tally::new(zeros));
@@ -224,7 +230,7 @@ mod tests {
             let batch = Batch::new(rows, [(POSITION, column_of(numbers.clone()))]);
             let mut expected: Vec<_> = (0..rows as u32).collect();
             expected.sort_by_key(|&row| numbers[row as usize]);
-            assert_eq!(sorted_rows(&[rank_order()], &batch), expected);
+            assert_eq!(sorted_rows(&[position_order()], &batch), expected);
         }
     }
 }

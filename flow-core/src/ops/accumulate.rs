@@ -4,7 +4,7 @@
 //! attempt at a task and are counted in task order, so no row counts twice. They are merged when the run
 //! ends.
 
-use super::table::{Grouping, Table};
+use super::group_table::{GroupTable, Grouping};
 use crate::{
     batch::Batch,
     error::{Error, Result},
@@ -19,7 +19,7 @@ pub fn accumulate<'r>(
     number: usize,
 ) -> Result<Stream<'r>> {
     Ok(input.steadied(run)?.watched(move |task, read, sink| {
-        let mut table = Table::new(run, grouping);
+        let mut table = GroupTable::new(run, grouping);
         read(&mut |batch| {
             table.take_in_rows(&batch, 0)?;
             table.check_fits()?;
@@ -31,7 +31,7 @@ pub fn accumulate<'r>(
 
 /// The one row of results.
 pub fn total(run: &Run, grouping: &Grouping<'_>, partials: Part) -> Result<Batch> {
-    let mut table = Table::new(run, grouping);
+    let mut table = GroupTable::new(run, grouping);
     for batch in partials.batches(run)? {
         table.take_in_sent(&batch?).map_err(Error::without_position)?;
         table.check_fits()?;

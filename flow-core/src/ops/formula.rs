@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 
 use crate::{
     batch::{Batch, Column, ColumnId},
-    value::{DecimalValues, Decimals, Fixed, Kind, Layout, POWERS_OF_TEN, Stored, Type},
+    value::{DecimalValues, Decimals, Fixed, Kind, POWERS_OF_TEN, Stored, Type, TypedData},
 };
 
 #[derive(Clone, Copy)]

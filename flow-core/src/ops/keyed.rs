@@ -13,8 +13,8 @@ use super::sort::sort;
 use crate::{
     batch::{Batch, GROUP, POSITION, Sink},
     error::Result,
-    exchange::{Cuts, Fit, Handout, Runs, Sorted, Stream, exchange, partition_count, sort_in_task, split_until_fit},
-    keys::{Assigned, Groups, KeyColumn, SortColumn, rank_order},
+    exchange::{Cuts, Fit, Handout, Sorted, Strands, Stream, exchange, partition_count, sort_in_task, split_until_fit},
+    keys::{Assigned, Groups, KeyColumn, SortColumn, position_order},
     run::{Part, Run, Task},
     value::{Key, column_of, values},
 };
@@ -42,49 +42,56 @@ pub fn position_of(keys: &OnceCell<Batch>, group: u32) -> Option<u64> {
 pub type Pass<'a> = &'a (dyn Fn(&Task<'_>, Leaf<'_>, Sink<'_>) -> Result<()> + Sync);
 
 impl Keyed {
-    pub fn run<'r>(&self, run: &Run, input: Stream<'_>, pass: Pass<'_>) -> Result<Stream<'r>> {
+    pub fn apply<'r>(&self, run: &Run, input: Stream<'_>, pass: Pass<'_>) -> Result<Stream<'r>> {
         if self.keys.is_empty() {
-            return self.run_as_one(run, input, pass);
+            return self.apply_as_one(run, input, pass);
         }
         let mut outcome = exchange(run, &input, &self.keys, partition_count(run, input.bytes * 3 / 2), Some(0))?;
         drop(input);
         outcome.accept(run)?;
         let parts = Handout::new(outcome.into_shared_parts().into_iter().filter(|part| !part.is_empty()).collect());
-        let sorted = Sorted::produce(run, &parts.stage(), &[rank_order()], &|task, runs| {
+        let sorted = Sorted::produce(run, &parts.phase(), &[position_order()], &|task, strands| {
             split_until_fit(task, [parts.take(task.index)], [&self.keys], MOST_SPLITS, &mut |[part], can_split| {
                 if can_split && part.bytes() > run.memory.share && self.has_many_keys(task, part.clone())? {
                     return Ok(Fit::TooLarge([part]));
                 }
-                self.run_partition(task, part, pass, runs).map(|()| Fit::Done)
+                self.apply_to_partition(task, part, pass, strands).map(|()| Fit::Done)
             })
         })?;
         sorted.merge(run)
     }
 
     /// With no keys the pass is one task, but the sort before it is not.
-    fn run_as_one<'r>(&self, run: &Run, input: Stream<'_>, pass: Pass<'_>) -> Result<Stream<'r>> {
+    fn apply_as_one<'r>(&self, run: &Run, input: Stream<'_>, pass: Pass<'_>) -> Result<Stream<'r>> {
         let sorted = if self.order.is_empty() { input } else { sort(run, input, &self.order, usize::MAX)? };
-        let stored = sorted.store(run)?;
-        let output = Stream::of_parts(vec![stored.rows], Cuts::ByData, |task, part, sink| {
+        let kept = sorted.keep(run)?;
+        let output = Stream::of_parts(vec![kept.rows], Cuts::ByData, |task, part, sink| {
             let mut part = Some(part);
             let read = &mut |sink: Sink<'_>| {
                 part.take().unwrap_or_default().read(task, &mut |batch| {
                     let groups = column_of(vec![0u32; batch.rows()]);
                     sink(batch.with(GROUP, groups))
                 })?;
-                stored.failure.clone().map_or(Ok(()), Err)
+                kept.failure.clone().map_or(Ok(()), Err)
             };
             let leaf = Leaf { read, keys: &OnceCell::from(Batch::new(1, [])) };
             pass(task, leaf, &mut |batch| sink(batch.without(GROUP)))
         });
-        Ok(Stream::of_stored(run, output.store(run)?))
+        Ok(Stream::of_kept(run, output.keep(run)?))
     }
 
-    fn run_partition(&self, task: &Task<'_>, part: Part, pass: Pass<'_>, runs: &mut Runs<'_, '_>) -> Result<()> {
+    fn apply_to_partition(
+        &self,
+        task: &Task<'_>,
+        part: Part,
+        pass: Pass<'_>,
+        strands: &mut Strands<'_, '_>,
+    ) -> Result<()> {
         let by_group =
             SortColumn { key: KeyColumn { id: GROUP, ops: u32::ops() }, descending: false, nulls_first: false };
         let order: Vec<_> = [by_group].into_iter().chain(self.order.iter().copied()).collect();
-        let (keys, mut part) = (OnceCell::new(), Some(part));
+        let keys = OnceCell::new();
+        let mut part = Some(part);
         let mut number = |sink: Sink<'_>| {
             let numbered = self.number(task, part.take().unwrap_or_default(), sink)?;
             keys.get_or_init(|| numbered);
@@ -95,15 +102,16 @@ impl Keyed {
         let passed = pass(task, leaf, &mut |batch| {
             let firsts = firsts();
             let positions = values::<u32>(batch.column(GROUP)).iter().map(|&group| firsts[group as usize]).collect();
-            runs.push_sorted(batch.without(GROUP).with(POSITION, column_of(positions)))
+            strands.push_sorted(batch.without(GROUP).with(POSITION, column_of(positions)))
         });
-        runs.close()?;
+        strands.close()?;
         passed
     }
 
     /// Replaces each row's position by its key's number. Gives the keys, with their first positions.
     fn number(&self, task: &Task<'_>, part: Part, sink: Sink<'_>) -> Result<Batch> {
-        let (mut table, mut firsts) = (Groups::new(&self.keys, task.run.seed), Vec::new());
+        let mut table = Groups::new(&self.keys, task.run.seed);
+        let mut firsts = Vec::new();
         part.read(task, &mut |batch| {
             let Assigned { groups, fresh } = table.assign(&batch);
             let positions = values::<u64>(batch.column(POSITION));

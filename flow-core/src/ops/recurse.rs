@@ -14,10 +14,10 @@ use crate::{
     batch::POSITION,
     config::Config,
     error::{Error, ErrorKind, Result, lock},
-    exchange::{Cuts, Fit, Handout, Runs, Sorted, Stream, exchange, partition_count, split_until_fit},
+    exchange::{Cuts, Fit, Handout, Sorted, Strands, Stream, exchange, partition_count, split_until_fit},
     guard::Site,
-    keys::rank_order,
-    run::{Out, Part, Reservation, Run, Stage, TASK_SHIFT, Task},
+    keys::position_order,
+    run::{Out, Part, Phase, Reservation, Run, TASK_SHIFT, Task},
 };
 
 const MOST_SPLITS: usize = 6;
@@ -69,7 +69,8 @@ impl<'r> Recursion<'r> {
 
     /// Calls `round` with the last round's rows and how many more rows are allowed, until it gives none.
     fn repeat(&self, mut rows: Part, round: &mut dyn FnMut(Part, usize) -> Result<Part>) -> Result<()> {
-        let (mut rounds, mut room) = (0, self.config.max_recursive_rows);
+        let mut rounds = 0;
+        let mut room = self.config.max_recursive_rows;
         while !rows.is_empty() {
             if rounds > self.config.max_rounds {
                 return Err(self.past_limit(self.config.max_rounds, "rounds", "`max_rounds` (--max-rounds)"));
@@ -128,8 +129,8 @@ impl<'a> Newcomers<'a> {
         let stored: Vec<_> = touched.iter().map(|&partition| std::mem::take(&mut self.stored[partition])).collect();
         let parts = Handout::new(parts).also_reading(&stored);
         let stored = Handout::new(stored);
-        let mut sorted = Sorted::produce(run, &parts.stage(), &[rank_order()], &|task, runs| {
-            self.sift_partition(task, touched[task.index], stored.take(task.index), parts.take(task.index), runs)
+        let mut sorted = Sorted::produce(run, &parts.phase(), &[position_order()], &|task, strands| {
+            self.sift_partition(task, touched[task.index], stored.take(task.index), parts.take(task.index), strands)
         })?;
         for (partition, exported) in touched.into_iter().zip(sorted.take_asides()) {
             self.stored[partition] = exported;
@@ -143,13 +144,14 @@ impl<'a> Newcomers<'a> {
         partition: usize,
         stored: Part,
         rows: Part,
-        runs: &mut Runs<'_, '_>,
+        strands: &mut Strands<'_, '_>,
     ) -> Result<()> {
-        let (run, mut resident) = (self.run, lock(&self.resident[partition]));
+        let run = self.run;
+        let mut resident = lock(&self.resident[partition]);
         let (mut seen, mut reservation) =
             resident.take().unwrap_or_else(|| (Seen::new(run, self.by), run.memory.nothing_for_rounds()));
         if run.is_local() && stored.is_empty() && reservation.resize(seen.bytes() + 3 * rows.bytes()) {
-            self.end_round(task, &mut seen, rows, runs)?;
+            self.end_round(task, &mut seen, rows, strands)?;
             reservation.resize(seen.bytes());
             *resident = Some((seen, reservation));
             return Ok(());
@@ -160,41 +162,41 @@ impl<'a> Newcomers<'a> {
             if can_split && stored.bytes() + rows.bytes() > run.memory.share && !rows.is_empty() {
                 return Ok(Fit::TooLarge([stored, rows]));
             }
-            self.sift_stored(task, stored, rows, runs).map(|()| Fit::Done)
+            self.sift_stored(task, stored, rows, strands).map(|()| Fit::Done)
         })
     }
 
-    fn sift_stored(&self, task: &Task<'_>, stored: Part, rows: Part, runs: &mut Runs<'_, '_>) -> Result<()> {
+    fn sift_stored(&self, task: &Task<'_>, stored: Part, rows: Part, strands: &mut Strands<'_, '_>) -> Result<()> {
         if rows.is_empty() {
-            return stored.read(task, &mut |batch| runs.set_aside(batch));
+            return stored.read(task, &mut |batch| strands.set_aside(batch));
         }
         let mut seen = Seen::new(self.run, self.by);
         stored.read(task, &mut |batch| {
             seen.absorb(&batch, true);
             Ok(())
         })?;
-        self.end_round(task, &mut seen, rows, runs)?;
-        runs.set_aside(seen.export())
+        self.end_round(task, &mut seen, rows, strands)?;
+        strands.set_aside(seen.export())
     }
 
-    fn end_round(&self, task: &Task<'_>, seen: &mut Seen<'_>, rows: Part, runs: &mut Runs<'_, '_>) -> Result<()> {
+    fn end_round(&self, task: &Task<'_>, seen: &mut Seen<'_>, rows: Part, strands: &mut Strands<'_, '_>) -> Result<()> {
         rows.read(task, &mut |batch| {
             seen.absorb(&batch, false);
             Ok(())
         })?;
-        runs.push_sorted(seen.end_round())?;
-        runs.close()
+        strands.push_sorted(seen.end_round())?;
+        strands.close()
     }
 
     /// Each key's best row, keys as first seen.
     fn into_best<'r>(self) -> Result<Stream<'r>> {
         let stored = Handout::new(self.stored);
-        let stage = Stage { is_small: false, ..stored.stage() };
-        let sorted = Sorted::produce(self.run, &stage, &[rank_order()], &|task, runs| {
+        let phase = Phase { is_small: false, ..stored.phase() };
+        let sorted = Sorted::produce(self.run, &phase, &[position_order()], &|task, strands| {
             if let Some((seen, _)) = lock(&self.resident[task.index]).take() {
-                runs.push_sorted(seen.export())?;
+                strands.push_sorted(seen.export())?;
             }
-            stored.take(task.index).read(task, &mut |batch| runs.push(batch))
+            stored.take(task.index).read(task, &mut |batch| strands.push(batch))
         })?;
         sorted.merge(self.run)
     }

@@ -54,7 +54,7 @@ pub struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    pub fn run<'r>(&'r self, input: Stream<'r>, keep: &'r [ColumnId]) -> Stream<'r> {
+    pub fn apply<'r>(&'r self, input: Stream<'r>, keep: &'r [ColumnId]) -> Stream<'r> {
         input.flat_map(move |task, batch, sink| {
             let formulas = self.formulas.as_ref().filter(|_| task.run.config.optimizes);
             if let Some(output) = formulas.and_then(|formulas| compute(formulas, &batch)) {

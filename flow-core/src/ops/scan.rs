@@ -17,10 +17,10 @@ use crate::{
     value::values,
 };
 
-/// Calls the generated body with each piece in turn. The states of a key that goes on into the
-/// next piece stay on the generated code's own stack, so they can be of any type.
-pub type Pieces<'a> = &'a mut dyn FnMut(&mut dyn FnMut(&Piece<'_>, Emit<'_>) -> Result<()>) -> Result<()>;
-pub type ScanKernel<'a> = &'a (dyn Fn(Pieces<'_>) -> Result<()> + Sync);
+/// Calls the generated body with each batch in turn. The states of a key that goes on into the
+/// next batch stay on the generated code's own stack, so they can be of any type.
+pub type FeedRows<'a> = &'a mut dyn FnMut(&mut dyn FnMut(&SortedRows<'_>, Emit<'_>) -> Result<()>) -> Result<()>;
+pub type ScanKernel<'a> = &'a (dyn Fn(FeedRows<'_>) -> Result<()> + Sync);
 
 pub struct Scan<'a> {
     pub keyed: Keyed,
@@ -30,7 +30,7 @@ pub struct Scan<'a> {
 }
 
 /// A batch of sorted rows.
-pub struct Piece<'a> {
+pub struct SortedRows<'a> {
     pub batch: &'a Batch,
     groups: &'a [u32],
     /// The keys of the rows just before and after the batch.
@@ -39,14 +39,14 @@ pub struct Piece<'a> {
     current: Cell<usize>,
 }
 
-/// The rows of one key in a piece.
+/// The rows of one key in a batch.
 pub struct Span {
     pub rows: Range<usize>,
     pub opens: bool,
     pub closes: bool,
 }
 
-impl Piece<'_> {
+impl SortedRows<'_> {
     #[inline]
     pub fn spans(&self) -> impl Iterator<Item = Span> {
         let mut end = 0;
@@ -60,9 +60,9 @@ impl Piece<'_> {
 }
 
 impl Scan<'_> {
-    pub fn run<'r>(&self, run: &Run, input: Stream<'_>, keep: &[ColumnId]) -> Result<Stream<'r>> {
+    pub fn apply<'r>(&self, run: &Run, input: Stream<'_>, keep: &[ColumnId]) -> Result<Stream<'r>> {
         let keep = [keep, &[GROUP]].concat();
-        self.keyed.run(run, input, &|task, leaf, sink| self.pass(task, leaf, &keep, sink))
+        self.keyed.apply(run, input, &|task, leaf, sink| self.pass(task, leaf, &keep, sink))
     }
 
     fn pass(&self, task: &Task<'_>, leaf: Leaf<'_>, keep: &[ColumnId], sink: Sink<'_>) -> Result<()> {
@@ -70,9 +70,9 @@ impl Scan<'_> {
             let mut before = None;
             let mut give = |batch: &Batch, after: Option<u32>| {
                 let groups = values::<u32>(batch.column(GROUP));
-                let piece = Piece { batch, groups, around: (before, after), current: Cell::new(0) };
+                let sorted = SortedRows { batch, groups, around: (before, after), current: Cell::new(0) };
                 before = groups.last().copied();
-                let given = body(&piece, &mut |picked, made| {
+                let given = body(&sorted, &mut |picked, made| {
                     assemble(batch, keep, picked, made, &mut |output| {
                         task.check()?;
                         let keys = leaf.keys.get().expect("set before any row").renumber(self.shown_keys);
@@ -81,7 +81,7 @@ impl Scan<'_> {
                     })
                 });
                 given.map_err(|error| {
-                    RowError::new(piece.current.get(), error).located(|row| position_of(leaf.keys, groups[row]))
+                    RowError::new(sorted.current.get(), error).located(|row| position_of(leaf.keys, groups[row]))
                 })
             };
             // A batch waits for the next, which tells whether its last key goes on.

@@ -64,7 +64,8 @@ impl<'a> Seen<'a> {
         let logged = |id| self.log.iter().find(|(own, _)| *own == id).map(|(_, column)| column.as_slice());
         let columns: Vec<_> =
             self.by.order.iter().map(|by| (by, batch.column(by.key.id).as_slice(), logged(by.key.id))).collect();
-        let (base, mut winners) = (self.owners.len(), Vec::<u32>::new());
+        let base = self.owners.len();
+        let mut winners = Vec::<u32>::new();
         for (row, &group) in groups.iter().enumerate() {
             let beats = |&best: &u32| {
                 let mut orders =

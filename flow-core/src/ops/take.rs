@@ -6,7 +6,7 @@
 use crate::{
     error::{Error, Result},
     exchange::Stream,
-    run::{Outcome, Part, Run, Stage},
+    run::{Outcome, Part, Phase, Run},
 };
 
 pub fn take<'r>(run: &Run, input: Stream<'_>, count: usize) -> Result<Stream<'r>> {
@@ -19,7 +19,8 @@ pub fn take<'r>(run: &Run, input: Stream<'_>, count: usize) -> Result<Stream<'r>
 pub fn skip<'r>(run: &Run, input: Stream<'r>, count: usize) -> Result<Stream<'r>> {
     let mut outcome = leading_tasks(run, &input, count, usize::MAX)?;
     let failure = input.settle(run, &mut outcome)?;
-    let (ran, mut unskipped) = (outcome.done.len(), count);
+    let ran = outcome.done.len();
+    let mut unskipped = count;
     let remainder = |part: Part| {
         let skipped = unskipped.min(part.rows());
         unskipped -= skipped;
@@ -36,11 +37,12 @@ pub fn skip<'r>(run: &Run, input: Stream<'r>, count: usize) -> Result<Stream<'r>
 fn leading_tasks(run: &Run, input: &Stream<'_>, count: usize, most: usize) -> Result<Outcome> {
     let reads_all = input.must_be_read_whole();
     let mut all = Outcome { done: Vec::new(), failure: None };
-    let (mut rows, mut wave) = (0, if reads_all { input.tasks } else { run.threads });
+    let mut rows = 0;
+    let mut wave = if reads_all { input.tasks } else { run.threads };
     while all.done.len() < input.tasks && all.failure.is_none() && (rows < count || reads_all) {
         let tasks = all.done.len()..input.tasks.min(all.done.len() + wave);
         let pause_rows = if reads_all { usize::MAX } else { count - rows };
-        let outcome = run.stage(&Stage { tasks, pause_rows, ..input.stage() }, &|task, out| {
+        let outcome = run.phase(&Phase { tasks, pause_rows, ..input.phase() }, &|task, out| {
             let mut room = most;
             let read = input.read(task, &mut |batch| {
                 let kept = room.min(batch.rows());

@@ -140,7 +140,7 @@ fn batches(run: &Run, rows: &Stream<'_>) -> Result<Vec<Batch>> {
 /// What `add` makes of each batch, in order and outside the memory budget.
 fn gather<T: Send>(run: &Run, rows: &Stream<'_>, add: &(dyn Fn(Batch, &mut Vec<T>) + Sync)) -> Result<Vec<T>> {
     let tasks: Vec<_> = (0..rows.tasks).map(|_| Mutex::new(Vec::new())).collect();
-    let mut outcome = run.stage(&rows.stage(), &|task, _| {
+    let mut outcome = run.phase(&rows.phase(), &|task, _| {
         let own = &mut *lock(&tasks[task.index]);
         rows.read(task, &mut |batch| {
             add(batch, own);

@@ -13,7 +13,8 @@ pub struct Report {
 
 impl Report {
     pub(super) fn of(finished: &Finished<u64>) -> Self {
-        let (read, written) = (finished.rows_read, finished.value);
+        let read = finished.rows_read;
+        let written = finished.value;
         Self { read, written, rejected: finished.rows_rejected, spilled: finished.bytes_spilled }
     }
 

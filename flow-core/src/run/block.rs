@@ -15,11 +15,11 @@ pub struct Block {
     pub bytes: usize,
     /// Which of the stored rows is the first.
     start: usize,
-    store: Store,
+    home: Home,
 }
 
 #[derive(Clone)]
-pub(super) enum Store {
+pub(super) enum Home {
     /// The reservation is held until the last slice is dropped.
     Memory(Arc<(Batch, Reservation)>),
     Disk(Extent),
@@ -27,12 +27,12 @@ pub(super) enum Store {
 }
 
 impl Block {
-    pub(super) fn new(rows: usize, bytes: usize, store: Store) -> Self {
-        Self { rows, bytes, start: 0, store }
+    pub(super) fn new(rows: usize, bytes: usize, home: Home) -> Self {
+        Self { rows, bytes, start: 0, home }
     }
 
     pub fn remote(rows: usize, bytes: usize, remote: Remote) -> Self {
-        Self::new(rows, bytes, Store::Remote(remote))
+        Self::new(rows, bytes, Home::Remote(remote))
     }
 
     pub(super) fn is_small(&self) -> bool {
@@ -40,12 +40,12 @@ impl Block {
     }
 
     pub fn is_in_memory(&self) -> bool {
-        matches!(self.store, Store::Memory(..))
+        matches!(self.home, Home::Memory(..))
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Self {
         let bytes = (self.bytes as u128 * rows.len() as u128 / self.rows as u128) as usize;
-        Self { rows: rows.len(), bytes, start: self.start + rows.start, store: self.store.clone() }
+        Self { rows: rows.len(), bytes, start: self.start + rows.start, home: self.home.clone() }
     }
 
     fn range(&self) -> Range<usize> {
@@ -55,10 +55,10 @@ impl Block {
     /// The rows of a block that is on this machine.
     pub fn load(self, run: &Run) -> Result<Batch> {
         let range = self.range();
-        let batch = match self.store {
-            Store::Memory(held) => return Ok(held.0.slice(range)),
-            Store::Disk(extent) => run.registry.decode(&mut &run.spill.read(&extent)?[..])?,
-            Store::Remote(_) => unreachable!("a remote block is fetched before it is loaded"),
+        let batch = match self.home {
+            Home::Memory(held) => return Ok(held.0.slice(range)),
+            Home::Disk(extent) => run.registry.decode(&mut &run.spill.read(&extent)?[..])?,
+            Home::Remote(_) => unreachable!("a remote block is fetched before it is loaded"),
         };
         Ok(if range.len() == batch.rows() { batch } else { batch.slice(range) })
     }
@@ -108,7 +108,8 @@ impl Part {
     pub fn slice(self, rows: Range<usize>) -> Self {
         let mut start = 0;
         let overlap = |block: Block| {
-            let (from, to) = (rows.start.saturating_sub(start), rows.end.saturating_sub(start).min(block.rows));
+            let from = rows.start.saturating_sub(start);
+            let to = rows.end.saturating_sub(start).min(block.rows);
             start += block.rows;
             (from < to).then(|| block.slice(from..to))
         };
@@ -117,7 +118,8 @@ impl Part {
 
     /// Parts of `rows` rows each, the last perhaps shorter.
     pub fn cut(self, rows: usize) -> Vec<Part> {
-        let (mut parts, mut room) = (Vec::<Part>::new(), 0);
+        let mut parts = Vec::<Part>::new();
+        let mut room = 0;
         for block in self.0 {
             let mut start = 0;
             while start < block.rows {
@@ -127,7 +129,8 @@ impl Part {
                 }
                 let taken = room.min(block.rows - start);
                 parts.last_mut().expect("just pushed").push(block.slice(start..start + taken));
-                (start, room) = (start + taken, room - taken);
+                start = start + taken;
+                room = room - taken;
             }
         }
         parts
@@ -135,7 +138,8 @@ impl Part {
 
     /// Whole blocks in turn, as many at a time as first reach `bytes`.
     pub fn stretches(self, run: &Run, bytes: usize) -> Result<Vec<Part>> {
-        let (mut parts, mut filled) = (Vec::<Part>::new(), usize::MAX);
+        let mut parts = Vec::<Part>::new();
+        let mut filled = usize::MAX;
         for block in self.blocks(run)? {
             if filled >= bytes {
                 parts.push(Part::default());
@@ -150,8 +154,8 @@ impl Part {
 
     /// What a cluster must send to `task`, or to every task, for it to read this part.
     pub fn needs(&self, task: Option<usize>) -> impl Iterator<Item = Need> {
-        self.0.iter().filter_map(move |block| match &block.store {
-            Store::Remote(remote) => Some(Need { task, from: remote.clone(), rows: block.range() }),
+        self.0.iter().filter_map(move |block| match &block.home {
+            Home::Remote(remote) => Some(Need { task, from: remote.clone(), rows: block.range() }),
             _ => None,
         })
     }
@@ -161,8 +165,8 @@ impl Part {
         let Some(cluster) = &run.cluster else { return Ok(self.0) };
         let mut blocks = Vec::new();
         for block in self.0 {
-            match &block.store {
-                Store::Remote(remote) => blocks.extend(cluster.fetch(run, remote, block.range())?),
+            match &block.home {
+                Home::Remote(remote) => blocks.extend(cluster.fetch(run, remote, block.range())?),
                 _ => blocks.push(block),
             }
         }
@@ -227,7 +231,8 @@ impl Gathering {
             1 => self.batches.remove(0),
             _ => Batch::concat(&std::mem::take(&mut self.batches)),
         };
-        (self.rows, self.bytes) = (0, 0);
+        self.rows = 0;
+        self.bytes = 0;
         sink(batch)
     }
 }

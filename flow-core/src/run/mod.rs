@@ -1,4 +1,4 @@
-//! One run of a pipeline: its threads, its memory budget, its spill files and its stages.
+//! One run of a pipeline: its threads, its memory budget, its spill files and its phases.
 
 mod block;
 mod cluster;
@@ -6,9 +6,9 @@ mod in_order;
 mod memory;
 mod meter;
 mod out;
+mod phase;
 mod progress;
 mod spill;
-mod stage;
 mod task;
 mod threads;
 mod warnings;
@@ -23,10 +23,10 @@ pub use cluster::{Cluster, Need, Remote};
 pub use memory::{Memory, Reservation};
 pub use meter::{Figure, Meter};
 pub use out::Out;
-use serde::{Serialize, de::DeserializeOwned};
 #[cfg(feature = "cli")]
-pub use stage::Done;
-pub use stage::{Outcome, Stage, Work, parts_of};
+pub use phase::Done;
+pub use phase::{Outcome, Phase, Work, parts_of};
+use serde::{Serialize, de::DeserializeOwned};
 pub use task::{Notes, TASK_SHIFT, Task, Topic};
 pub use threads::Queue;
 pub use warnings::Warnings;

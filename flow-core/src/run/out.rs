@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Block, Part, Run,
-    block::{Gathering, Store},
+    block::{Gathering, Home},
     spill::Writer,
 };
 use crate::{
@@ -102,7 +102,7 @@ impl Blocks<'_> {
     fn hold(&self, batch: &Batch, bytes: usize, slices: usize) -> Option<Block> {
         let overhead = batch.columns().len() * COLUMN_OVERHEAD + slices * 2 * size_of::<Block>();
         let reservation = self.run.memory.reserve(bytes + overhead)?;
-        Some(Block::new(batch.rows(), bytes, Store::Memory(Arc::new((batch.owning(), reservation)))))
+        Some(Block::new(batch.rows(), bytes, Home::Memory(Arc::new((batch.owning(), reservation)))))
     }
 
     fn store(&mut self, part: usize, batch: Batch) -> Result<()> {
@@ -119,7 +119,7 @@ impl Blocks<'_> {
         for piece in batch.pieces_of(4 * BATCH_ROWS, DISK_BYTES) {
             let extent = writer.append(|bytes| self.run.registry.encode(&piece, bytes))?;
 
-            self.list.push((part, Block::new(piece.rows(), piece.bytes(), Store::Disk(extent))));
+            self.list.push((part, Block::new(piece.rows(), piece.bytes(), Home::Disk(extent))));
         }
         Ok(())
     }

@@ -89,7 +89,8 @@ impl Writer<'_> {
         let start = self.buffer.len();
         encode(&mut self.buffer)?;
         let bytes = &self.buffer[start..];
-        let (offset, checksum) = (self.length + start as u64, crc32fast::hash(bytes));
+        let offset = self.length + start as u64;
+        let checksum = crc32fast::hash(bytes);
         let extent = Extent { file: self.file.clone(), offset, len: bytes.len(), checksum };
         if self.buffer.len() >= 256 << 10 {
             self.flush()?;

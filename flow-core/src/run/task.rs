@@ -1,4 +1,4 @@
-//! One task of a stage, and what it notes on the side.
+//! One task of a phase, and what it notes on the side.
 
 use std::cell::RefCell;
 
@@ -25,7 +25,7 @@ impl<'r> Task<'r> {
         Self { run, index, queue, notes: RefCell::default() }
     }
 
-    /// A task outside any stage.
+    /// A task outside any phase.
     pub fn alone(run: &'r Run) -> Self {
         static ENDLESS: Queue = Queue::new(0..usize::MAX);
         Self::new(run, 0, &ENDLESS)
@@ -66,8 +66,8 @@ impl<'r> Task<'r> {
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Topic {
-    /// For the code that started the stage.
-    Stage,
+    /// For the code that started the phase.
+    Phase,
     /// Partials of the `accumulate` with this number.
     Accumulate(usize),
     /// Bad rows for the rejects file with this number.

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     codec,
     error::{Error, Result, lock},
-    run::{Block, Cluster, Outcome, Remote, Run, Stage, Work},
+    run::{Block, Cluster, Outcome, Phase, Remote, Run, Work},
 };
 
 /// The most compressed bytes of a tiny output.
@@ -52,7 +52,7 @@ impl Cluster for Driver {
         false
     }
 
-    fn stage(&self, run: &Run, stage: &Stage<'_>, _: Work<'_>) -> Result<Outcome> {
+    fn phase(&self, run: &Run, stage: &Phase<'_>, _: Work<'_>) -> Result<Outcome> {
         let state = &mut *lock(&self.0);
         let number = Arc::new(state.request.history.len());
         state.outputs.retain(|_, (number, _)| number.strong_count() > 0);
@@ -76,10 +76,10 @@ impl Cluster for Driver {
 
 impl State {
     /// Gives the frames too, if they are to be held here.
-    fn run(&mut self, stage: &Stage<'_>) -> Result<(Summary, Option<Vec<u8>>)> {
+    fn run(&mut self, stage: &Phase<'_>) -> Result<(Summary, Option<Vec<u8>>)> {
         let needs = stage.needs.iter().filter(|need| need.task.is_none_or(|task| stage.tasks.contains(&task)));
-        let (here, remote): (Vec<_>, Vec<_>) = needs.partition(|need| self.outputs[&need.from.stage].1.is_some());
-        let sources: BTreeSet<usize> = here.iter().map(|need| *need.from.stage).collect();
+        let (here, remote): (Vec<_>, Vec<_>) = needs.partition(|need| self.outputs[&need.from.phase].1.is_some());
+        let sources: BTreeSet<usize> = here.iter().map(|need| *need.from.phase).collect();
         let held: Vec<u8> = sources.iter().flat_map(|source| &self.outputs[source].1).flatten().copied().collect();
         let mut request = |most_bytes| -> Result<Vec<u8>> {
             self.request.most_bytes = most_bytes;
@@ -87,7 +87,8 @@ impl State {
             Ok([&(request.len() as u64).to_le_bytes(), &request[..], &held].concat())
         };
         if self.launch.master == WITHOUT_SPARK {
-            let (request, middle) = (request(u64::MAX)?, stage.tasks.start + stage.tasks.len() / 2);
+            let request = request(u64::MAX)?;
+            let middle = stage.tasks.start + stage.tasks.len() / 2;
             let output = run_here(&request, &[stage.tasks.start..middle, middle..stage.tasks.end])?;
             return output.ok_or_else(|| failure("a worker's output is not whole"));
         }
@@ -105,7 +106,7 @@ impl State {
             is_shared: stage.shares_parts,
             needs: remote
                 .iter()
-                .map(|need| (need.task, *need.from.stage, need.from.part, need.rows.start, need.rows.end))
+                .map(|need| (need.task, *need.from.phase, need.from.part, need.rows.start, need.rows.end))
                 .collect(),
             live: self.outputs.keys().copied().collect(),
             tiny: TINY,
@@ -125,7 +126,9 @@ impl State {
 
 /// Runs slices in turn, each in a worker of its own. Gives `None` if one gave up.
 fn run_here(request: &[u8], slices: &[Range<usize>]) -> Result<Option<(Summary, Option<Vec<u8>>)>> {
-    let (mut parts, mut reports, mut held) = (BTreeMap::<u64, [u64; 3]>::new(), Vec::new(), Vec::new());
+    let mut parts = BTreeMap::<u64, [u64; 3]>::new();
+    let mut reports = Vec::new();
+    let mut held = Vec::new();
     for tasks in slices {
         let output = run_worker(request, tasks)?;
         let mut frames = frames::index(&mut Cursor::new(&output))?;
@@ -134,7 +137,8 @@ fn run_here(request: &[u8], slices: &[Range<usize>]) -> Result<Option<(Summary, 
         };
         for (header, _) in frames {
             let [_, rows, bytes] = parts.entry(header.part).or_insert([header.part, 0, 0]);
-            (*rows, *bytes) = (*rows + header.rows, *bytes + header.bytes);
+            *rows = *rows + header.rows;
+            *bytes = *bytes + header.bytes;
         }
         reports.append(&mut codec::decode::<Vec<Report>>(&mut &output[offset as usize..])?);
         held.extend(&output[..(offset - HEADER_BYTES) as usize]);

@@ -42,7 +42,8 @@ impl Header {
 
 /// Each frame's header and the offset of its payload, from here to the end.
 pub fn index(input: &mut (impl Read + Seek)) -> io::Result<Vec<(Header, u64)>> {
-    let (mut offset, end) = (input.stream_position()?, input.seek(io::SeekFrom::End(0))?);
+    let mut offset = input.stream_position()?;
+    let end = input.seek(io::SeekFrom::End(0))?;
     let mut frames = Vec::new();
     while offset < end {
         let mut words = [[0; 8]; 6];
@@ -59,7 +60,9 @@ pub fn index(input: &mut (impl Read + Seek)) -> io::Result<Vec<(Header, u64)>> {
 type Packed<'a> = &'a mut dyn FnMut(u64, u64, &[u8]) -> Result<()>;
 
 pub fn pack(run: &Run, rows: Part, frame: Packed<'_>) -> Result<()> {
-    let (mut encoded, mut count, mut bytes) = (Vec::new(), 0, 0);
+    let mut encoded = Vec::new();
+    let mut count = 0;
+    let mut bytes = 0;
     let mut compressor = zstd::bulk::Compressor::new(1)?;
     compressor.include_checksum(true)?;
     let mut left = rows.rows();

@@ -8,7 +8,7 @@ use serde_bytes::ByteBuf;
 use super::frames::{self, TASK_SHIFT};
 use crate::{
     error::{Error, ErrorKind, Result},
-    run::{Block, Done, Notes, Outcome, Part, Remote, Run, Stage, Topic},
+    run::{Block, Done, Notes, Outcome, Part, Phase, Remote, Run, Topic},
 };
 
 /// What a worker has to share with the driver.
@@ -76,7 +76,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn outcome(&self, run: &Run, stage: &Stage<'_>, number: &Arc<usize>) -> Result<Outcome> {
+    pub fn outcome(&self, run: &Run, stage: &Phase<'_>, number: &Arc<usize>) -> Result<Outcome> {
         let mut results = Vec::new();
         for Report { rows_read, bytes_spilled, notes: packed, warnings, failure } in &self.reports {
             warnings.iter().for_each(|text| run.warnings.add(text));
@@ -97,7 +97,7 @@ impl Summary {
             } else {
                 ((part >> TASK_SHIFT) as usize - stage.tasks.start, part % (1 << TASK_SHIFT))
             };
-            let block = Block::remote(rows as usize, bytes as usize, Remote { stage: number.clone(), part });
+            let block = Block::remote(rows as usize, bytes as usize, Remote { phase: number.clone(), part });
             results[task].0.blocks.push((own as usize, block));
         }
         Ok(Outcome::of(results))
@@ -105,7 +105,7 @@ impl Summary {
 
     /// Workers need no notes but those for the code that started the stage.
     pub fn for_workers(mut self) -> Self {
-        self.reports.iter_mut().for_each(|report| report.notes.retain(|(topic, _)| *topic == Topic::Stage));
+        self.reports.iter_mut().for_each(|report| report.notes.retain(|(topic, _)| *topic == Topic::Phase));
         self
     }
 }

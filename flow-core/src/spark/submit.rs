@@ -152,7 +152,8 @@ impl Scheduler {
 impl Drop for Scheduler {
     fn drop(&mut self) {
         if let Some((ready, stages, bytes)) = self.tally {
-            let (seconds, megabytes) = (ready.elapsed().as_secs_f64(), bytes as f64 / 1e6);
+            let seconds = ready.elapsed().as_secs_f64();
+            let megabytes = bytes as f64 / 1e6;
             let _ = writeln!(io::stderr(), "Spark ran {stages} stages in {seconds:.1} s, and moved {megabytes:.1} MB");
         }
     }

@@ -25,7 +25,7 @@ use super::{
 use crate::{
     codec,
     error::{Error, Result},
-    run::{Block, Cluster, Outcome, Part, Queue, Remote, Run, Stage, Task, Work, parts_of},
+    run::{Block, Cluster, Outcome, Part, Phase, Queue, Remote, Run, Task, Work, parts_of},
 };
 
 pub struct Worker {
@@ -44,7 +44,9 @@ pub struct Worker {
 impl Worker {
     pub fn new(folder: PathBuf, own: &Identity) -> Result<Self> {
         let read = || -> io::Result<_> {
-            let (mut input, mut len, mut request) = (File::open(folder.join("request"))?, [0; 8], Vec::new());
+            let mut input = File::open(folder.join("request"))?;
+            let mut len = [0; 8];
+            let mut request = Vec::new();
             input.read_exact(&mut len)?;
             Read::by_ref(&mut input).take(u64::from_le_bytes(len)).read_to_end(&mut request)?;
             Ok((frames::index(&mut input)?, input, request, fs::read_to_string(folder.join("tasks"))?))
@@ -74,10 +76,11 @@ impl Worker {
         Ok(Self { folder, request, tasks, replayed: AtomicUsize::new(0), input, frames, shared: Default::default() })
     }
 
-    fn work(&self, run: &Run, stage: &Stage<'_>, number: u64, work: Work<'_>) -> Result<()> {
+    fn work(&self, run: &Run, stage: &Phase<'_>, number: u64, work: Work<'_>) -> Result<()> {
         let path = self.folder.join("output");
         let failed = |error| Error::io("write", &path, error);
-        let (mut out, mut written) = (BufWriter::new(File::create(&path).map_err(failed)?), 0);
+        let mut out = BufWriter::new(File::create(&path).map_err(failed)?);
+        let mut written = 0;
         let mut write = |part: u64, rows: Part, mut place: u64| {
             frames::pack(run, rows, &mut |rows, bytes, payload| {
                 Header { stage: number, part, place, rows, bytes, len: 0 }.write(payload, &mut out).map_err(failed)?;
@@ -119,7 +122,7 @@ impl Cluster for Worker {
         true
     }
 
-    fn stage(&self, run: &Run, stage: &Stage<'_>, work: Work<'_>) -> Result<Outcome> {
+    fn phase(&self, run: &Run, stage: &Phase<'_>, work: Work<'_>) -> Result<Outcome> {
         let number = self.replayed.fetch_add(1, Relaxed);
         let Some(summary) = self.request.history.get(number) else {
             self.work(run, stage, number as u64, work)?;
@@ -135,9 +138,10 @@ impl Cluster for Worker {
     }
 
     fn fetch(&self, run: &Run, from: &Remote, rows: Range<usize>) -> Result<Vec<Block>> {
-        let (is_shared, mut next) = (crate::error::lock(&self.shared).contains(&from.stage), 0);
+        let is_shared = crate::error::lock(&self.shared).contains(&from.phase);
+        let mut next = 0;
         let fetched = run.keep(|out| {
-            for (header, offset) in self.frames.get(&(*from.stage as u64, from.part)).into_iter().flatten() {
+            for (header, offset) in self.frames.get(&(*from.phase as u64, from.part)).into_iter().flatten() {
                 let mut start = if is_shared { next } else { header.place as usize };
                 next = start + header.rows as usize;
                 if start >= rows.end || next <= rows.start {

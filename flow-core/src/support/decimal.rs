@@ -29,7 +29,8 @@ impl Packed {
 
     #[inline(always)]
     fn decimal(self) -> Option<Decimal> {
-        let (Self { low, high }, scale) = (self, u32::from((self.high >> 32) as u8));
+        let Self { low, high } = self;
+        let scale = u32::from((self.high >> 32) as u8);
         (scale <= Decimal::MAX_SCALE)
             .then(|| Decimal::from_parts(low as u32, (low >> 32) as u32, high as u32, high >> 63 == 1, scale))
     }
@@ -44,7 +45,8 @@ fn small(number: Decimal) -> Option<(i64, u32)> {
 
 #[inline(always)]
 fn sum(a: Decimal, b: Decimal, sign: i64) -> Option<Packed> {
-    let ((a, a_scale), (b, b_scale)) = (small(a)?, small(b)?);
+    let (a, a_scale) = small(a)?;
+    let (b, b_scale) = small(b)?;
     let scale = a_scale.max(b_scale);
     let [a_power, b_power] =
         [POWERS_OF_TEN.get((scale - a_scale) as usize)?, POWERS_OF_TEN.get((scale - b_scale) as usize)?];
@@ -55,7 +57,8 @@ fn sum(a: Decimal, b: Decimal, sign: i64) -> Option<Packed> {
 #[inline(always)]
 fn product(a: Decimal, b: Decimal) -> Option<Packed> {
     let size = |number: Decimal| small_digits(number.abs()).map(|digits| u128::from(digits as u64));
-    let (size, scale) = (size(a)? * size(b)?, a.scale() + b.scale());
+    let size = size(a)? * size(b)?;
+    let scale = a.scale() + b.scale();
     (size != 0 && size >> 96 == 0 && scale <= Decimal::MAX_SCALE).then_some(Packed::new(
         size,
         a.is_sign_negative() != b.is_sign_negative(),

@@ -6,7 +6,7 @@ use crate::{
     error::Result,
     ops::{
         rows::{Emit, Picked},
-        scan::Pieces,
+        scan::FeedRows,
     },
 };
 
@@ -16,7 +16,7 @@ pub fn row_kernel<K: Fn(&Batch, Emit<'_>) -> Result<()> + Sync>(kernel: K) -> K 
 }
 
 /// Gives a closure its signature.
-pub fn scan_kernel<K: Fn(Pieces<'_>) -> Result<()> + Sync>(kernel: K) -> K {
+pub fn scan_kernel<K: Fn(FeedRows<'_>) -> Result<()> + Sync>(kernel: K) -> K {
     kernel
 }
 

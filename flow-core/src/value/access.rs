@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Layout, Nullability, Stored, Type, Value};
+use super::{Nullability, Stored, Type, TypedData, Value};
 use crate::batch::{BATCH_BYTES, Batch, Column, ColumnId, Slice};
 
 pub type View<'a, T> = <T as Value>::View<'a>;
@@ -51,7 +51,7 @@ impl<T: Value> Col<T> {
 }
 
 pub struct Reader<'a, T: Value> {
-    values: <DataOf<T> as Layout<T::Present>>::Values<'a>,
+    values: <DataOf<T> as TypedData<T::Present>>::Values<'a>,
     valid: Option<&'a [bool]>,
 }
 
@@ -91,7 +91,7 @@ impl<T: Value> Writer<T> {
     #[inline]
     pub fn new(capacity: usize) -> Self {
         let valid = Vec::with_capacity(if T::Null::NULLABLE { capacity } else { 0 });
-        Self { data: Layout::with_capacity(capacity), valid, content_bytes: 0 }
+        Self { data: TypedData::with_capacity(capacity), valid, content_bytes: 0 }
     }
 
     #[inline(always)]

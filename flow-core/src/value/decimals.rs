@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::Range};
 
 use rust_decimal::Decimal;
 
-use super::{Layout, POWERS_OF_TEN, Plain, small_digits};
+use super::{POWERS_OF_TEN, Plain, TypedData, small_digits};
 use crate::{
     batch::{Data, Pick, Slice, scattered},
     codec::{put_len, take_len},
@@ -254,7 +254,7 @@ impl Data for Decimals {
     }
 }
 
-impl Layout<Decimal> for Decimals {
+impl TypedData<Decimal> for Decimals {
     type Values<'a> = DecimalValues<'a>;
 
     #[inline]

@@ -2,10 +2,10 @@
 
 use std::cmp::Ordering;
 
-use super::{Layout, Stored, Value};
+use super::{Stored, TypedData, Value};
 use crate::batch::Slice;
 
-type Values<'a, T> = <<T as Stored>::Data as Layout<T>>::Values<'a>;
+type Values<'a, T> = <<T as Stored>::Data as TypedData<T>>::Values<'a>;
 
 #[diagnostic::on_unimplemented(
     message = "cannot compare, sort or group by a column of type `{Self}`",
@@ -80,8 +80,10 @@ impl KeyOps {
 }
 
 fn offsets<T: Key>(column: Slice<'_>, low: u64, bits: u32, codes: &mut [u32]) -> bool {
-    let (values, null) = (T::Data::values(column), (1u64 << bits) - 1);
-    let (offset, mut excess) = (|row| T::prefix(T::Data::get(values, row)).wrapping_sub(low), 0);
+    let values = T::Data::values(column);
+    let null = (1u64 << bits) - 1;
+    let offset = |row| T::prefix(T::Data::get(values, row)).wrapping_sub(low);
+    let mut excess = 0;
     // An offset fits if both it and the next do.
     let mut add = |code: &mut u32, offset: u64, checked: u64| {
         excess |= (offset | offset.wrapping_add(1)) & checked;
@@ -112,7 +114,8 @@ pub(super) fn hash<T: Key>(column: Slice<'_>, hashes: &mut [u64]) {
 }
 
 pub(super) fn all_equal<T: Key>(a: Slice<'_>, b: Slice<'_>, rows: &[u32]) -> bool {
-    let (x, y) = (T::Data::values(a), T::Data::values(b));
+    let x = T::Data::values(a);
+    let y = T::Data::values(b);
     let mut pairs = rows.iter().enumerate().map(|(i, &j)| (i, j as usize));
     if a.valid.is_none() && b.valid.is_none() {
         return pairs.all(|(i, j)| T::equal_at(x, i, y, j));

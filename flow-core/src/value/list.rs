@@ -3,7 +3,7 @@
 use std::{cmp::Ordering, ops::Range};
 
 use super::{
-    Key, Kind, Layout, Reader, Stored, Type, Value, Writer,
+    Key, Kind, Reader, Stored, Type, TypedData, Value, Writer,
     key::{compare_nullable, hash_nullable, hash_word},
 };
 use crate::{
@@ -87,7 +87,7 @@ impl<T: Value> Data for List<T> {
     }
 }
 
-impl<T: Value> Layout<Vec<T>> for List<T> {
+impl<T: Value> TypedData<Vec<T>> for List<T> {
     type Values<'a> = (&'a [usize], &'a [T]);
 
     const HAS_CONTENT: bool = true;

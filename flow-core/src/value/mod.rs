@@ -74,7 +74,7 @@ pub trait Value: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
     note = "an `Option` holds any column type except another `Option`"
 )]
 pub trait Stored: Value<Present = Self, Null = Never> {
-    type Data: Layout<Self>;
+    type Data: TypedData<Self>;
     /// Whether a null row can be read as some value, which lets a loop skip a branch.
     const HAS_FILLER: bool = false;
 
@@ -88,7 +88,7 @@ pub trait Stored: Value<Present = Self, Null = Never> {
 }
 
 /// Typed access to a [`Data`].
-pub trait Layout<T: Value>: Data + Default {
+pub trait TypedData<T: Value>: Data + Default {
     type Values<'a>: Copy;
 
     /// Whether a value can hold anything beyond its cell.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Layout, Value};
+use super::{TypedData, Value};
 use crate::{
     batch::{Data, Pick, Slice, prefer_huge_pages, scattered},
     codec,
@@ -130,7 +130,7 @@ impl<T: Value> Item for Whole<T> {
     }
 }
 
-impl<T: Value> Layout<T> for Plain<Whole<T>> {
+impl<T: Value> TypedData<T> for Plain<Whole<T>> {
     type Values<'a> = &'a [Whole<T>];
 
     const HAS_CONTENT: bool = std::mem::needs_drop::<T>();

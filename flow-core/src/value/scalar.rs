@@ -9,7 +9,7 @@ use jiff::{
 use rust_decimal::Decimal;
 
 use super::{
-    Decimals, Key, KeyOps, Kind, Layout, Never, Plain, Store, Stored, Value,
+    Decimals, Key, KeyOps, Kind, Never, Plain, Store, Stored, TypedData, Value,
     key::{hash_wide, hash_word},
     plain::Item,
 };
@@ -24,7 +24,7 @@ macro_rules! scalar {
     ($type:ty, $kind:ident, $width:expr, $to_bytes:expr, $from_bytes:expr, $key:tt) => {
         scalar!($type as Plain<$type>, $kind, $width, $to_bytes, $from_bytes, $key);
 
-        impl Layout<$type> for Plain<$type> {
+        impl TypedData<$type> for Plain<$type> {
             type Values<'a> = &'a [$type];
             #[inline]
             fn with_capacity(rows: usize) -> Self {

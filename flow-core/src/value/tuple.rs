@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{
-    Key, Kind, Layout, Never, Plain, Reader, Store, Stored, StoredAs, Type, Value, Whole, Writer,
+    Key, Kind, Never, Plain, Reader, Store, Stored, StoredAs, Type, TypedData, Value, Whole, Writer,
     key::{compare_nullable, hash_nullable},
     store::into_value,
     store::to_value,

@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub fn row(input: DeriveInput) -> Result<TokenStream> {
-    let (name, visibility) = (&input.ident, &input.vis);
+    let name = &input.ident;
+    let visibility = &input.vis;
     let Data::Struct(DataStruct { fields: Fields::Named(written), .. }) = &input.data else {
         return Err(Error::new(
             name.span(),
@@ -26,7 +27,9 @@ pub fn row(input: DeriveInput) -> Result<TokenStream> {
         ));
     }
     // After a mistake in an attribute the rest still stands, so that pipelines stay quiet.
-    let (mut fields, mut errors, mut headers) = (Vec::new(), TokenStream::new(), Vec::new());
+    let mut fields = Vec::new();
+    let mut errors = TokenStream::new();
+    let mut headers = Vec::new();
     for field in &written.named {
         let options = ColumnOptions::of(&field.attrs)
             .map_err(|error| errors.extend(error.into_compile_error()))
@@ -41,7 +44,8 @@ pub fn row(input: DeriveInput) -> Result<TokenStream> {
         headers.push(header);
         fields.push(Field { name, ty: field.ty.clone(), options });
     }
-    let (implementation, names) = (implement_row(name, &[], &fields), fields.iter().map(|field| &field.name));
+    let implementation = implement_row(name, &[], &fields);
+    let names = fields.iter().map(|field| &field.name);
 
     // An exported macro lands at the crate's root, so its name has to be unique in the crate.
     let place = format!("{} {:?}", name.span().unwrap().file(), (name.span(), proc_macro2::Span::call_site()));

@@ -23,19 +23,21 @@ fn skipped_field(data: &Data) -> Option<String> {
 }
 
 pub fn value(input: DeriveInput) -> TokenStream {
-    let (name, (parameters, arguments, clause)) = (&input.ident, input.generics.split_for_impl());
+    let name = &input.ident;
+    let (parameters, arguments, clause) = input.generics.split_for_impl();
     let is_generic = !input.generics.params.is_empty();
     let is_fieldless =
         matches!(&input.data, Data::Enum(data) if data.variants.iter().all(|variant| variant.fields.is_empty()));
     let skipped = skipped_field(&input.data).map_or(quote!(None), |name| quote!(Some(#name)));
     let is_copy = if is_fieldless && !is_generic { quote!({ <__flow::Probe<#name>>::IS_COPY }) } else { quote!(false) };
-    let (own, written) = (quote!(#name #arguments), clause.into_iter().flat_map(|clause| &clause.predicates));
+    let own = quote!(#name #arguments);
+    let written = clause.into_iter().flat_map(|clause| &clause.predicates);
     let needed = is_generic.then(|| {
         quote!(#own: ::core::clone::Clone + ::core::marker::Send + ::core::marker::Sync + 'static
             + ::flow_core::serde::Serialize + ::flow_core::serde::de::DeserializeOwned,)
     });
-    let (bounds, viewing) =
-        (quote!(#(#written,)* #needed), quote!(<__flow::ByValue<#is_copy> as __flow::Viewing<#own>>));
+    let bounds = quote!(#(#written,)* #needed);
+    let viewing = quote!(<__flow::ByValue<#is_copy> as __flow::Viewing<#own>>);
     quote! {
         const _: () = {
             #[allow(unused_imports)]

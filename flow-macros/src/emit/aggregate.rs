@@ -18,8 +18,9 @@ impl Emitter<'_> {
     pub(super) fn calls(&mut self, calls: &[Call]) -> TokenStream {
         let mut used = Vec::new();
         for call in calls {
-            let (name, handle, bound) =
-                (format_ident!("__flow_aggregate_{}", call.var), self.handle(call.var), self.call(call));
+            let name = format_ident!("__flow_aggregate_{}", call.var);
+            let handle = self.handle(call.var);
+            let bound = self.call(call);
             self.statements.extend(quote!(let #name = __flow::bind(#bound, #handle);));
             used.extend(self.is_live(call.var).then_some(name));
         }
@@ -27,7 +28,8 @@ impl Emitter<'_> {
     }
 
     fn call(&mut self, call: &Call) -> TokenStream {
-        let (storage, site) = (call.var as Storage, site(call.site));
+        let storage = call.var as Storage;
+        let site = site(call.site);
         let emptiness = if call.can_be_empty { quote!(Always) } else { quote!(Never) };
         let mask =
             call.mask.map(|mask| mask as Storage).map_or(quote!(__flow::None), |mask| quote!(__flow::Some(#mask)));
@@ -55,8 +57,8 @@ impl Emitter<'_> {
                 quote_spanned!(span=> __flow::builtin::custom(#entry, #args, #name))
             }
             Function::Combine(combine) => {
-                let (columns, closures) =
-                    (nested(args.iter().map(|arg| quote!(__flow::Keep(#arg)))), self.combine(combine));
+                let columns = nested(args.iter().map(|arg| quote!(__flow::Keep(#arg))));
+                let closures = self.combine(combine);
                 quote_spanned!(ends_of(&combine.init.expr).0=> __flow::builtin::combine(#entry, #columns, #closures))
             }
         }
@@ -79,12 +81,11 @@ impl Emitter<'_> {
     fn combine(&self, Combine { ty, init, step: (state, step), merge: (states, merge) }: &Combine) -> TokenStream {
         let init =
             if init.scope.reads.is_empty() { self.owned(&init.expr, ty.as_ref()) } else { quote!(__flow_poison) };
-        let (views, names, witness) = (
-            nested(step.scope.vars().into_iter().map(view)),
-            self.bind(&step.scope),
-            self.witness(&step.scope, step.site),
-        );
-        let (stepped, merged) = (self.fallible(step.expr.clone()), self.constant(merge, merge.expr.clone()));
+        let views = nested(step.scope.vars().into_iter().map(view));
+        let names = self.bind(&step.scope);
+        let witness = self.witness(&step.scope, step.site);
+        let stepped = self.fallible(step.expr.clone());
+        let merged = self.constant(merge, merge.expr.clone());
         quote! {
             || __flow::Ok(#init),
             |#(#state)*, #views| {

@@ -57,7 +57,8 @@ pub fn settled(reference: TokenStream) -> TokenStream {
 /// A reference that an error shows as the expression itself.
 pub fn borrowed(expr: &Expr) -> TokenStream {
     let (first, last) = ends_of(expr);
-    let (sign, operand) = (quote_spanned!(first=> &), quote_spanned!(last=> (#expr)));
+    let sign = quote_spanned!(first=> &);
+    let operand = quote_spanned!(last=> (#expr));
     quote!(#sign #operand)
 }
 
@@ -65,7 +66,9 @@ impl Emitter<'_> {
     /// Brings the views of the scope's columns into reach. Code that is only checked reads nothing.
     pub(super) fn fetch(&self, frame: &mut Frame, vars: &[Var], is_live: bool) -> TokenStream {
         let fetch = |&var: &Var| {
-            let (view, handle, reader) = (view(var), self.handle(var), format_ident!("__flow_reader_{var}"));
+            let view = view(var);
+            let handle = self.handle(var);
+            let reader = format_ident!("__flow_reader_{var}");
             if !is_live {
                 return quote!(let #view = #handle.absent(););
             }
@@ -83,8 +86,8 @@ impl Emitter<'_> {
 
     /// Gives the views the user's names.
     pub(super) fn bind(&self, scope: &Scope) -> TokenStream {
-        let (others, (locals, views)): (_, (Vec<_>, Vec<_>)) =
-            (&scope.others, scope.reads.iter().map(|(local, var)| (local, view(*var))).unzip());
+        let others = &scope.others;
+        let (locals, views): (Vec<_>, Vec<_>) = scope.reads.iter().map(|(local, var)| (local, view(*var))).unzip();
         quote! {
             #(#[allow(unused_variables)] let #others = __flow::Unused;)*
             #(#[allow(unused_variables, non_snake_case)] let #locals = #views;)*
@@ -93,21 +96,21 @@ impl Emitter<'_> {
 
     pub(super) fn witness(&self, scope: &Scope, number: usize) -> TokenStream {
         let seen = scope.vars().into_iter().map(|var| {
-            let (handle, view) = (self.handle(var), view(var));
+            let handle = self.handle(var);
+            let view = view(var);
             quote!(__flow::seen(#handle, #view))
         });
-        let (site, values) = (site(number), nested(seen));
+        let site = site(number);
+        let values = nested(seen);
         quote!(__flow::Witness { site: #site, values: #values })
     }
 
     /// All that comes before a piece of code. After it comes `__flow_witness.pass()`.
     pub(super) fn prologue(&self, frame: &mut Frame, code: &Code, is_live: bool) -> TokenStream {
         frame.keep_constants(&code.scope);
-        let (views, names, witness) = (
-            self.fetch(frame, &code.scope.vars(), is_live),
-            self.bind(&code.scope),
-            self.witness(&code.scope, code.site),
-        );
+        let views = self.fetch(frame, &code.scope.vars(), is_live);
+        let names = self.bind(&code.scope);
+        let witness = self.witness(&code.scope, code.site);
         quote!(#views #names let __flow_witness = #witness;)
     }
 
@@ -131,8 +134,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn condition(&self, frame: &mut Frame, code: &Code, is_live: bool) -> TokenStream {
-        let (prologue, (expr, markers)) =
-            (self.prologue(frame, code, is_live), self.nullable(code.expr.clone(), quote!(break '__flow_null false)));
+        let prologue = self.prologue(frame, code, is_live);
+        let (expr, markers) = self.nullable(code.expr.clone(), quote!(break '__flow_null false));
         let test = quote_spanned!(ends_of(&code.expr).0=> __flow::Condition::holds(#expr));
         quote!({
             #prologue
@@ -153,8 +156,8 @@ impl Emitter<'_> {
             return held;
         }
         let span = ends_of(blamed).0;
-        let (handle, local) =
-            (self.handle_at(var, span), Ident::new("__flow_fitted", self.plan.anchor.located_at(span)));
+        let handle = self.handle_at(var, span);
+        let local = Ident::new("__flow_fitted", self.plan.anchor.located_at(span));
         let fit = quote_spanned!(span=> __flow::fit(#handle, #local));
         quote!(match #held { #local => #fit })
     }
@@ -164,14 +167,16 @@ impl Emitter<'_> {
         if !self.is_declared(var) {
             return settled(reference);
         }
-        let (handle, hint) = (self.handle(var), if is_after_question { quote!(hint_present) } else { quote!(hint) });
+        let handle = self.handle(var);
+        let hint = if is_after_question { quote!(hint_present) } else { quote!(hint) };
         quote!((&&&__flow::#hint(#handle, #reference)).__infer();)
     }
 
     /// An expression of type `Held`.
     pub(super) fn held(&self, frame: &mut Frame, compute: &Compute, is_live: bool) -> TokenStream {
         let Compute { var, code, form, .. } = compute;
-        let (slot, span) = (frame.slot(), ends_of(&code.expr).0);
+        let slot = frame.slot();
+        let span = ends_of(&code.expr).0;
         if *form == Form::Condition {
             let condition = self.condition(frame, code, is_live);
             return quote!(__flow::ColumnValue::hold(#condition, &mut #slot));
@@ -180,8 +185,8 @@ impl Emitter<'_> {
         if !self.is_declared(*var) {
             widen_literals(&mut expr);
         }
-        let (prologue, (expr, markers)) =
-            (self.prologue(frame, code, is_live), self.nullable(expr, quote!(break '__flow_null __flow::Held::null())));
+        let prologue = self.prologue(frame, code, is_live);
+        let (expr, markers) = self.nullable(expr, quote!(break '__flow_null __flow::Held::null()));
         let hold = if *form == Form::Text {
             let reference = borrowed(&expr);
             quote_spanned!(span=> (&__flow::Shown(#reference)).__display(&mut #slot))

@@ -76,7 +76,8 @@ impl Emitter<'_> {
             plan.lets.iter().map(|(name, chain)| (name, self.chain(chain))).unzip();
         let root = self.chain(&plan.root);
 
-        let (mut handles, mut is_declared) = (TokenStream::new(), vec![false; plan.vars.len()]);
+        let mut handles = TokenStream::new();
+        let mut is_declared = vec![false; plan.vars.len()];
         let is_stored = |&var: &Var| self.is_live(var) && self.storage(var) as Var == var;
         let needed = (0..plan.vars.len()).filter(|var| plan.vars[*var].is_mentioned || is_stored(var));
         needed.for_each(|var| self.declare(var, &mut is_declared, &mut handles));
@@ -89,7 +90,8 @@ impl Emitter<'_> {
         let (totals, accumulated) =
             plan.accumulated.as_ref().map_or_else(nothing, |output| self.output("Accumulated", output));
         let sites = plan.sites.iter().enumerate().map(define_site);
-        let (statements, capture) = (&self.statements, plan.is_move.then(|| quote!(move)));
+        let statements = &self.statements;
+        let capture = plan.is_move.then(|| quote!(move));
         // What varies as a line is typed comes after the user's code, which an editor finds by offset.
         quote! {
             ::flow_core::__private::pipeline(::flow_core::__private::Vec::from([#(#sources),*]), #capture |__flow_then| {
@@ -132,7 +134,8 @@ impl Emitter<'_> {
         if std::mem::replace(&mut is_declared[var], true) {
             return;
         }
-        let (origin, storage) = (&self.plan.vars[var].origin, self.storage(var));
+        let origin = &self.plan.vars[var].origin;
+        let storage = self.storage(var);
         let (rule, of) = match *origin {
             Origin::Like(of) | Origin::OfLet(of) => (quote!(like), vec![of]),
             Origin::Nullable(of) => (quote!(nullable), vec![of]),
@@ -140,7 +143,8 @@ impl Emitter<'_> {
             _ => (quote!(Col::new), Vec::new()),
         };
         of.iter().for_each(|&of| self.declare(of, is_declared, handles));
-        let (handle, of) = (self.handle(var), of.into_iter().map(|of| self.handle(of)));
+        let handle = self.handle(var);
+        let of = of.into_iter().map(|of| self.handle(of));
         let value = match origin {
             Origin::Poison => quote!(__flow_poison),
             _ => Self::written_type(origin, storage).unwrap_or_else(|| quote!(__flow::#rule(#(#of,)* #storage))),
@@ -160,8 +164,11 @@ impl Emitter<'_> {
 }
 
 fn define_site((number, Site { stage, code, span, names }): (usize, &Site)) -> TokenStream {
-    let (name, span) = (format_ident!("__FLOW_SITE_{number}"), span.unwrap());
-    let (file, line, column) = (span.file(), span.line() as u32, span.column() as u32);
+    let name = format_ident!("__FLOW_SITE_{number}");
+    let span = span.unwrap();
+    let file = span.file();
+    let line = span.line() as u32;
+    let column = span.column() as u32;
     quote! {
         #[allow(dead_code)]
         static #name: __flow::Site = __flow::Site { stage: #stage, code: #code, file: #file, line: #line, column: #column, names: &[#(#names),*] };

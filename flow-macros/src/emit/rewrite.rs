@@ -67,7 +67,9 @@ impl Rewriter<'_> {
             BinOp::Rem(_) | BinOp::RemAssign(_) => (quote!(__rem), matches!(op, BinOp::RemAssign(_))),
             _ => return None,
         };
-        let (a, b, fail) = (self.operand("__flow_left", left), self.operand("__flow_right", right), self.fail());
+        let a = self.operand("__flow_left", left);
+        let b = self.operand("__flow_right", right);
+        let fail = self.fail();
         let target = quote_spanned!(a.span()=> *#a);
         let (operands, pattern, own, store) = match assigns {
             true => (quote!((#right, &mut (#left))), quote!((#b, #a)), target.clone(), quote!(#target =)),
@@ -84,7 +86,8 @@ impl Rewriter<'_> {
     }
 
     fn negation(&self, op: UnOp, operand: &Expr) -> (TokenStream, Vec<Arm>) {
-        let (a, fail) = (self.operand("__flow_right", operand), self.fail());
+        let a = self.operand("__flow_right", operand);
+        let fail = self.fail();
         let arms = syn::parse_quote! {
             (#a,) => match (&__flow::Operands(&#a, &#a)).__neg() {
                 __flow::Checked::Unchecked => #op #a,
@@ -129,7 +132,8 @@ impl VisitMut for Rewriter<'_> {
         if let Some(((scrutinee, arms), (first, last))) = rewritten.zip(ends) {
             // It begins and ends where the user's expression does, so that an error underlines that.
             let mut shell: syn::ExprMatch = syn::parse_quote_spanned!(last=> match () {});
-            (shell.match_token.span, *shell.expr) = (first, Expr::Verbatim(scrutinee));
+            shell.match_token.span = first;
+            *shell.expr = Expr::Verbatim(scrutinee);
             shell.arms = arms;
             *expr = Expr::Match(shell);
         }

@@ -14,7 +14,8 @@ const MOST_CHECKED: usize = 32;
 
 pub fn field_list(fields: &[Field]) -> TokenStream {
     let field = |Field { name, ty, options }: &Field| {
-        let (name, private) = (name_of(name), quote!(::flow_core::__private));
+        let name = name_of(name);
+        let private = quote!(::flow_core::__private);
         let header = options.name.as_ref().map_or_else(|| name.clone(), syn::LitStr::value);
         let format = options.format.as_ref().map_or(quote!(None), |format| quote!(Some(#format)));
         let scale = options.scale.map_or(quote!(None), |scale| quote!(Some(#scale)));
@@ -25,7 +26,9 @@ pub fn field_list(fields: &[Field]) -> TokenStream {
 }
 
 pub fn implement_row(name: &Ident, parameters: &[Ident], fields: &[Field]) -> TokenStream {
-    let (private, list, row) = (quote!(::flow_core::__private), field_list(fields), quote!(#name<#(#parameters),*>));
+    let private = quote!(::flow_core::__private);
+    let list = field_list(fields);
+    let row = quote!(#name<#(#parameters),*>);
     let (names, types): (Vec<_>, Vec<_>) = fields.iter().map(|field| (&field.name, &field.ty)).unzip();
     let (numbers, storages): (Vec<_>, Vec<_>) = (0..fields.len()).map(|number| (number, number as u32)).unzip();
     let readers: Vec<_> = numbers.iter().map(|number| format_ident!("__flow_reader_{number}")).collect();
@@ -66,8 +69,10 @@ pub fn implement_row(name: &Ident, parameters: &[Ident], fields: &[Field]) -> To
 
 /// An expression of type `PhantomData<Row>`, for a new struct with a field for each column.
 pub fn unnamed_row(name: &str, columns: impl Iterator<Item = (String, Ident)>) -> TokenStream {
-    let (name, mut fields, mut parameters, mut handles) =
-        (Ident::new(name, Span::call_site()), Vec::new(), Vec::new(), Vec::new());
+    let name = Ident::new(name, Span::call_site());
+    let mut fields = Vec::new();
+    let mut parameters = Vec::new();
+    let mut handles = Vec::new();
     for (number, (column, handle)) in columns.enumerate() {
         let parameter = format_ident!("T{number}");
         fields.push(Field {
@@ -78,7 +83,8 @@ pub fn unnamed_row(name: &str, columns: impl Iterator<Item = (String, Ident)>) -
         parameters.push(parameter);
         handles.push(handle);
     }
-    let (names, implementation) = (fields.iter().map(|field| &field.name), implement_row(&name, &parameters, &fields));
+    let names = fields.iter().map(|field| &field.name);
+    let implementation = implement_row(&name, &parameters, &fields);
     quote!({
         #[derive(::core::fmt::Debug, ::core::clone::Clone, ::core::cmp::PartialEq)]
         #[allow(dead_code, non_snake_case)]

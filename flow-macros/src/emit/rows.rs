@@ -34,7 +34,8 @@ pub fn flush_if_full(made: &[Var], multiplies: bool) -> TokenStream {
 
 /// The body of a kernel around its loop. The rows before a failure are given before it.
 pub fn around_loop(frame: Frame, picks: TokenStream, made: &[Var], rows: TokenStream) -> TokenStream {
-    let (setup, flush) = (frame.setup, flush(made));
+    let setup = frame.setup;
+    let flush = flush(made);
     quote! {
         let __flow_rows = __flow_batch.rows();
         let mut __flow_picks = __flow::#picks::new(__flow_rows);
@@ -68,9 +69,12 @@ impl Emitter<'_> {
 
     pub(super) fn row_kernel(&self, actions: &[Action], keep: &[Storage]) -> TokenStream {
         let made = made(actions, keep);
-        let (mut frame, mut end) = (Frame::default(), TokenStream::new());
+        let mut frame = Frame::default();
+        let mut end = TokenStream::new();
         for &var in &made {
-            let (writer, handle, view) = (writer(var), self.handle(var), view(var));
+            let writer = writer(var);
+            let handle = self.handle(var);
+            let view = view(var);
             frame.setup.extend(quote!(let mut #writer = #handle.writer(__flow_rows);));
             end.extend(quote!(#writer.push(#view);));
         }
@@ -93,11 +97,13 @@ impl Emitter<'_> {
                     continue;
                 }
                 Action::Filter(condition) => {
-                    let (condition, rest) = (self.condition(frame, condition, true), self.actions(frame, rest, end));
+                    let condition = self.condition(frame, condition, true);
+                    let rest = self.actions(frame, rest, end);
                     quote!(let __flow_passes = #condition; if __flow_passes { #rest })
                 }
                 Action::Match { each, pattern, code, bound } => {
-                    let (prologue, mut expr) = (self.prologue(frame, code, true), code.expr.clone());
+                    let prologue = self.prologue(frame, code, true);
+                    let mut expr = code.expr.clone();
                     if !bound.iter().any(|&(_, var)| self.is_declared(var)) {
                         widen_literals(&mut expr);
                     }
@@ -127,7 +133,9 @@ impl Emitter<'_> {
 
     /// Makes a column of a variable that a pattern has bound.
     fn item(&self, frame: &mut Frame, name: &Ident, var: Var) -> TokenStream {
-        let (slot, view, handle) = (frame.slot(), view(var), self.handle(var));
+        let slot = frame.slot();
+        let view = view(var);
+        let handle = self.handle(var);
         let guide = self.guide(var, quote!(&#name), false);
         let held = self.fitted(quote_spanned!(name.span()=> __flow::ColumnValue::lend(&#name, &mut #slot)), var, name);
         frame.computed.push(var);
@@ -135,10 +143,13 @@ impl Emitter<'_> {
     }
 
     fn compute(&self, frame: &mut Frame, compute: &Compute) -> TokenStream {
-        let (is_live, view, handle) = (self.is_live(compute.var), view(compute.var), self.handle(compute.var));
+        let is_live = self.is_live(compute.var);
+        let view = view(compute.var);
+        let handle = self.handle(compute.var);
         let mut held = self.held(frame, compute, is_live);
         if let Some(guard) = compute.guard {
-            let (fetch, guard) = (self.fetch(frame, &[guard], is_live), super::code::view(guard));
+            let fetch = self.fetch(frame, &[guard], is_live);
+            let guard = super::code::view(guard);
             held = quote!({ #fetch if #guard { (#held).maybe() } else { __flow::Held::null() } });
         }
         frame.computed.push(compute.var);

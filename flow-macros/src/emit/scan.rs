@@ -28,7 +28,8 @@ fn nullness(var: Var, emit: usize) -> Ident {
 impl Emitter<'_> {
     /// Statements that define the kernel `name`.
     pub(super) fn scan_kernel(&self, name: &Ident, scan: &Scan) -> TokenStream {
-        let (body, mut frame) = (&scan.body, Frame::default());
+        let body = &scan.body;
+        let mut frame = Frame::default();
         let shown = scan.states.iter().filter(|state| body.emits.is_empty() && self.plan.vars[state.var].is_mentioned);
         let made: Vec<_> = shown
             .clone()
@@ -37,7 +38,8 @@ impl Emitter<'_> {
             .filter(|&var| self.is_live(var))
             .collect();
         for &var in &made {
-            let (writer, handle) = (writer(var), if body.emits.is_empty() { self.handle(var) } else { draft(var) });
+            let writer = writer(var);
+            let handle = if body.emits.is_empty() { self.handle(var) } else { draft(var) };
             frame.setup.extend(quote!(let mut #writer = #handle.writer(__flow_rows);));
         }
         let inits: TokenStream = scan.states.iter().map(|state| self.init(&mut frame, state)).collect();
@@ -57,14 +59,16 @@ impl Emitter<'_> {
             .map(|(number, entries)| self.emit(&mut frame, number, entries, &made))
             .collect();
         let statements = body.statements.iter().map(|(number, statement)| {
-            let (site, mut statement, mut rewriter) =
-                (site(*number), statement.clone(), Rewriter::new(self.plan.anchor, None));
+            let site = site(*number);
+            let mut statement = statement.clone();
+            let mut rewriter = Rewriter::new(self.plan.anchor, None);
             rewriter.emits = &emits;
             rewriter.visit_stmt_mut(&mut statement);
             quote!(__flow_body_witness.site = #site; #statement)
         });
         frame.keep_constants(&body.scope);
-        let (views, names) = (self.fetch(&mut frame, &body.scope.vars(), true), self.bind(&body.scope));
+        let views = self.fetch(&mut frame, &body.scope.vars(), true);
+        let names = self.bind(&body.scope);
         let run = body.statements.first().map(|(first, _)| self.witness(&body.scope, *first)).map(|witness| {
             quote! {
                 #views #names
@@ -101,7 +105,8 @@ impl Emitter<'_> {
         };
         let is_one_to_one = scan.shown_keys.is_none() && body.emits.is_empty() && !body.can_break;
         let picks = if is_one_to_one { quote!(Counted) } else { quote!(Picks) };
-        let (piece, (before, after)) = (around_loop(frame, picks, &made, rows), self.emitted_types(scan));
+        let piece = around_loop(frame, picks, &made, rows);
+        let (before, after) = self.emitted_types(scan);
         quote! {
             #before
             let #name = __flow::scan_kernel(|__flow_pieces| {
@@ -116,7 +121,8 @@ impl Emitter<'_> {
     }
 
     fn init(&self, frame: &mut Frame, State { name, ty, init, .. }: &State) -> TokenStream {
-        let (prologue, value) = (self.prologue(frame, init, true), self.owned(&init.expr, ty.as_ref()));
+        let prologue = self.prologue(frame, init, true);
+        let value = self.owned(&init.expr, ty.as_ref());
         quote! {
             #[allow(non_snake_case)]
             let #name = { #prologue let __flow_state = #value; __flow_witness.pass(); __flow_state };
@@ -125,12 +131,14 @@ impl Emitter<'_> {
 
     /// The first value of a state or of a `combine`.
     pub(super) fn owned(&self, expr: &Expr, ty: Option<&syn::Type>) -> TokenStream {
-        let (mut expr, span) = (expr.clone(), ends_of(expr).0);
+        let span = ends_of(expr).0;
+        let mut expr = expr.clone();
         let Some(ty) = ty else {
             widen_literals(&mut expr);
             return self.owned_parts(expr);
         };
-        let (value, expr) = (Ident::new("__flow_first", self.plan.anchor.located_at(span)), self.fallible(expr));
+        let value = Ident::new("__flow_first", self.plan.anchor.located_at(span));
+        let expr = self.fallible(expr);
         let own = quote_spanned!(span=> __own_as(#value));
         quote!(match (#expr,) { (#value,) => (&__flow::declared_init(__flow::Col::<#ty>::new(0), &#value)).#own })
     }
@@ -160,7 +168,9 @@ impl Emitter<'_> {
     }
 
     fn give_state(&self, frame: &mut Frame, State { name, var, .. }: &State) -> TokenStream {
-        let (slot, handle, writer) = (frame.slot(), self.handle(*var), writer(*var));
+        let slot = frame.slot();
+        let handle = self.handle(*var);
+        let writer = writer(*var);
         let held = quote_spanned!(name.span()=> __flow::ColumnValue::lend(&#name, &mut #slot));
         let settled = settled(quote!(&#name));
         if self.is_live(*var) {
@@ -172,18 +182,20 @@ impl Emitter<'_> {
 
     /// All the entries are computed before any is written, so that a failure leaves whole rows.
     fn emit(&self, frame: &mut Frame, number: usize, entries: &[Compute], made: &[Var]) -> TokenStream {
-        let (mut computes, mut writes) = (TokenStream::new(), TokenStream::new());
+        let mut computes = TokenStream::new();
+        let mut writes = TokenStream::new();
         for entry in entries {
-            let (var, span) = (entry.var, ends_of(&entry.code.expr).0);
-            let (draft, nullness, value, writer) =
-                (draft(var), nullness(var, number), format_ident!("__flow_emitted_{var}"), writer(var));
+            let var = entry.var;
+            let span = ends_of(&entry.code.expr).0;
+            let draft = draft(var);
+            let nullness = nullness(var, number);
+            let value = format_ident!("__flow_emitted_{var}");
+            let writer = writer(var);
             let emitted = if as_ident(&entry.code.expr).is_some_and(|name| name == "None") && !self.is_declared(var) {
                 quote!({ let _: __flow::Marker<__flow::Always> = #nullness; __flow::None })
             } else {
-                let (held, local) = (
-                    self.held(frame, entry, self.is_live(var)),
-                    Ident::new("__flow_entry", self.plan.anchor.located_at(span)),
-                );
+                let held = self.held(frame, entry, self.is_live(var));
+                let local = Ident::new("__flow_entry", self.plan.anchor.located_at(span));
                 let emitted = quote_spanned!(span=> __flow::emitted(#draft, #local, #nullness));
                 quote!(match #held { #local => #emitted })
             };
@@ -204,9 +216,11 @@ impl Emitter<'_> {
 
     /// Declarations for before the kernel, and the statements after it that settle the columns' types.
     fn emitted_types(&self, scan: &Scan) -> (TokenStream, TokenStream) {
-        let (mut before, mut after) = (TokenStream::new(), TokenStream::new());
+        let mut before = TokenStream::new();
+        let mut after = TokenStream::new();
         for &var in &scan.emitted {
-            let (draft, handle) = (draft(var), self.handle(var));
+            let draft = draft(var);
+            let handle = self.handle(var);
             let markers: Vec<_> = (0..scan.body.emits.len()).map(|emit| nullness(var, emit)).collect();
             before.extend(
                 quote!(let #draft = __flow::Col::<__flow::Option<_>>::new(0); #(let #markers = __flow::marker();)*),

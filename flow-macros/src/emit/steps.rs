@@ -99,15 +99,19 @@ impl Emitter<'_> {
                 quote!(Renumber(#pairs))
             }
             Op::Group { keys, calls, carried } => {
-                let (keys, calls, carried) = (self.keys(keys.iter()), self.calls(calls), carried.iter().flatten());
+                let keys = self.keys(keys.iter());
+                let calls = self.calls(calls);
+                let carried = carried.iter().flatten();
                 quote!(Group(__flow::Grouping { keys: #keys, aggregates: #calls, carried: &[#(#carried),*] }))
             }
             Op::Accumulate { number, calls, finish } => {
-                let (calls, finish) = (self.calls(calls), self.steps(finish));
+                let calls = self.calls(calls);
+                let finish = self.steps(finish);
                 quote!(Accumulate { number: #number, grouping: __flow::Grouping { keys: __flow::Vec::new(), aggregates: #calls, carried: &[] }, finish: #finish })
             }
             Op::Scan(scan) => {
-                let (keyed, name) = (self.keyed(&scan.keyed), self.fresh_name());
+                let keyed = self.keyed(&scan.keyed);
+                let name = self.fresh_name();
                 let shown =
                     self.pairs(scan.shown_keys.as_deref().unwrap_or_default(), |storage| keep.contains(&storage));
                 self.statements.extend(self.scan_kernel(&name, scan));
@@ -120,7 +124,9 @@ impl Emitter<'_> {
                 quote!(Union(#other))
             }
             Op::Recurse(Recurse { by, key, body, site: number }) => {
-                let (body, key, site) = (self.steps(body), self.steps(key), site(*number));
+                let body = self.steps(body);
+                let key = self.steps(key);
+                let site = site(*number);
                 let by =
                     by.as_ref().map(|by| self.keyed(by)).map_or(quote!(__flow::None), |by| quote!(__flow::Some(#by)));
                 quote!(Recurse { by: #by, key: #key, body: #body, site: #site })
@@ -159,16 +165,20 @@ impl Emitter<'_> {
     }
 
     fn keyed(&self, keyed: &Keyed) -> TokenStream {
-        let (keys, order) = (self.keys(keyed.keys.iter()), self.order(&keyed.order));
+        let keys = self.keys(keyed.keys.iter());
+        let order = self.order(&keyed.order);
         quote!(__flow::Keyed { keys: #keys, order: #order })
     }
 
     fn window(&mut self, window: &Window) -> TokenStream {
-        let (keyed, whole, running) =
-            (self.keyed(&window.keyed), self.calls(&window.whole), self.calls(&window.running));
+        let keyed = self.keyed(&window.keyed);
+        let whole = self.calls(&window.whole);
+        let running = self.calls(&window.running);
         let mut shifts = Vec::new();
         for shift in &window.shifts {
-            let (id, of, ahead) = (self.storage(shift.var), self.storage(shift.of), shift.ahead);
+            let id = self.storage(shift.var);
+            let of = self.storage(shift.of);
+            let ahead = shift.ahead;
             let rows =
                 shift.rows.as_ref().map_or(quote!(1), |rows| self.count(rows, if ahead { "lead" } else { "lag" }));
             let name = self.define(quote!(__flow::Shift { id: #id, of: #of, rows: #rows, ahead: #ahead }));
@@ -188,7 +198,8 @@ impl Emitter<'_> {
 
     fn join(&mut self, join: &Join) -> TokenStream {
         let Join { kind, sides: [left, right], .. } = join;
-        let (kind, chain) = (format_ident!("{}", format!("{kind:?}")), self.chain(&join.right));
+        let kind = format_ident!("{}", format!("{kind:?}"));
+        let chain = self.chain(&join.right);
         let [left_keys, right_keys] = [0, 1].map(|side| self.keys(join.keys.iter().map(|pair| &pair[side])));
         let residual = self.tests(&join.residual);
         let written_keys = join.keys.len();

@@ -79,12 +79,11 @@ impl Emitter<'_> {
     /// The source as a value, and a check that rows in memory have the declared columns.
     pub(super) fn source(&self, Source { expr, columns, .. }: &Source) -> TokenStream {
         let span = ends_of(expr).0;
-        let (row, private) = (
-            proc_macro2::Ident::new("__flow_source", self.plan.anchor.located_at(span)),
-            quote!(::flow_core::__private),
-        );
+        let row = proc_macro2::Ident::new("__flow_source", self.plan.anchor.located_at(span));
+        let private = quote!(::flow_core::__private);
         let checks = columns.iter().filter(|_| !is_file(expr)).map(|(name, var)| {
-            let (hash, declared) = (name_hash(name), Self::written_type(&self.plan.vars[*var].origin, 0));
+            let hash = name_hash(name);
+            let declared = Self::written_type(&self.plan.vars[*var].origin, 0);
             let bounds = quote!(Own: #private::HasField<#hash, Found>, Found: #private::Supplies<Other>);
             let message = format!("this source has no column `{name}` of type `{{Other}}`");
             rule(&message, "its rows are `{Self}`", bounds, [quote!(#row), quote!(#declared)], true, span)

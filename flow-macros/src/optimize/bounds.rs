@@ -17,7 +17,8 @@ pub fn bounds(expr: &Expr, scope: &Scope) -> Bounds {
     };
     match unwrapped(expr) {
         Expr::Binary(binary) => {
-            let (left, right) = (&*binary.left, &*binary.right);
+            let left = &*binary.left;
+            let right = &*binary.right;
             let (relation, mirrored) = match binary.op {
                 BinOp::And(_) => return Bounds::all([bounds(left, scope), bounds(right, scope)]),
                 BinOp::Or(_) => return Bounds::any([bounds(left, scope), bounds(right, scope)]),

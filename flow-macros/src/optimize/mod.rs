@@ -74,7 +74,8 @@ impl Optimizer<'_> {
             |action: &&Action| matches!(action, Action::Filter(code) if forms::is_movable(&code.expr, &code.scope));
         let leading = step.actions().iter().take_while(can_move).count();
         let (first, later) = step.actions().split_at(leading);
-        let (first, later) = (conditions(first), conditions(later));
+        let first = conditions(first);
+        let later = conditions(later);
         first.iter().chain(&later).flat_map(implied_keys).for_each(|key| self.give_to_join(key, steps));
 
         let mut tests = self.tests(&first);

@@ -45,7 +45,8 @@ impl Input {
 
     /// The fields of every row type that the pipeline names, or else a call that fetches the next.
     pub fn row_fields(&self, pipeline: &Pipeline) -> Result<RowFields, TokenStream> {
-        let (mut rows, mut fields) = (Vec::new(), HashMap::new());
+        let mut rows = Vec::new();
+        let mut fields = HashMap::new();
         row_types(&pipeline.stages, &mut rows);
         let Self { known, written, .. } = self;
         let mut lists = known.clone().into_iter();
@@ -80,7 +81,9 @@ fn within_group(token: TokenTree, change: impl FnOnce(TokenStream) -> TokenStrea
 }
 
 fn repair(tokens: TokenStream, is_repaired: &mut bool) -> TokenStream {
-    let (mut repaired, mut tokens, mut follows_dot) = (Vec::new(), tokens.into_iter().peekable(), false);
+    let mut repaired = Vec::new();
+    let mut tokens = tokens.into_iter().peekable();
+    let mut follows_dot = false;
     while let Some(token) = tokens.next() {
         let dot = if let TokenTree::Punct(dot) = &token {
             Some(dot.clone()).filter(|dot| dot.as_char() == '.')
@@ -93,7 +96,8 @@ fn repair(tokens: TokenStream, is_repaired: &mut bool) -> TokenStream {
             Some(TokenTree::Punct(next)) if next.as_char() == '.' && dot.spacing() == Spacing::Joint => false,
             _ => !follows_dot,
         });
-        let (span, mut inner_is_repaired) = (token.span(), false);
+        let span = token.span();
+        let mut inner_is_repaired = false;
         // An untouched group keeps the spans of its own delimiters.
         let changed = within_group(token.clone(), |inner| repair(inner, &mut inner_is_repaired));
         repaired.push(if inner_is_repaired { changed } else { token });

@@ -104,7 +104,8 @@ fn kind(input: ParseStream<'_>, diagnostics: &mut Diagnostics) -> Result<Kind> {
     Ok(match &*word.to_string() {
         "from" => from(input, &word)?,
         "let" => {
-            let (name, _) = (input.parse()?, input.parse::<Token![=]>()?);
+            let name = input.parse()?;
+            let _ = input.parse::<Token![=]>()?;
             Kind::Let(name, inner_stages(input, "let name = { from …; }", diagnostics)?)
         }
         "filter" => Kind::Filter(input.parse()?),
@@ -260,7 +261,8 @@ fn join(input: ParseStream<'_>, word: &Ident) -> Result<Join> {
 }
 
 fn recurse_head(input: ParseStream<'_>, word: &Ident) -> Result<Option<Keyed>> {
-    let (is_distinct, keyed) = (eat(input, "distinct"), keyed(input)?);
+    let is_distinct = eat(input, "distinct");
+    let keyed = keyed(input)?;
     match (is_distinct, keyed.keys.is_empty(), keyed.order.is_empty()) {
         (false, true, true) => Ok(None),
         (true, _, true) | (false, false, false) => Ok(Some(keyed)),

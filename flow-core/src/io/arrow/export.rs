@@ -226,7 +226,8 @@ impl Exporter<'_> {
         };
         let nanos = nanos_per(unit);
         let count = |value: T| {
-            let (seconds, fraction) = (span(value).as_secs(), i64::from(span(value).subsec_nanos()));
+            let seconds = span(value).as_secs();
+            let fraction = i64::from(span(value).subsec_nanos());
             seconds.checked_mul(1_000_000_000 / nanos)?.checked_add(fraction / nanos).filter(|_| fraction % nanos == 0)
         };
         let problem = format!(
@@ -246,7 +247,9 @@ fn offsets(bounds: Vec<usize>) -> Result<OffsetBuffer<i32>> {
 }
 
 fn printed(ty: &Type, column: &Column) -> Result<ArrayRef> {
-    let (print, mut bytes, mut bounds) = (text_printer(ty, None, column), Vec::new(), vec![0]);
+    let print = text_printer(ty, None, column);
+    let mut bytes = Vec::new();
+    let mut bounds = vec![0];
     let slice = column.as_slice();
     for row in 0..column.rows() {
         if slice.is_valid(row) {

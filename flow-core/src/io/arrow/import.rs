@@ -99,7 +99,8 @@ fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
         Kind::List { item, nest, .. } => {
             let (bounds, items) = list_items(array);
             // A null list may span items, which may be anything.
-            let (mut kept, mut own_bounds) = (Vec::new(), vec![0]);
+            let mut kept = Vec::new();
+            let mut own_bounds = vec![0];
             for row in 0..array.len() {
                 kept.extend((bounds[row] as u32..bounds[row + 1] as u32).filter(|_| array.is_valid(row)));
                 own_bounds.push(kept.len());

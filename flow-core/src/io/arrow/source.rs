@@ -66,7 +66,8 @@ impl Binding {
         sink: Sink<'_>,
     ) -> Result<()> {
         for start in (0..batch.num_rows()).step_by(BATCH_ROWS) {
-            let (mut rows, mut failure) = (BATCH_ROWS.min(batch.num_rows() - start), None);
+            let mut rows = BATCH_ROWS.min(batch.num_rows() - start);
+            let mut failure = None;
             // The rows before a bad one are given all the same, as a `take` may need no more.
             let columns = loop {
                 let columns = wanted.used_fields().zip(&self.0).map(|((field, id), &at)| {

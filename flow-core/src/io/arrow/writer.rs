@@ -11,7 +11,7 @@ use crate::{
     batch::Batch,
     error::{Error, Result},
     io::{
-        format::{Encoder, FileWriter, Piece},
+        format::{Encoded, Encoder, FileWriter},
         output::Output,
         staging::Staged,
     },
@@ -50,8 +50,8 @@ impl<'a> ColumnEncoder<'a> {
 }
 
 impl Encoder for ColumnEncoder<'_> {
-    fn encode(&self, batch: Batch) -> Result<Piece> {
-        Ok(Piece::Columns(batch))
+    fn encode(&self, batch: Batch) -> Result<Encoded> {
+        Ok(Encoded::Columns(batch))
     }
 
     fn begin(&self, output: Output, path: &Path, threads: usize) -> Result<Box<dyn FileWriter + '_>> {
@@ -81,8 +81,8 @@ fn failed(name: &str, failure: Failure) -> Error {
 }
 
 impl FileWriter for ColumnWriter<'_> {
-    fn push(&mut self, piece: Piece) -> Result<()> {
-        let Piece::Columns(mut batch) = piece else { unreachable!("one encoder makes the pieces and the writer") };
+    fn push(&mut self, piece: Encoded) -> Result<()> {
+        let Encoded::Columns(mut batch) = piece else { unreachable!("one encoder makes the pieces and the writer") };
         while batch.rows() > 0 {
             let rows = batch.rows_reaching(0..batch.rows().min(CHUNK_ROWS - self.rows), CHUNK_WEIGHT - self.weight);
             self.rows += rows;

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     batch::{Builder, Column},
     error::{printable, quoted},
-    value::{Kind, Layout, Stored, Text, Type, with_scalar},
+    value::{Kind, Stored, Text, Type, TypedData, with_scalar},
 };
 
 pub const MAX_DEPTH: usize = 128;
@@ -20,7 +20,9 @@ pub fn is_too_deep(json: &[u8]) -> bool {
     if json.len() <= MAX_DEPTH || memchr::memchr2_iter(b'[', b'{', json).nth(MAX_DEPTH).is_none() {
         return false;
     }
-    let (mut depth, mut in_text, mut bytes) = (0usize, false, json.iter());
+    let mut depth = 0usize;
+    let mut in_text = false;
+    let mut bytes = json.iter();
     while let Some(byte) = bytes.next().filter(|_| depth <= MAX_DEPTH) {
         match (byte, in_text) {
             (b'"', _) => in_text = !in_text,

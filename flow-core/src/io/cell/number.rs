@@ -127,7 +127,8 @@ fn scientific(text: &str) -> Option<(String, i64)> {
 /// Moves trailing zeros into the exponent, while `wanted` says so.
 fn drop_zeros(digits: &mut String, exponent: &mut i64, wanted: impl Fn(&str, i64) -> bool) {
     if digits.bytes().all(|byte| matches!(byte, b'0' | b'-')) {
-        (*digits, *exponent) = ("0".into(), (*exponent).clamp(-28, 0));
+        *digits = "0".into();
+        *exponent = (*exponent).clamp(-28, 0);
         while *exponent < 0 && wanted(digits, *exponent) {
             *exponent += 1;
         }

@@ -7,7 +7,7 @@ use crate::{
     batch::{Builder, Column},
     error::quoted,
     row::Field,
-    value::{Kind, Layout, Stored, Text, with_scalar},
+    value::{Kind, Stored, Text, TypedData, with_scalar},
 };
 
 /// Completes a sentence about a value, as "is not a number" does.
@@ -96,7 +96,8 @@ impl<'a> Parser<'a> {
 
     fn scalars<T: Parse>(&mut self) -> Column {
         let Cells { text, spans, style, .. } = self.cells;
-        let (mut values, is_usual) = (Vec::with_capacity(spans.len()), self.field.format.is_none());
+        let mut values = Vec::with_capacity(spans.len());
+        let is_usual = self.field.format.is_none();
         values.extend(spans.iter().enumerate().map(|(row, &span)| {
             let quick = if is_usual { T::quick(text.as_bytes(), span, style) } else { None };
             quick.unwrap_or_else(|| self.scalar(row))
@@ -106,7 +107,8 @@ impl<'a> Parser<'a> {
 
     #[inline(never)]
     fn scalar<T: Parse>(&mut self, row: usize) -> T {
-        let (Cells { text, spans, style, quoting }, format) = (self.cells, self.field.format);
+        let Cells { text, spans, style, quoting } = self.cells;
+        let format = self.field.format;
         let Span { start, end } = spans[row];
         if start == end {
             self.set_null(row);
@@ -134,11 +136,14 @@ impl<'a> Parser<'a> {
 
     fn texts(&mut self) -> Column {
         let Cells { text, spans, quoting, .. } = self.cells;
-        let (mut texts, bytes) = (Text::with_capacity(spans.len()), text.as_bytes());
-        let (is_json, has_quotes) = (quoting == Quoting::Json, quoting != Quoting::None);
+        let mut texts = Text::with_capacity(spans.len());
+        let bytes = text.as_bytes();
+        let is_json = quoting == Quoting::Json;
+        let has_quotes = quoting != Quoting::None;
         let escape = if is_json { b'\\' } else { b'"' };
         for (row, span) in spans.iter().enumerate() {
-            let (start, end) = (span.start as usize, span.end as usize);
+            let start = span.start as usize;
+            let end = span.end as usize;
             let is_quoted = has_quotes && matches!(bytes[start..end], [b'"', .., b'"']);
             if !is_quoted && !is_json && (start < end || !self.field.ty.nullable) {
                 texts.push_within(text, start..end);
@@ -177,7 +182,8 @@ impl<'a> Parser<'a> {
     /// Gives `false` for a null.
     fn push_nested(&self, row: usize, builder: &mut Builder) -> Result<bool, Reason> {
         let Some(text) = self.unquoted(row)? else { return Ok(false) };
-        let (text, ty) = (text.trim(), &self.field.ty);
+        let text = text.trim();
+        let ty = &self.field.ty;
         let is_json = self.cells.quoting == Quoting::Json;
         let pushed = match ty.kind {
             Kind::Custom { .. } if is_json => json::push(ty, self.raw(row), builder),

@@ -110,8 +110,9 @@ pub fn json_printer<'a>(ty: &'a Type, format: Option<&'static str>, column: &'a 
             Box::new(move |row, out| put_json_text(texts.get(row), out))
         }
         kind => {
-            let (plain, is_number, is_bool) =
-                (text_printer(ty, format, column), kind.is_number(), matches!(kind, Kind::Bool));
+            let plain = text_printer(ty, format, column);
+            let is_number = kind.is_number();
+            let is_bool = matches!(kind, Kind::Bool);
             Box::new(move |row, out| {
                 let start = out.len();
                 plain(row, out)?;
@@ -199,7 +200,8 @@ fn put_float(number: f64, out: &mut Vec<u8>) {
 }
 
 fn put_decimal(number: Decimal, out: &mut Vec<u8>) {
-    let (mut buffer, scale) = (itoa::Buffer::new(), number.scale() as usize);
+    let mut buffer = itoa::Buffer::new();
+    let scale = number.scale() as usize;
     let digits = buffer.format(number.mantissa().unsigned_abs()).as_bytes();
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
     out.extend((number.mantissa() < 0).then_some(b'-'));

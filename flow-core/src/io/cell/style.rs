@@ -35,7 +35,9 @@ impl Marks {
     pub fn of(number: &str) -> Self {
         let bytes = number.trim_start_matches(['+', '-', '−']).as_bytes();
         let Some(at) = bytes.iter().rposition(|byte| matches!(byte, b'.' | b',')) else { return Self::None };
-        let (before, last, after) = (&bytes[..at], bytes[at], &bytes[at + 1..]);
+        let before = &bytes[..at];
+        let last = bytes[at];
+        let after = &bytes[at + 1..];
         let is_digits = |bytes: &[u8]| bytes.iter().all(u8::is_ascii_digit);
         if before.contains(&other_mark(last)) {
             Self::Proven(last, true)

@@ -86,8 +86,10 @@ impl<'a> Cursor<'a> {
             let small = |at: usize| compact[at..at + 2].parse().ok().map(Part::Small);
             return Some(([Part::Year(compact[..4].parse().ok()?), small(4)?, small(6)?], false));
         }
-        let (first, mark) = (self.part()?, self.skip("-/.,"));
-        let (second, _) = (self.part()?, self.skip("-/.,"));
+        let first = self.part()?;
+        let mark = self.skip("-/.,");
+        let second = self.part()?;
+        let _ = self.skip("-/.,");
         Some(([first, second, self.part()?], mark.starts_with('.')))
     }
 
@@ -124,7 +126,8 @@ impl<'a> Cursor<'a> {
         };
         let mut hour = number(self.digits(), 1)?;
         let minute = if self.eat(":") { number(self.digits(), 2)? } else { return Err(UNKNOWN.into()) };
-        let (mut second, mut nanos) = (0, 0);
+        let mut second = 0;
+        let mut nanos = 0;
         if self.eat(":") {
             second = number(self.digits(), 2)?;
             if self.eat(".") || self.eat(",") {
@@ -208,7 +211,8 @@ fn moment(text: &str, style: Style) -> Result<(DateTime, Option<Offset>), Reason
     if cursor.0.is_empty() {
         return Ok((date.into(), None));
     }
-    let (time, offset) = (cursor.time()?, cursor.offset()?);
+    let time = cursor.time()?;
+    let offset = cursor.offset()?;
     cursor.end((date.to_datetime(time), offset))
 }
 

@@ -1,12 +1,12 @@
 //! CSV and TSV.
 
-mod layout;
 mod masks;
+mod shape;
 mod split;
 mod tokens;
 mod write;
 
-use layout::{Layout, guess_table};
+use shape::{CsvShape, guess_table};
 use write::CsvPrinter;
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
     columns::Wanted,
     format::{FileSpec, Format, Inferred},
     spec::{format_value, text_options},
-    text::{RowPrinter, Sample, Syntax, TextCodec, TextFormat, TextLayout},
+    text::{RowPrinter, Sample, Syntax, TextCodec, TextFormat, TextShape},
 };
 use crate::{error::Result, row::Field};
 
@@ -44,13 +44,13 @@ impl Separated {
 }
 
 impl TextFormat for Separated {
-    type Settled = Layout;
+    type Settled = CsvShape;
 
-    fn settle(&self, sample: Sample<'_>, spec: &FileSpec, fields: &[Field], text: &mut TextLayout) -> Result<Layout> {
-        Layout::of(sample, spec, &self.separators(spec)?, fields, text)
+    fn settle(&self, sample: Sample<'_>, spec: &FileSpec, fields: &[Field], text: &mut TextShape) -> Result<CsvShape> {
+        CsvShape::of(sample, spec, &self.separators(spec)?, fields, text)
     }
 
-    fn syntax(&self, settled: Layout, wanted: Wanted<'_>) -> Box<dyn Syntax> {
+    fn syntax(&self, settled: CsvShape, wanted: Wanted<'_>) -> Box<dyn Syntax> {
         Box::new(settled.syntax(wanted))
     }
 

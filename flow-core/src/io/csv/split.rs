@@ -55,7 +55,8 @@ impl Splitter for CsvSplitter<'_> {
         firsts.clear();
         let mut misplaced = &tokens.misplaced[..];
         for record in tokens.records(bytes).take_while(|record| (record.span.start as usize) < stop) {
-            let (span, fields) = (record.span, record.ends.len());
+            let span = record.span;
+            let fields = record.ends.len();
             stretch.used = record.next;
             if misplaced.first().is_some_and(|&offset| offset < span.end) {
                 misplaced = &misplaced[misplaced.partition_point(|&offset| offset < span.end)..];
@@ -95,8 +96,8 @@ impl Splitter for CsvSplitter<'_> {
 impl CsvSyntax {
     #[cold]
     fn wrong_width(&self, fields: usize) -> String {
-        let (plural, model) =
-            (if fields == 1 { "" } else { "s" }, if self.has_header { "the header" } else { "the first row" });
+        let plural = if fields == 1 { "" } else { "s" };
+        let model = if self.has_header { "the header" } else { "the first row" };
         let cure = if fields > self.width {
             "put quotes around text that holds the separator"
         } else {

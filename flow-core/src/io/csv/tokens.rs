@@ -37,9 +37,11 @@ impl Carry {
     #[inline(always)]
     fn step(&mut self, Masks { separators, mut quotes, feeds, returns }: Masks) -> Block {
         let ends = separators | feeds | returns;
-        let (mut inside, mut misplaced) = (self.is_inside.wrapping_neg(), 0);
+        let mut inside = self.is_inside.wrapping_neg();
+        let mut misplaced = 0;
         if quotes | self.after_closing != 0 {
-            let (before, field_starts) = (inside, ends << 1 | self.after_field);
+            let before = inside;
+            let field_starts = ends << 1 | self.after_field;
             loop {
                 inside = running_xor(quotes) ^ before;
                 let after_closing = (quotes & !inside) << 1 | self.after_closing;
@@ -51,10 +53,12 @@ impl Carry {
                 // Only the first is certain, since it changes what the later quotes are.
                 quotes ^= strays & strays.wrapping_neg();
             }
-            (self.is_inside, self.after_closing) = (inside >> 63, (quotes & !inside) >> 63);
+            self.is_inside = inside >> 63;
+            self.after_closing = (quotes & !inside) >> 63;
         }
         let line_ends = returns | feeds & !(returns << 1 | self.after_return);
-        (self.after_field, self.after_return) = (ends >> 63, returns >> 63);
+        self.after_field = ends >> 63;
+        self.after_return = returns >> 63;
         Block { field_ends: (separators | line_ends) & !inside, record_ends: line_ends & !inside, misplaced }
     }
 }
@@ -93,8 +97,11 @@ impl Job for Tokenize<'_> {
                 *offsets = vec![0; bytes.len() * 9 / 8 + 128];
             }
         }
-        let (field_ends, record_ends) = (&mut tokens.field_ends[..], &mut tokens.record_ends[..]);
-        let (mut carry, mut fields, mut records) = (Carry::at_line_start(starts_inside), 0, 0);
+        let field_ends = &mut tokens.field_ends[..];
+        let record_ends = &mut tokens.record_ends[..];
+        let mut carry = Carry::at_line_start(starts_inside);
+        let mut fields = 0;
+        let mut records = 0;
         let (blocks, tail) = bytes.as_chunks::<64>();
         let tail = padded(tail);
         for number in 0..=blocks.len() {
@@ -126,9 +133,11 @@ fn flatten<const MORE: usize, const FIRST: usize>(mut bits: u64, out: &mut [u32]
         }
         bits != 0
     };
-    let (mut has_more, mut at) = (write(&mut out[..FIRST]), FIRST);
+    let mut has_more = write(&mut out[..FIRST]);
+    let mut at = FIRST;
     while has_more {
-        (has_more, at) = (write(&mut out[at..at + MORE]), at + MORE);
+        has_more = write(&mut out[at..at + MORE]);
+        at = at + MORE;
     }
 }
 
@@ -141,12 +150,14 @@ impl Tokens {
     /// Each whole record, and the ends of its fields.
     #[inline]
     pub fn records<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = Record<'a>> {
-        let (mut start, mut first) = (0, 0);
+        let mut start = 0;
+        let mut first = 0;
         self.record_ends[..self.records].iter().map(move |&last| {
             let ends = &self.field_ends[first..last as usize];
             let end = ends[ends.len() - 1] as usize;
             let record = Record { span: Span::new(start, end), next: line_after(bytes, end), first, ends };
-            (start, first) = (record.next, last as usize);
+            start = record.next;
+            first = last as usize;
             record
         })
     }
@@ -175,7 +186,8 @@ impl Job for Survey<'_> {
     #[inline(always)]
     fn run(self, lanes: impl Lanes) -> bool {
         let Self(bytes, separator, starts_inside) = self;
-        let (mut carry, (blocks, tail)) = (Carry::at_line_start(starts_inside), bytes.as_chunks::<64>());
+        let mut carry = Carry::at_line_start(starts_inside);
+        let (blocks, tail) = bytes.as_chunks::<64>();
         for block in blocks.iter().chain([&padded(tail)]) {
             carry.step(lanes.masks(block, separator));
         }

@@ -10,7 +10,7 @@ use arrow_array::RecordBatch;
 use arrow_ipc::writer::{FileWriter, StreamWriter};
 use arrow_schema::SchemaRef;
 
-use super::read::{Layout, schema};
+use super::read::{Outline, schema};
 use crate::{
     error::Result,
     io::{
@@ -28,10 +28,12 @@ pub struct IpcCodec;
 impl Codec for IpcCodec {
     fn open<'r>(&self, opening: Opening<'r>, inputs: &[InputFile]) -> Result<Vec<Arc<dyn FileTasks + 'r>>> {
         let examined = opening.examine(inputs, |input| {
-            let (layout, batches) = Layout::of(input, opening.wanted, opening.run.config.task_bytes)?;
-            Ok((layout, batches.filter(|_| input.size().is_none())))
+            let (outline, batches) = Outline::of(input, opening.wanted, opening.run.config.task_bytes)?;
+            Ok((outline, batches.filter(|_| input.size().is_none())))
         })?;
-        Ok(examined.map(|(input, layout, piped)| Arc::new(layout.reader(input, opening.wanted, piped)) as _).collect())
+        Ok(examined
+            .map(|(input, outline, piped)| Arc::new(outline.reader(input, opening.wanted, piped)) as _)
+            .collect())
     }
 
     fn encoder<'a>(&self, run: &'a Run, _: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {

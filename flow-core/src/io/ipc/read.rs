@@ -37,7 +37,7 @@ const MAGIC: &[u8; 8] = b"ARROW1\0\0";
 pub type Batches = StreamReader<Box<dyn Read + Send>>;
 
 #[derive(Serialize, Deserialize)]
-pub struct Layout {
+pub struct Outline {
     binding: Binding,
     /// Each task's blocks; `None` for a stream.
     tasks: Option<Vec<Range<usize>>>,
@@ -72,7 +72,8 @@ fn native(schema: Option<arrow_ipc::Schema<'_>>) -> Result<arrow_ipc::Schema<'_>
 }
 
 fn open(input: &InputFile) -> Result<Opened> {
-    let (mut reader, mut head) = (input.reader()?, Vec::new());
+    let mut reader = input.reader()?;
+    let mut head = Vec::new();
     reader.by_ref().take(8).read_to_end(&mut head).map_err(|error| input.failed(error))?;
     if head == MAGIC && input.size().is_some() {
         return input.open().map(Opened::File);
@@ -132,7 +133,7 @@ pub fn schema(input: &InputFile) -> Result<SchemaRef> {
     }
 }
 
-impl Layout {
+impl Outline {
     /// Gives the rest of a stream too.
     pub fn of(input: &InputFile, wanted: Wanted<'_>, task_bytes: usize) -> Result<(Self, Option<Box<Batches>>)> {
         let bind = |schema: &SchemaRef| Binding::new(schema, wanted).map_err(|error| error.within(input));
@@ -149,12 +150,12 @@ impl Layout {
     }
 
     pub fn reader(self, input: InputFile, wanted: Wanted<'_>, piped: Option<Box<Batches>>) -> Reader<'_> {
-        Reader { layout: self, input, wanted, piped: Mutex::new(piped), footer: OnceLock::new() }
+        Reader { outline: self, input, wanted, piped: Mutex::new(piped), footer: OnceLock::new() }
     }
 }
 
 pub struct Reader<'a> {
-    layout: Layout,
+    outline: Outline,
     input: InputFile,
     wanted: Wanted<'a>,
     piped: Mutex<Option<Box<Batches>>>,
@@ -180,18 +181,19 @@ impl Reader<'_> {
     }
 
     fn read_task(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
-        let (input, piped) = (&self.input, lock(&self.piped).take());
+        let input = &self.input;
+        let piped = lock(&self.piped).take();
         match piped.map_or_else(|| open(input), |stream| Ok(Opened::Stream(stream)))? {
             Opened::Stream(mut stream) => {
                 for number in 0.. {
                     let Some(batch) = decoding(input, FORMAT, || stream.next().transpose())? else { break };
-                    self.give(task, &self.layout.binding, number, &batch, sink)?;
+                    self.give(task, &self.outline.binding, number, &batch, sink)?;
                 }
             }
             Opened::File(file) => {
-                let (places, binding) = self.layout.binding.projected();
+                let (places, binding) = self.outline.binding.projected();
                 let footer = self.footer.get_or_init(|| footer(input, &file, places)).as_ref().map_err(Clone::clone)?;
-                for number in self.layout.tasks.iter().flat_map(|tasks| tasks[index].clone()) {
+                for number in self.outline.tasks.iter().flat_map(|tasks| tasks[index].clone()) {
                     let block = &footer.blocks[number];
                     let batch = decoding(input, FORMAT, || -> Result<_, Failure> {
                         Ok(footer
@@ -209,7 +211,7 @@ impl Reader<'_> {
 
 impl FileTasks for Reader<'_> {
     fn count(&self) -> usize {
-        self.layout.tasks.as_ref().map_or(1, Vec::len)
+        self.outline.tasks.as_ref().map_or(1, Vec::len)
     }
 
     fn size(&self) -> Size {

@@ -1,11 +1,11 @@
 //! JSON Lines, and JSON arrays of objects.
 
-mod layout;
 mod object;
+mod shape;
 mod split;
 mod write;
 
-use layout::{Layout, sample_objects};
+use shape::{JsonShape, sample_objects};
 use write::JsonPrinter;
 
 use super::{
@@ -13,7 +13,7 @@ use super::{
     columns::Wanted,
     format::{FileSpec, Format, Inferred},
     spec::{format_value, text_options},
-    text::{RowPrinter, Sample, Syntax, TextCodec, TextFormat, TextLayout},
+    text::{RowPrinter, Sample, Syntax, TextCodec, TextFormat, TextShape},
 };
 use crate::{error::Result, row::Field};
 
@@ -38,13 +38,13 @@ struct Objects {
 }
 
 impl TextFormat for Objects {
-    type Settled = Layout;
+    type Settled = JsonShape;
 
-    fn settle(&self, sample: Sample<'_>, _: &FileSpec, fields: &[Field], text: &mut TextLayout) -> Result<Layout> {
-        Layout::of(sample, self.is_array, fields, text)
+    fn settle(&self, sample: Sample<'_>, _: &FileSpec, fields: &[Field], text: &mut TextShape) -> Result<JsonShape> {
+        JsonShape::of(sample, self.is_array, fields, text)
     }
 
-    fn syntax(&self, settled: Layout, wanted: Wanted<'_>) -> Box<dyn Syntax> {
+    fn syntax(&self, settled: JsonShape, wanted: Wanted<'_>) -> Box<dyn Syntax> {
         Box::new(settled.syntax(wanted))
     }
 

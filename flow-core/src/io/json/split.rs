@@ -92,12 +92,15 @@ impl JsonSplitter<'_> {
                 (Nothing, _) => return stretch.fatal = Some("text follows the end of the array".into()),
                 _ => return stretch.fatal = Some("expected an object here: `json` reads an array of objects".into()),
             };
-            (stretch.used, self.expecting) = (stretch.used + len, next);
+            stretch.used = stretch.used + len;
+            self.expecting = next;
         }
     }
 
     fn add(&mut self, bytes: &[u8], record: Span, stretch: &mut Stretch) {
-        let (keys, cells, mut repeated) = (&self.syntax.keys, &mut self.cells, None);
+        let keys = &self.syntax.keys;
+        let cells = &mut self.cells;
+        let mut repeated = None;
         cells.clear();
         cells.resize(keys.len(), Span::default());
         let mut fill = |cell: &mut Span, key: &str, value: &str| {
@@ -137,7 +140,8 @@ impl JsonSplitter<'_> {
 
 /// The length of the object at the start of `bytes`, if it ends in them.
 fn object_len(bytes: &[u8]) -> Result<Option<usize>, String> {
-    let (mut depth, mut at) = (0, 0);
+    let mut depth = 0;
+    let mut at = 0;
     while let Some(&byte) = bytes.get(at) {
         at += 1;
         match byte {

@@ -7,16 +7,16 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{
     encoding::TextEncoding,
     file::{TextFile, survey_on_cluster},
-    input::{TextInput, TextLayout},
+    input::{TextInput, TextShape},
+    lookahead::Sample,
     records::Syntax,
-    window::Sample,
 };
 use crate::{
     batch::Batch,
     error::Result,
     io::{
         columns::Wanted,
-        format::{Codec, Encoder, FileSpec, FileTasks, FileWriter, Inferred, Opening, Piece},
+        format::{Codec, Encoded, Encoder, FileSpec, FileTasks, FileWriter, Inferred, Opening},
         output::Output,
         paths::InputFile,
         staging::Staged,
@@ -35,7 +35,7 @@ pub trait TextFormat: Sync {
         sample: Sample<'_>,
         spec: &FileSpec,
         fields: &[Field],
-        text: &mut TextLayout,
+        text: &mut TextShape,
     ) -> Result<Self::Settled>;
 
     fn syntax(&self, settled: Self::Settled, wanted: Wanted<'_>) -> Box<dyn Syntax>;
@@ -73,15 +73,15 @@ impl<F: TextFormat> Codec for TextCodec<F> {
     fn open<'r>(&self, opening: Opening<'r>, inputs: &[InputFile]) -> Result<Vec<Arc<dyn FileTasks + 'r>>> {
         let Opening { run, spec, wanted, .. } = opening;
         let examined = opening.examine(inputs, |input| {
-            let (mut text, mut window) =
+            let (mut text, mut lookahead) =
                 TextInput { spec, input: input.clone(), memory_limit: run.memory.limit }.start()?;
-            let sample = window.sample().map_err(|error| input.failed(error))?;
+            let sample = lookahead.sample().map_err(|error| input.failed(error))?;
             // Spark and others leave an empty part for a partition with no rows.
             if opening.are_parts && sample.bytes.is_empty() {
                 return Ok((None, None));
             }
             let settled = self.0.settle(sample, spec, wanted.fields, &mut text).map_err(|error| error.within(input))?;
-            Ok((Some((text, settled)), input.size().is_none().then_some(window)))
+            Ok((Some((text, settled)), input.size().is_none().then_some(lookahead)))
         })?;
         let file = |(input, learnt, piped): (_, Option<_>, _)| {
             let (text, settled) = learnt?;
@@ -99,8 +99,8 @@ impl<F: TextFormat> Codec for TextCodec<F> {
     }
 
     fn infer(&self, spec: &FileSpec, input: &InputFile) -> Result<Vec<Inferred>> {
-        let (_, mut window) = TextInput { spec, input: input.clone(), memory_limit: 1 << 31 }.start()?;
-        let sample = window.sample().map_err(|error| input.failed(error))?;
+        let (_, mut lookahead) = TextInput { spec, input: input.clone(), memory_limit: 1 << 31 }.start()?;
+        let sample = lookahead.sample().map_err(|error| input.failed(error))?;
         self.0.infer(sample, spec).map_err(|error| error.within(input))
     }
 }
@@ -111,10 +111,10 @@ struct TextEncoder<'a> {
 }
 
 impl Encoder for TextEncoder<'_> {
-    fn encode(&self, batch: Batch) -> Result<Piece> {
+    fn encode(&self, batch: Batch) -> Result<Encoded> {
         let mut out = Vec::new();
         self.printer.print(&batch, &mut out)?;
-        self.encoding.encode(out).map(Piece::Text)
+        self.encoding.encode(out).map(Encoded::Text)
     }
 
     fn begin(&self, mut output: Output, _: &Path, _: usize) -> Result<Box<dyn FileWriter + '_>> {
@@ -131,8 +131,8 @@ struct TextWriter {
 }
 
 impl FileWriter for TextWriter {
-    fn push(&mut self, piece: Piece) -> Result<()> {
-        let Piece::Text(text) = piece else { unreachable!("one encoder makes the pieces and the writer") };
+    fn push(&mut self, piece: Encoded) -> Result<()> {
+        let Encoded::Text(text) = piece else { unreachable!("one encoder makes the pieces and the writer") };
         self.output.put(&text[std::mem::take(&mut self.skipped)..])
     }
 

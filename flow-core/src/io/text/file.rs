@@ -10,9 +10,9 @@ use std::{
 };
 
 use super::{
-    input::{TextInput, TextLayout},
+    input::{TextInput, TextShape},
+    lookahead::{Lookahead, count_lines, line_after},
     records::{Records, Syntax},
-    window::{Window, count_lines, line_after},
 };
 use crate::{
     batch::{Batch, Sink},
@@ -24,17 +24,17 @@ use crate::{
         paths::InputFile,
         request::{Request, Size},
     },
-    run::{Run, Stage, Task, Topic},
+    run::{Phase, Run, Task, Topic},
     value::{column_of, values},
 };
 
 pub struct TextFile<'a> {
     origin: TextInput<'a>,
-    layout: TextLayout,
+    shape: TextShape,
     syntax: Box<dyn Syntax + 'a>,
     wanted: Wanted<'a>,
     rejects: Option<Topic>,
-    piped: Mutex<Option<Window>>,
+    piped: Mutex<Option<Lookahead>>,
     task_bytes: u64,
     /// Empty if the file is one stream.
     ends: Vec<End>,
@@ -48,16 +48,16 @@ struct End {
     line: OnceLock<u64>,
 }
 
-/// A task's lines, at `skipped..skipped + len` in the window.
+/// A task's lines, at `skipped..skipped + len` in the lookahead.
 struct Lines {
-    window: Window,
+    lookahead: Lookahead,
     skipped: usize,
     len: usize,
 }
 
 impl Lines {
     fn bytes(&self) -> &[u8] {
-        &self.window.buffer[self.skipped..][..self.len]
+        &self.lookahead.buffer[self.skipped..][..self.len]
     }
 }
 
@@ -70,15 +70,15 @@ impl<'a> TextFile<'a> {
     pub fn new(
         opening: Opening<'a>,
         input: InputFile,
-        layout: TextLayout,
+        shape: TextShape,
         syntax: Box<dyn Syntax + 'a>,
-        piped: Option<Window>,
+        piped: Option<Lookahead>,
     ) -> Self {
         let Opening { run, spec, wanted, rejects, .. } = opening;
         let origin = TextInput { spec, input, memory_limit: run.memory.limit };
         let task_bytes = run.config.task_bytes as u64;
         let piped = Mutex::new(piped);
-        let mut file = Self { origin, layout, syntax, wanted, rejects, piped, task_bytes, ends: Vec::new() };
+        let mut file = Self { origin, shape, syntax, wanted, rejects, piped, task_bytes, ends: Vec::new() };
         if let Some(range) = file.record_bytes() {
             file.ends.resize_with(range.end.saturating_sub(range.start).div_ceil(task_bytes) as usize, End::default);
         }
@@ -86,7 +86,7 @@ impl<'a> TextFile<'a> {
     }
 
     fn record_bytes(&self) -> Option<std::ops::Range<u64>> {
-        Some((self.layout.seekable_after? + self.layout.skipped.0) as u64..self.origin.input.size()?)
+        Some((self.shape.seekable_after? + self.shape.skipped.0) as u64..self.origin.input.size()?)
     }
 
     fn lines(&self, index: usize) -> Result<Lines> {
@@ -97,22 +97,24 @@ impl<'a> TextFile<'a> {
     fn read_lines(&self, mut file: std::fs::File, index: usize) -> io::Result<Lines> {
         const AHEAD: usize = 4 << 10;
         // The byte before the range tells whether a line starts at its first byte.
-        let (behind, range) = (usize::from(index > 0), self.record_bytes().expect("the file has tasks"));
+        let behind = usize::from(index > 0);
+        let range = self.record_bytes().expect("the file has tasks");
         file.seek(SeekFrom::Start(range.start + index as u64 * self.task_bytes - behind as u64))?;
         let mut buffer = SPARE.take();
         buffer.clear();
-        let (mut window, end) = (Window::new(buffer, Box::new(file)), behind + self.task_bytes as usize);
-        let (bytes, _) = window.peek(end + AHEAD)?;
+        let mut lookahead = Lookahead::new(buffer, Box::new(file));
+        let end = behind + self.task_bytes as usize;
+        let (bytes, _) = lookahead.peek(end + AHEAD)?;
         let next_line = |bytes: &[u8], from: usize| {
             Some(line_after(bytes, from + memchr::memchr2(b'\n', b'\r', bytes.get(from..)?)?))
         };
         let skipped = if index == 0 { 0 } else { next_line(bytes, 0).unwrap_or(usize::MAX) };
         if skipped >= end.min(bytes.len()) {
-            return Ok(Lines { window, skipped: 0, len: 0 });
+            return Ok(Lines { lookahead, skipped: 0, len: 0 });
         }
         let mut ahead = AHEAD;
         let end = loop {
-            let (bytes, is_last) = window.peek(end + ahead)?;
+            let (bytes, is_last) = lookahead.peek(end + ahead)?;
             match next_line(bytes, end - 1) {
                 Some(end) => break end,
                 // Reading the records will refuse a line that is too long.
@@ -120,7 +122,7 @@ impl<'a> TextFile<'a> {
                 None => ahead *= 4,
             }
         };
-        Ok(Lines { window, skipped, len: end - skipped })
+        Ok(Lines { lookahead, skipped, len: end - skipped })
     }
 
     fn starts_inside(&self, index: usize) -> Result<bool> {
@@ -139,8 +141,7 @@ impl<'a> TextFile<'a> {
 
     fn first_line(&self, index: usize) -> Result<u64> {
         let known = (0..index).rfind(|&earlier| self.ends[earlier].line.get().is_some());
-        let mut line =
-            known.and_then(|known| self.ends[known].line.get().copied()).unwrap_or(self.layout.skipped.1 + 1);
+        let mut line = known.and_then(|known| self.ends[known].line.get().copied()).unwrap_or(self.shape.skipped.1 + 1);
         for earlier in known.map_or(0, |known| known + 1)..index {
             line += count_lines(self.lines(earlier)?.bytes());
             self.ends[earlier].line.get_or_init(|| line);
@@ -149,8 +150,8 @@ impl<'a> TextFile<'a> {
     }
 
     fn records<'t>(&'t self, task: &'t Task<'t>, first_line: &'t dyn Fn() -> Result<u64>) -> Records<'t> {
-        let Self { origin, layout, syntax, wanted, rejects, .. } = self;
-        Records { origin, layout, syntax: &**syntax, wanted: *wanted, rejects: *rejects, task, first_line }
+        let Self { origin, shape, syntax, wanted, rejects, .. } = self;
+        Records { origin, shape, syntax: &**syntax, wanted: *wanted, rejects: *rejects, task, first_line }
     }
 
     fn read_range(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
@@ -160,24 +161,24 @@ impl<'a> TextFile<'a> {
         let lines = own.map_or_else(|| self.lines(index), Ok)?;
         let rest =
             if self.starts_inside(index)? { self.syntax.rest_of_record(lines.bytes()).unwrap_or(lines.len) } else { 0 };
-        let Lines { mut window, skipped, len } = lines;
-        window.consume(skipped);
-        let not_own = window.lines_before(0);
-        window.consume(rest);
+        let Lines { mut lookahead, skipped, len } = lines;
+        lookahead.consume(skipped);
+        let not_own = lookahead.lines_before(0);
+        lookahead.consume(rest);
         let first_line = || Ok(self.first_line(index)? - not_own);
-        let read = self.records(task, &first_line).read(&mut window, Some(len - rest), sink);
-        if window.buffer.capacity() <= 16 << 20 {
-            SPARE.set(window.buffer);
+        let read = self.records(task, &first_line).read(&mut lookahead, Some(len - rest), sink);
+        if lookahead.buffer.capacity() <= 16 << 20 {
+            SPARE.set(lookahead.buffer);
         }
         read
     }
 
     fn read_stream(&self, task: &Task<'_>, sink: Sink<'_>) -> Result<()> {
         let piped = lock(&self.piped).take();
-        let mut window = piped.map_or_else(|| self.origin.start().map(|(_, window)| window), Ok)?;
-        window.peek(self.layout.skipped.0).map_err(|error| self.origin.input.failed(error))?;
-        window.consume(self.layout.skipped.0);
-        self.records(task, &|| Ok(1)).read(&mut window, None, sink)
+        let mut lookahead = piped.map_or_else(|| self.origin.start().map(|(_, lookahead)| lookahead), Ok)?;
+        lookahead.peek(self.shape.skipped.0).map_err(|error| self.origin.input.failed(error))?;
+        lookahead.consume(self.shape.skipped.0);
+        self.records(task, &|| Ok(1)).read(&mut lookahead, None, sink)
     }
 }
 
@@ -208,18 +209,18 @@ impl FileTasks for TextFile<'_> {
 pub fn survey_on_cluster(run: &Run, files: &[Arc<TextFile<'_>>]) -> Result<()> {
     let borders: Vec<_> =
         files.iter().flat_map(|file| (0..file.ends.len().saturating_sub(1)).map(move |index| (file, index))).collect();
-    let mut outcome = run.stage(&Stage::new(0..borders.len(), &[]), &|task, _| {
+    let mut outcome = run.phase(&Phase::new(0..borders.len(), &[]), &|task, _| {
         let (file, index) = borders[task.index];
         let lines = file.lines(index)?;
         let [from_outside, from_inside] =
             [false, true].map(|start| u64::from(file.syntax.ends_inside(lines.bytes(), start)));
         let summary = count_lines(lines.bytes()) << 2 | from_inside << 1 | from_outside;
-        task.note(Topic::Stage, Batch::new(1, [(0, column_of(vec![summary]))]))
+        task.note(Topic::Phase, Batch::new(1, [(0, column_of(vec![summary]))]))
     })?;
     let summaries = outcome.accept(run)?.load(run)?;
     let mut state = (false, 0);
     for (&(file, index), summary) in borders.iter().zip(summaries.find(0).map(values::<u64>).unwrap_or_default()) {
-        let (is_inside, line) = if index == 0 { (false, file.layout.skipped.1 + 1) } else { state };
+        let (is_inside, line) = if index == 0 { (false, file.shape.skipped.1 + 1) } else { state };
         state = (summary >> u32::from(is_inside) & 1 == 1, line + (summary >> 2));
         file.ends[index].is_inside.get_or_init(|| Ok(state.0));
         file.ends[index].line.get_or_init(|| state.1);

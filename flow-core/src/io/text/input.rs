@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     decoders::{Gzip, Transcoder},
-    window::Window,
+    lookahead::Lookahead,
 };
 use crate::{
     error::{Error, ErrorKind, Result},
@@ -25,7 +25,7 @@ pub struct TextInput<'a> {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct TextLayout {
+pub struct TextShape {
     /// The length of the byte order mark, if the text can be read from any offset of the file.
     pub(super) seekable_after: Option<usize>,
     /// Whether the file is in another encoding than UTF-8.
@@ -35,7 +35,7 @@ pub struct TextLayout {
     pub style: Style,
 }
 
-impl TextLayout {
+impl TextShape {
     /// For a format whose records cannot be found from the middle.
     pub fn forbid_seeking(&mut self) {
         self.seekable_after = None;
@@ -44,8 +44,9 @@ impl TextLayout {
 
 impl TextInput<'_> {
     /// The text from its start.
-    pub fn start(&self) -> Result<(TextLayout, Window)> {
-        let (labelled, reader) = (self.spec.encoding()?, self.input.reader()?);
+    pub fn start(&self) -> Result<(TextShape, Lookahead)> {
+        let labelled = self.spec.encoding()?;
+        let reader = self.input.reader()?;
         self.decode(labelled, reader).map_err(|error| match self.input.failed(error) {
             error if error.to_string().contains("too much memory") => Error::new(
                 ErrorKind::Limit,
@@ -58,7 +59,7 @@ impl TextInput<'_> {
         })
     }
 
-    fn decode(&self, labelled: &'static Encoding, reader: Box<dyn Read + Send>) -> io::Result<(TextLayout, Window)> {
+    fn decode(&self, labelled: &'static Encoding, reader: Box<dyn Read + Send>) -> io::Result<(TextShape, Lookahead)> {
         let compression = Compression::of(self.input.path());
         let mut reader: Box<dyn Read + Send> = match compression {
             Compression::None => reader,
@@ -79,12 +80,12 @@ impl TextInput<'_> {
             reader = Box::new(Transcoder::new(BufReader::new(reader), encoding.new_decoder_without_bom_handling()));
         }
         let is_seekable = compression == Compression::None && !is_transcoded && self.input.size().is_some();
-        let layout = TextLayout {
+        let shape = TextShape {
             seekable_after: is_seekable.then_some(mark),
             is_transcoded,
             skipped: (0, 0),
             style: Style::PLAIN,
         };
-        Ok((layout, Window::new(Vec::new(), reader)))
+        Ok((shape, Lookahead::new(Vec::new(), reader)))
     }
 }

@@ -5,10 +5,10 @@ mod decoders;
 mod encoding;
 mod file;
 mod input;
+mod lookahead;
 mod records;
-mod window;
 
 pub use codec::{Framing, RowPrinter, TextCodec, TextFormat};
-pub use input::TextLayout;
+pub use input::TextShape;
+pub use lookahead::{Sample, count_lines, line_after};
 pub use records::{Splitter, Stretch, Syntax};
-pub use window::{Sample, count_lines, line_after};

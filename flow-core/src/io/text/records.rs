@@ -2,8 +2,8 @@
 //! and deals with the bad ones.
 
 use super::{
-    input::{TextInput, TextLayout},
-    window::Window,
+    input::{TextInput, TextShape},
+    lookahead::Lookahead,
 };
 use crate::{
     batch::{BATCH_BYTES, BATCH_ROWS, Batch, Sink, rows_where},
@@ -68,7 +68,8 @@ impl Stretch {
         self.cells.resize_with(columns, Vec::new);
         self.cells.iter_mut().chain([&mut self.records]).for_each(Vec::clear);
         self.faults.clear();
-        (self.used, self.fatal) = (0, None);
+        self.used = 0;
+        self.fatal = None;
     }
 
     /// Keeps the records that end by `offset`.
@@ -76,28 +77,31 @@ impl Stretch {
         let kept = self.records.partition_point(|record| record.end as usize <= offset);
         self.cells.iter_mut().chain([&mut self.records]).for_each(|spans| spans.truncate(kept));
         self.faults.retain(|(record, _)| record.end as usize <= offset);
-        (self.used, self.fatal) = (offset, Some(reason));
+        self.used = offset;
+        self.fatal = Some(reason);
     }
 }
 
 pub(super) struct Records<'a> {
     pub origin: &'a TextInput<'a>,
-    pub layout: &'a TextLayout,
+    pub shape: &'a TextShape,
     pub syntax: &'a dyn Syntax,
     pub wanted: Wanted<'a>,
     pub rejects: Option<Topic>,
     pub task: &'a Task<'a>,
-    /// The number of the window's first line. It is costly, so it is only asked for a bad record.
+    /// The number of the lookahead's first line. It is costly, so it is only asked for a bad record.
     pub first_line: &'a dyn Fn() -> Result<u64>,
 }
 
 impl Records<'_> {
-    /// Reads the records that start in the next `stop` bytes, which the window holds, or else all.
-    pub fn read(&self, window: &mut Window, mut stop: Option<usize>, sink: Sink<'_>) -> Result<()> {
+    /// Reads the records that start in the next `stop` bytes, which the lookahead holds, or else all.
+    pub fn read(&self, lookahead: &mut Lookahead, mut stop: Option<usize>, sink: Sink<'_>) -> Result<()> {
         // A batch costs something for each column, so wide rows come in longer stretches.
         let usual = (self.wanted.used.len() << 11).clamp(STRETCH_BYTES, BATCH_BYTES);
         let longest = self.origin.spec.max_record_bytes + 1;
-        let (mut splitter, mut stretch, mut wanted) = (self.syntax.splitter(), Stretch::default(), 0);
+        let mut splitter = self.syntax.splitter();
+        let mut stretch = Stretch::default();
+        let mut wanted = 0;
         while stop != Some(0) {
             self.task.check()?;
             let is_retry = wanted > 0;
@@ -107,8 +111,8 @@ impl Records<'_> {
                 stop.unwrap_or(usize::MAX).min(usual)
             });
             let (bytes, is_last) = match stop {
-                Some(stop) if wanted <= stop => window.held(wanted),
-                _ => window.peek(wanted).map_err(|error| self.origin.input.failed(error))?,
+                Some(stop) if wanted <= stop => lookahead.held(wanted),
+                _ => lookahead.peek(wanted).map_err(|error| self.origin.input.failed(error))?,
             };
             stretch.reset(self.wanted.used.len());
             splitter.split(bytes, stop.unwrap_or(usize::MAX), &mut stretch);
@@ -119,15 +123,16 @@ impl Records<'_> {
                     _ if wanted == longest => (ErrorKind::Limit, (0, too_long(longest - 1))),
                     _ => continue,
                 };
-                return Err(self.failure(window, offset, kind, &format!(": {reason}")));
+                return Err(self.failure(lookahead, offset, kind, &format!(": {reason}")));
             }
             let faults = self.parse(bytes, &mut stretch, sink)?;
-            self.report(window, faults)?;
+            self.report(lookahead, faults)?;
             if let Some(reason) = &stretch.fatal {
-                return Err(self.failure(window, stretch.used, ErrorKind::Data, &format!(": {reason}")));
+                return Err(self.failure(lookahead, stretch.used, ErrorKind::Data, &format!(": {reason}")));
             }
-            window.consume(stretch.used);
-            (stop, wanted) = (stop.map(|stop| stop.saturating_sub(stretch.used)), 0);
+            lookahead.consume(stretch.used);
+            stop = stop.map(|stop| stop.saturating_sub(stretch.used));
+            wanted = 0;
         }
         Ok(())
     }
@@ -145,13 +150,14 @@ impl Records<'_> {
         let mut faults: Vec<_> = misshapen.map(|(record, reason)| fault(*record, format!(": {reason}"))).collect();
         for start in (0..stretch.records.len()).step_by(BATCH_ROWS) {
             let rows = start..stretch.records.len().min(start + BATCH_ROWS);
-            let (records, mut is_bad) = (&stretch.records[rows.clone()], Vec::new());
+            let records = &stretch.records[rows.clone()];
+            let mut is_bad = Vec::new();
             let columns = self.wanted.used_fields().zip(&stretch.cells).map(|((field, id), spans)| {
                 let cells = Cells {
                     text,
                     spans: &spans[rows.clone()],
                     quoting: self.syntax.quoting(),
-                    style: self.layout.style,
+                    style: self.shape.style,
                 };
                 let (column, bad) = parse_cells(field, cells);
                 for (row, reason) in bad {
@@ -182,7 +188,7 @@ impl Records<'_> {
         let text = simdutf8::basic::from_utf8(bytes)
             .unwrap_or_else(|_| bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
         if text.len() < bytes.len() {
-            let reason = match self.layout.is_transcoded {
+            let reason = match self.shape.is_transcoded {
                 true => "these bytes are not text in the file's encoding; name the right one with `encoding(label)`",
                 false => "these bytes are not UTF-8; name the file's encoding, as in `encoding(\"windows-1252\")`",
             };
@@ -191,21 +197,21 @@ impl Records<'_> {
         text
     }
 
-    fn report(&self, window: &mut Window, faults: Vec<Fault>) -> Result<()> {
+    fn report(&self, lookahead: &mut Lookahead, faults: Vec<Fault>) -> Result<()> {
         let Some(first) = faults.first() else { return Ok(()) };
         let Some(topic) = self.rejects else {
-            return Err(self.failure(window, first.offset, ErrorKind::Data, &first.place));
+            return Err(self.failure(lookahead, first.offset, ErrorKind::Data, &first.place));
         };
         let first_line = (self.first_line)()?;
         let rows = faults
             .iter()
-            .map(|fault| (first_line + window.lines_before(fault.offset), &fault.place[2..], &*fault.record));
+            .map(|fault| (first_line + lookahead.lines_before(fault.offset), &fault.place[2..], &*fault.record));
         self.task.count_read(faults.len());
         self.task.note(topic, rejected_rows(&self.origin.input.to_string(), rows))
     }
 
-    fn failure(&self, window: &mut Window, offset: usize, kind: ErrorKind, place: &str) -> Error {
-        let line = |first_line| first_line + window.lines_before(offset);
+    fn failure(&self, lookahead: &mut Lookahead, offset: usize, kind: ErrorKind, place: &str) -> Error {
+        let line = |first_line| first_line + lookahead.lines_before(offset);
         (self.first_line)().map(line).map_or_else(
             |error| error,
             |line| Error::new(kind, format_args!("{}, line {line}{place}", self.origin.input)),

@@ -16,14 +16,14 @@ use std::sync::Mutex;
 use partition::Partition;
 use send::Sender;
 
-pub use super::table::Grouping;
-use super::table::Table;
+use super::group_table::GroupTable;
+pub use super::group_table::Grouping;
 use crate::{
     batch::BATCH_ROWS,
     error::{Result, lock},
     exchange::{Handout, Sorted, Stream},
-    keys::rank_order,
-    run::{Part, Run, Stage},
+    keys::position_order,
+    run::{Part, Phase, Run},
 };
 
 type Partitions<'r> = Vec<Mutex<Partition<'r>>>;
@@ -32,13 +32,13 @@ pub fn group<'r>(run: &'r Run, input: Stream<'r>, grouping: &'r Grouping<'r>) ->
     let mut partitions = Partitions::new();
     let last_wave = send_in_waves(Sender::new(run, input, grouping)?, &mut partitions)?;
     if grouping.keys.is_empty() && partitions.is_empty() {
-        return Ok(Sorted::only(Table::new(run, grouping).finish()?));
+        return Ok(Sorted::only(GroupTable::new(run, grouping).finish()?));
     }
-    let mut stage = last_wave.stage();
-    stage.is_small &= partitions.iter().all(|partition| lock(partition).is_new());
-    let sorted = Sorted::produce(run, &stage, &[rank_order()], &|task, runs| {
+    let mut phase = last_wave.phase();
+    phase.is_small &= partitions.iter().all(|partition| lock(partition).is_new());
+    let sorted = Sorted::produce(run, &phase, &[position_order()], &|task, strands| {
         let partition = std::mem::replace(&mut *lock(&partitions[task.index]), Partition::new(run, grouping));
-        partition.finish(task, last_wave.take(task.index), runs)
+        partition.finish(task, last_wave.take(task.index), strands)
     })?;
     sorted.merge(run)
 }
@@ -51,8 +51,8 @@ fn send_in_waves<'r>(sender: Sender<'r>, partitions: &mut Partitions<'r>) -> Res
     loop {
         let groups: usize = partitions.iter().map(|partition| lock(partition).count()).sum();
         let pause_rows = (run.threads << 20).max(8 * groups).min(run.memory.limit / 256).max(BATCH_ROWS);
-        let stage = Stage { tasks: next..sender.input.tasks, pause_rows, ..sender.input.stage().sharing_parts() };
-        let mut outcome = run.stage(&stage, &|task, out| sender.send(task, out))?;
+        let phase = Phase { tasks: next..sender.input.tasks, pause_rows, ..sender.input.phase().sharing_parts() };
+        let mut outcome = run.phase(&phase, &|task, out| sender.send(task, out))?;
         outcome.accept(run)?;
         next += outcome.done.len();
 
@@ -63,7 +63,7 @@ fn send_in_waves<'r>(sender: Sender<'r>, partitions: &mut Partitions<'r>) -> Res
         if next == sender.input.tasks {
             return Ok(wave);
         }
-        run.stage(&wave.stage(), &|task, _| lock(&partitions[task.index]).take_wave(task, wave.take(task.index)))?
+        run.phase(&wave.phase(), &|task, _| lock(&partitions[task.index]).take_wave(task, wave.take(task.index)))?
             .accept(run)?;
     }
 }

@@ -5,8 +5,8 @@
 
 use crate::{
     error::Result,
-    exchange::{Fit, Runs, split_until_fit},
-    ops::table::{Grouping, Table},
+    exchange::{Fit, Strands, split_until_fit},
+    ops::group_table::{GroupTable, Grouping},
     run::{Part, Reservation, Run, Task},
 };
 
@@ -15,7 +15,7 @@ const MOST_SPLITS: usize = 12;
 
 pub struct Partition<'a> {
     grouping: &'a Grouping<'a>,
-    table: Table<'a>,
+    table: GroupTable<'a>,
     reservation: Reservation,
     /// While anything waits, the table is empty.
     waiting: Part,
@@ -23,7 +23,12 @@ pub struct Partition<'a> {
 
 impl<'a> Partition<'a> {
     pub fn new(run: &Run, grouping: &'a Grouping<'a>) -> Self {
-        Self { grouping, table: Table::new(run, grouping), reservation: run.memory.nothing(), waiting: Part::default() }
+        Self {
+            grouping,
+            table: GroupTable::new(run, grouping),
+            reservation: run.memory.nothing(),
+            waiting: Part::default(),
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -59,14 +64,14 @@ impl<'a> Partition<'a> {
     }
 
     fn set_aside(&mut self, run: &Run) -> Result<()> {
-        let table = std::mem::replace(&mut self.table, Table::new(run, self.grouping));
+        let table = std::mem::replace(&mut self.table, GroupTable::new(run, self.grouping));
         self.reservation.resize(0);
         self.waiting.append(run.keep_batch(table.export())?);
         Ok(())
     }
 
-    /// Writes the groups as sorted runs: one, or one for each piece that it had to be split into.
-    pub fn finish(mut self, task: &Task<'_>, last_wave: Part, runs: &mut Runs<'_, '_>) -> Result<()> {
+    /// Writes the groups as strands: one, or one for each piece that it had to be split into.
+    pub fn finish(mut self, task: &Task<'_>, last_wave: Part, strands: &mut Strands<'_, '_>) -> Result<()> {
         let grouping = self.grouping;
         let rest = std::mem::take(&mut self.waiting).then(last_wave);
         let mut first = Some(self);
@@ -77,9 +82,9 @@ impl<'a> Partition<'a> {
                 return Ok(Fit::TooLarge([partition.waiting]));
             }
             if partition.count() > 0 {
-                runs.push_sorted(partition.table.finish()?)?;
+                strands.push_sorted(partition.table.finish()?)?;
             }
-            runs.close().map(|()| Fit::Done)
+            strands.close().map(|()| Fit::Done)
         })
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     batch::Batch,
     error::Result,
     exchange::{Scatter, Stream, partition_count},
-    ops::table::{Grouping, Table},
+    ops::group_table::{GroupTable, Grouping},
     run::{Out, Run, Task},
 };
 
@@ -37,7 +37,7 @@ impl<'r> Sender<'r> {
     }
 
     pub fn send(&self, task: &Task<'_>, out: &mut Out<'_>) -> Result<()> {
-        let mut table = Table::new(self.run, self.grouping);
+        let mut table = GroupTable::new(self.run, self.grouping);
         let mut pace = Pace::new(self.allocates());
         let mut scatter = None;
         let mut position = task.first_position();
@@ -51,7 +51,7 @@ impl<'r> Sender<'r> {
                 } else {
                     table.take_in_rows(&piece, position)?;
                     if let Some(taken) = pace.aggregated(&piece, table.count()) {
-                        let partials = std::mem::replace(&mut table, Table::new(self.run, self.grouping)).export();
+                        let partials = std::mem::replace(&mut table, GroupTable::new(self.run, self.grouping)).export();
                         self.scatter(&mut scatter, &partials, taken).push(partials, None, out)?;
                     }
                 }

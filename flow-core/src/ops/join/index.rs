@@ -85,10 +85,12 @@ impl Index {
         };
 
         let total: usize = routed.iter().map(|(entries, _)| entries.len()).sum();
-        let (mut bounds, mut entries) = (vec![0; (1 << bits) + 1], vec![[0; 3]; total]);
+        let mut bounds = vec![0; (1 << bits) + 1];
+        let mut entries = vec![[0; 3]; total];
         prefer_huge_pages(&mut bounds);
         prefer_huge_pages(&mut entries);
-        let (mut unfilled, mut start) = (&mut entries[..], 0);
+        let mut unfilled = &mut entries[..];
+        let mut start = 0;
         let mut jobs = Vec::new();
         for (shard, ends) in bounds[1..].chunks_mut(1 << shard_bits).enumerate() {
             let count: usize = of_shard(shard).map(<[_]>::len).sum();
@@ -105,7 +107,8 @@ impl Index {
             }
             Ok(())
         })?;
-        (index.bounds, index.entries) = (bounds, entries);
+        index.bounds = bounds;
+        index.entries = entries;
         index.chunks = if chunks.is_empty() { vec![blank.clone()] } else { chunks };
         Ok(index)
     }

@@ -8,8 +8,8 @@ use super::{Index, JoinKind, Joiner};
 use crate::{
     batch::{BATCH_ROWS, Batch, ColumnId, NO_ROW, POSITION, rows_where},
     error::Result,
-    exchange::{Cuts, Fit, Handout, Runs, Sorted, Stream, exchange, split_until_fit},
-    keys::rank_order,
+    exchange::{Cuts, Fit, Handout, Sorted, Strands, Stream, exchange, split_until_fit},
+    keys::position_order,
     run::{Part, TASK_SHIFT, Task},
     value::{column_of, values},
 };
@@ -18,7 +18,8 @@ const MOST_SPLITS: usize = 3;
 
 impl<'r> Joiner<'r> {
     pub(super) fn join_partitions(self, left: Stream<'r>, right: &[Part], right_tasks: usize) -> Result<Stream<'r>> {
-        let (run, keeps_right) = (self.run, self.join.kind.keeps_unmatched_right());
+        let run = self.run;
+        let keeps_right = self.join.kind.keeps_unmatched_right();
         let mut outcome = exchange(run, &left, &self.join.left_keys, right.len(), Some(0))?;
         if keeps_right {
             outcome.accept(run)?;
@@ -37,7 +38,7 @@ impl<'r> Joiner<'r> {
         output.extend(self.join.merged_keys.iter().flat_map(|[left, right, _]| [left, right]));
         output.push(POSITION);
         let partition = Partition { joiner: &self, output, right_base: (left_tasks as u64) << TASK_SHIFT };
-        let sorted = Sorted::produce(run, &parts.stage(), &[rank_order()], &|task, runs| {
+        let sorted = Sorted::produce(run, &parts.phase(), &[position_order()], &|task, strands| {
             let sides = [parts.take(task.index), right[task.index].clone()];
             split_until_fit(
                 task,
@@ -52,8 +53,8 @@ impl<'r> Joiner<'r> {
                         return Ok(Fit::TooLarge([left, right]));
                     }
                     match self.join.kind.is_filter() {
-                        true => partition.filter(task, left, right, runs)?,
-                        false => partition.pair(task, left, right, runs)?,
+                        true => partition.filter(task, left, right, strands)?,
+                        false => partition.pair(task, left, right, strands)?,
                     }
                     Ok(Fit::Done)
                 },
@@ -80,7 +81,7 @@ struct Partition<'a> {
 
 impl Partition<'_> {
     /// A semi or an anti join. It indexes the right side, so that a left row is done with at its first match.
-    fn filter(&self, task: &Task<'_>, left: Part, right: Part, runs: &mut Runs<'_, '_>) -> Result<()> {
+    fn filter(&self, task: &Task<'_>, left: Part, right: Part, strands: &mut Strands<'_, '_>) -> Result<()> {
         let Joiner { run, join, blanks, .. } = self.joiner;
         let mut matched = vec![false; left.rows()];
         // The rows from the first that fails on are of no interest.
@@ -109,26 +110,26 @@ impl Partition<'_> {
         let mut matched = &matched[..];
         left.read(task, &mut |batch| {
             let own = matched.split_off(..batch.rows()).expect("there is one for each row");
-            self.emit(batch.select(&rows_where(own.len(), |row| own[row] == (join.kind == JoinKind::Semi))), 0, runs)
+            self.emit(batch.select(&rows_where(own.len(), |row| own[row] == (join.kind == JoinKind::Semi))), 0, strands)
         })
     }
 
     /// Any other join. It indexes the left side, so that each row's matches come in the right side's order.
-    fn pair(&self, task: &Task<'_>, left: Part, right: Part, runs: &mut Runs<'_, '_>) -> Result<()> {
+    fn pair(&self, task: &Task<'_>, left: Part, right: Part, strands: &mut Strands<'_, '_>) -> Result<()> {
         let Joiner { run, join, blanks, .. } = self.joiner;
         let mut right_matched = vec![false; if join.kind.keeps_unmatched_right() { right.rows() } else { 0 }];
         for chunk in left.stretches(run, run.memory.share)? {
             let index = Index::build(run, chunk, &Batch::default(), &join.left_keys, Some(right.rows()))?;
-            let matched = self.pair_chunk(task, &index, right.clone(), &mut right_matched, runs)?;
+            let matched = self.pair_chunk(task, &index, right.clone(), &mut right_matched, strands)?;
             for rows in
                 rows_where(matched.len(), |row| !matched[row] && join.kind.keeps_unmatched(0)).chunks(BATCH_ROWS)
             {
                 let nulls = blanks.1.project(&self.output).gather(&vec![NO_ROW; rows.len()]);
-                self.emit(index.gather(&self.output, rows).beside(nulls), 0, runs)?;
+                self.emit(index.gather(&self.output, rows).beside(nulls), 0, strands)?;
             }
         }
         if right_matched.contains(&false) {
-            self.emit_unmatched_right(task, right, &right_matched, runs)
+            self.emit_unmatched_right(task, right, &right_matched, strands)
         } else {
             Ok(())
         }
@@ -141,7 +142,7 @@ impl Partition<'_> {
         index: &Index,
         right: Part,
         right_matched: &mut [bool],
-        runs: &mut Runs<'_, '_>,
+        strands: &mut Strands<'_, '_>,
     ) -> Result<Vec<bool>> {
         let mut matched = vec![false; index.rows()];
         let mut first = 0;
@@ -155,7 +156,7 @@ impl Partition<'_> {
                     passed.probing.iter().for_each(|&row| right_matched[first + row as usize] = true);
                 }
                 let own = batch.project(&self.output).gather(&passed.probing);
-                self.emit(own.beside(index.gather(&self.output, &passed.indexed)), 0, runs)?;
+                self.emit(own.beside(index.gather(&self.output, &passed.indexed)), 0, strands)?;
                 let position =
                     |pair: usize| values::<u64>(index.gather(&[POSITION], &[left[pair]]).column(POSITION))[0];
                 failure.map_or(Ok(()), |(pair, error)| Err(error.at_position(position(pair))))
@@ -171,7 +172,7 @@ impl Partition<'_> {
         task: &Task<'_>,
         right: Part,
         matched: &[bool],
-        runs: &mut Runs<'_, '_>,
+        strands: &mut Strands<'_, '_>,
     ) -> Result<()> {
         let mut first = 0;
         right.read(task, &mut |batch| {
@@ -181,16 +182,16 @@ impl Partition<'_> {
             let positions =
                 values::<u64>(own.column(POSITION)).iter().map(|position| self.right_base + position).collect();
             let nulls = self.joiner.blanks.0.project(&self.output).gather(&vec![NO_ROW; rows.len()]);
-            self.emit(own.beside(nulls).with(POSITION, column_of(positions)), 1, runs)
+            self.emit(own.beside(nulls).with(POSITION, column_of(positions)), 1, strands)
         })
     }
 
     /// `side` is the one that the merged keys come from: 0 for left, 1 for right.
-    fn emit(&self, rows: Batch, side: usize, runs: &mut Runs<'_, '_>) -> Result<()> {
+    fn emit(&self, rows: Batch, side: usize, strands: &mut Strands<'_, '_>) -> Result<()> {
         let mut output = rows.project(self.joiner.keep).with(POSITION, rows.column(POSITION).clone());
         for key in self.joiner.join.merged_keys {
             output = output.with(key[2], rows.column(key[side]).clone());
         }
-        if output.rows() == 0 { Ok(()) } else { runs.push(output) }
+        if output.rows() == 0 { Ok(()) } else { strands.push(output) }
     }
 }

@@ -30,7 +30,7 @@ pub fn keep_without_spent_columns<'r>(joiner: &Joiner<'r>, right: Stream<'r>) ->
         spent.iter().fold(batch, |batch, &id| batch.without(id))
     };
     let mut outcome =
-        run.stage(&right.stage(), &|task, out| right.read(task, &mut |batch| out.push(0, lighten(batch))))?;
+        run.phase(&right.phase(), &|task, out| right.read(task, &mut |batch| out.push(0, lighten(batch))))?;
     outcome.accept(run)?;
     let rows = outcome.into_part();
     let Some(passed) = passed.get().filter(|_| is_any_due()) else { return Ok(rows) };

@@ -32,9 +32,9 @@ pub struct Window<'a> {
 }
 
 impl Window<'_> {
-    pub fn run<'r>(&self, run: &Run, input: Stream<'_>, keep: &[ColumnId]) -> Result<Stream<'r>> {
+    pub fn apply<'r>(&self, run: &Run, input: Stream<'_>, keep: &[ColumnId]) -> Result<Stream<'r>> {
         let keep = [keep, &[GROUP]].concat();
-        self.keyed.run(run, input, &|task, leaf, sink| self.pass(task, leaf, &mut |batch| sink(batch.project(&keep))))
+        self.keyed.apply(run, input, &|task, leaf, sink| self.pass(task, leaf, &mut |batch| sink(batch.project(&keep))))
     }
 
     fn pass(&self, task: &Task<'_>, leaf: Leaf<'_>, sink: Sink<'_>) -> Result<()> {

@@ -9,7 +9,7 @@ use std::{cmp::Ordering, ops::Range};
 use arrow_buffer::Buffer;
 
 use super::{
-    Key, KeyOps, Kind, Layout, Plain, Stored, Value, hash_of,
+    Key, KeyOps, Kind, Plain, Stored, TypedData, Value, hash_of,
     key::{self, Coding, hash_wide},
 };
 use crate::{
@@ -56,7 +56,8 @@ impl Text {
         if len <= INLINE {
             return &bytemuck::bytes_of(view)[4..4 + len];
         }
-        let (page, offset) = ((view >> 64) as u32 as usize, (view >> 96) as usize);
+        let page = (view >> 64) as u32 as usize;
+        let offset = (view >> 96) as usize;
         match self.lent.get(page) {
             Some(buffer) => &buffer[offset..offset + len],
             None => &self.long[(page << PAGE_BITS) + offset..][..len],
@@ -67,7 +68,8 @@ impl Text {
     #[inline]
     fn keep(long: &mut Vec<u8>, bytes: &[u8]) -> u128 {
         let len = u32::try_from(bytes.len()).expect("text is shorter than 4 GiB");
-        let (page, offset) = (long.len() >> PAGE_BITS, long.len() & ((1 << PAGE_BITS) - 1));
+        let page = long.len() >> PAGE_BITS;
+        let offset = long.len() & ((1 << PAGE_BITS) - 1);
         long.extend_from_slice(bytes);
         let prefix = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]);
         u128::from(len) | u128::from(prefix) << 32 | (page as u128) << 64 | (offset as u128) << 96
@@ -254,7 +256,7 @@ impl Data for Text {
     }
 }
 
-impl Layout<String> for Text {
+impl TypedData<String> for Text {
     type Values<'a> = Texts<'a>;
 
     const HAS_CONTENT: bool = true;
@@ -351,7 +353,8 @@ impl Key for String {
 
     #[inline(always)]
     fn equal_at(a: Texts<'_>, i: usize, b: Texts<'_>, j: usize) -> bool {
-        let (x, y) = (&a.views[i], &b.views[j]);
+        let x = &a.views[i];
+        let y = &b.views[j];
         if length(*x) <= INLINE { x == y } else { a.text.resolve(x) == b.text.resolve(y) }
     }
 
@@ -375,7 +378,8 @@ fn hash_column(column: Slice<'_>, hashes: &mut [u64]) {
 }
 
 fn all_equal(a: Slice<'_>, b: Slice<'_>, rows: &[u32]) -> bool {
-    let (own, other) = (Text::values(a), Text::values(b));
+    let own = Text::values(a);
+    let other = Text::values(b);
     if a.valid.is_some() || b.valid.is_some() || !own.text.is_all_inline() {
         return key::all_equal::<String>(a, b, rows);
     }

@@ -9,10 +9,10 @@ pub struct Hybrid {
     bytes: Bytes,
     width: usize,
     /// None is empty.
-    runs: Vec<Run>,
+    runs: Vec<Segment>,
 }
 
-struct Run {
+struct Segment {
     values: Range<usize>,
     content: Content,
 }
@@ -29,7 +29,8 @@ impl Hybrid {
     pub fn new(bytes: Bytes, width: u8, most: usize) -> Self {
         let width = usize::from(width);
         let mut runs = Vec::new();
-        let (mut at, mut count) = (0, 0);
+        let mut at = 0;
+        let mut count = 0;
         while let Some(header) = varint(&bytes, &mut at).filter(|_| count < most && width <= 32) {
             let (len, content) = if header & 1 == 1 {
                 // Some writers do not pad the last group of eight.
@@ -42,7 +43,7 @@ impl Hybrid {
                 (header / 2, Content::Repeated(value.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte))))
             };
             let end = count + len.min(most - count);
-            runs.extend((end > count).then_some(Run { values: count..end, content }));
+            runs.extend((end > count).then_some(Segment { values: count..end, content }));
             count = end;
         }
         Self { bytes, width, runs }
@@ -55,7 +56,7 @@ impl Hybrid {
         Self {
             bytes,
             width: 1,
-            runs: Vec::from_iter((!values.is_empty()).then_some(Run { values, content: Content::Packed(0) })),
+            runs: Vec::from_iter((!values.is_empty()).then_some(Segment { values, content: Content::Packed(0) })),
         }
     }
 
@@ -68,7 +69,7 @@ impl Hybrid {
     }
 
     /// The runs from the one that holds this value on.
-    fn runs_from(&self, value: usize) -> &[Run] {
+    fn runs_from(&self, value: usize) -> &[Segment] {
         &self.runs[self.runs.partition_point(|run| run.values.end <= value)..]
     }
 
@@ -157,7 +158,8 @@ mod tests {
 
     /// Runs of random kinds and lengths, and the values that they stand for.
     fn encoded(width: usize, random: &mut fastrand::Rng) -> (Vec<u8>, Vec<u32>) {
-        let (mut bytes, mut values) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut values = Vec::new();
         for _ in 0..random.usize(1..6) {
             let count = random.usize(0..40);
             let is_packed = random.bool();

@@ -55,7 +55,8 @@ pub fn exact_batch(micros: &RecordBatch, places: &[usize], nanos: &RecordBatch) 
 
 /// The one of two readings that holds every value, if either does.
 fn exact<'a>(micros: &'a ArrayRef, nanos: &'a ArrayRef) -> Option<&'a ArrayRef> {
-    let (mut has_digits, mut wraps) = (false, false);
+    let mut has_digits = false;
+    let mut wraps = false;
     each_pair(micros, nanos, &mut |micros, nanos| {
         has_digits |= micros.wrapping_mul(1000) != nanos;
         wraps |= nanos.div_euclid(1000).abs_diff(micros) > 1;
@@ -64,7 +65,8 @@ fn exact<'a>(micros: &'a ArrayRef, nanos: &'a ArrayRef) -> Option<&'a ArrayRef> 
 }
 
 fn each_pair(micros: &dyn Array, nanos: &dyn Array, visit: &mut dyn FnMut(i64, i64)) {
-    let (micros, nanos) = (micros.to_data(), nanos.to_data());
+    let micros = micros.to_data();
+    let nanos = nanos.to_data();
     if micros.data_type() == nanos.data_type() {
         return;
     }

@@ -134,7 +134,7 @@ impl<'a> PagedColumn<'a> {
             match self.reader.get_next_page()?.ok_or_else(|| damage("a page is missing"))? {
                 Page::DictionaryPage { buf, num_values, .. } => {
                     let values = self.plain.values(buf, num_values as usize);
-                    let column = values.column(self.ty, &Places::Run(0..values.len())).ok();
+                    let column = values.column(self.ty, &Places::Range(0..values.len())).ok();
                     self.dictionary = Some(Dictionary { values, column });
                 }
                 page => self.pages.push_back(self.data_page(page, rows)?),
@@ -267,7 +267,7 @@ fn read_codes(runs: &Hybrid, places: &Places<'_>, known: usize, out: &mut Vec<u3
     }
     let start = out.len();
     match places {
-        Places::Run(run) => runs.read(run.clone(), out),
+        Places::Range(range) => runs.read(range.clone(), out),
         Places::Listed(places) => runs.pick(places, out),
     }
     let is_unknown = out[start..].iter().fold(false, |found, &code| found | (code >= known as u32));
@@ -287,7 +287,7 @@ impl DataPage {
         let span = in_page(rows[0])..in_page(rows[rows.len() - 1]) + 1;
         let Some(levels) = &self.levels else {
             if span.len() == rows.len() {
-                return read(&self.content, &Places::Run(span), None);
+                return read(&self.content, &Places::Range(span), None);
             }
             let places: Vec<_> = rows.iter().map(|&row| in_page(row) as u32).collect();
             return read(&self.content, &Places::Listed(&places), None);
@@ -321,7 +321,7 @@ impl DataPage {
         let order: Vec<_> = order.collect();
         let places = match &places[..count] {
             [first, .., last] if (last - first) as usize + 1 == count => {
-                Places::Run(*first as usize..*last as usize + 1)
+                Places::Range(*first as usize..*last as usize + 1)
             }
             listed => Places::Listed(listed),
         };

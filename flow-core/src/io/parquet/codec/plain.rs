@@ -32,21 +32,21 @@ pub enum Plain {
 /// Ascending places of values.
 #[derive(Clone)]
 pub enum Places<'a> {
-    Run(Range<usize>),
+    Range(Range<usize>),
     Listed(&'a [u32]),
 }
 
 impl Places<'_> {
     pub fn end(&self) -> usize {
         match self {
-            Self::Run(run) => run.end,
+            Self::Range(range) => range.end,
             Self::Listed(places) => places.last().map_or(0, |&last| last as usize + 1),
         }
     }
 
     fn of<T: Clone, U>(&self, items: &[T], convert: impl Fn(T) -> U) -> Vec<U> {
         match self {
-            Self::Run(run) => items[run.clone()].iter().cloned().map(convert).collect(),
+            Self::Range(range) => items[range.clone()].iter().cloned().map(convert).collect(),
             Self::Listed(places) => places.iter().map(|&place| convert(items[place as usize].clone())).collect(),
         }
     }
@@ -138,7 +138,7 @@ impl Values {
             Plain::BigEndian(width, arrow) => {
                 let digits = |place: usize| big_endian(&self.bytes[place * width..][..*width]);
                 let digits: Vec<_> = match places {
-                    Places::Run(run) => run.clone().map(digits).collect(),
+                    Places::Range(range) => range.clone().map(digits).collect(),
                     Places::Listed(places) => places.iter().map(|&place| digits(place as usize)).collect(),
                 };
                 Arc::new(Decimal128Array::from(digits).with_data_type(arrow.clone()))

@@ -125,7 +125,7 @@ impl<'a> Statistics<'a> {
             let both = [low, high].concat();
             let both = self.plain.values(both.into(), 2);
             let is_whole = [low, high].iter().all(|end| self.plain.width() == Some(end.len()));
-            is_whole.then(|| both.column(self.ty, &Places::Run(0..2)).ok())??
+            is_whole.then(|| both.column(self.ty, &Places::Range(0..2)).ok())??
         };
         // A writer that met a NaN may have made it an end, and lost the real one.
         let has_nan = match self.ty.kind {

@@ -26,7 +26,7 @@ const GROUP_ROWS: usize = 1 << 17;
 const GROUP_BYTES: usize = 16 << 20;
 
 /// Each column's pages, and what the footer says of them.
-type Encoded = Result<Vec<(Bytes, ColumnCloseResult)>, ParquetError>;
+type EncodedGroup = Result<Vec<(Bytes, ColumnCloseResult)>, ParquetError>;
 
 struct Writer {
     file: SerializedFileWriter<Output>,
@@ -34,7 +34,7 @@ struct Writer {
     threads: usize,
     /// The next row group's batches, rows and bytes.
     open: (Vec<RecordBatch>, usize, usize),
-    encoding: VecDeque<JoinHandle<Encoded>>,
+    encoding: VecDeque<JoinHandle<EncodedGroup>>,
     started: usize,
 }
 
@@ -48,7 +48,7 @@ fn bytes_of(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum()
 }
 
-fn encode(schema: TypePtr, columns: Vec<ArrowColumnWriter>, batches: Vec<RecordBatch>) -> Encoded {
+fn encode(schema: TypePtr, columns: Vec<ArrowColumnWriter>, batches: Vec<RecordBatch>) -> EncodedGroup {
     let mut plain = SerializedFileWriter::new(Vec::new(), schema, Default::default())?;
     let mut group = plain.next_row_group()?;
     let mut closes = Vec::new();
@@ -77,8 +77,8 @@ fn encode(schema: TypePtr, columns: Vec<ArrowColumnWriter>, batches: Vec<RecordB
 
 impl Writer {
     fn close_group(&mut self) -> Result<(), Failure> {
-        let (columns, (batches, ..)) =
-            (self.factory.create_column_writers(self.started)?, std::mem::take(&mut self.open));
+        let columns = self.factory.create_column_writers(self.started)?;
+        let (batches, ..) = std::mem::take(&mut self.open);
         self.started += 1;
         let schema = self.file.schema_descr().root_schema_ptr();
         if self.threads == 1 {
@@ -97,7 +97,7 @@ impl Writer {
         Ok(())
     }
 
-    fn append(&mut self, encoded: Encoded) -> Result<(), Failure> {
+    fn append(&mut self, encoded: EncodedGroup) -> Result<(), Failure> {
         let mut group = self.file.next_row_group()?;
         encoded?.into_iter().try_for_each(|(pages, close)| group.append_column(&pages, close))?;
         Ok(group.close().map(drop)?)
@@ -107,7 +107,8 @@ impl Writer {
 impl BatchFile for Writer {
     fn push(&mut self, batch: RecordBatch) -> Result<(), Failure> {
         let (batches, rows, bytes) = &mut self.open;
-        (*rows, *bytes) = (*rows + batch.num_rows(), *bytes + bytes_of(&batch));
+        *rows = *rows + batch.num_rows();
+        *bytes = *bytes + bytes_of(&batch);
         batches.push(batch);
         if *rows >= GROUP_ROWS || *bytes >= GROUP_BYTES { self.close_group() } else { Ok(()) }
     }

@@ -3,6 +3,8 @@
 //! It also rewrites what only the language knows: `e.x`, `outer!`, `emit!`, and a body's own
 //! `break` and `continue`. Names that are no columns are left for rustc.
 
+use std::collections::HashMap;
+
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{
@@ -12,12 +14,10 @@ use syn::{
     visit_mut::{self, VisitMut},
 };
 
-use super::{
-    Checker,
-    schema::{Lookup, Schema},
-};
+use super::{Lookup, Schema};
 use crate::{
-    plan::{Scope, Var},
+    diagnostic::Diagnostics,
+    plan::{Plan, Scope, Var},
     syntax::{self, Entry, MISSING},
     tokens::{
         Arguments, as_ident, as_qualified, bindings, captures, is_assigning, is_lower_case, macro_name, name_of,
@@ -28,8 +28,11 @@ use crate::{
 /// With more columns than this, only the likeliest are offered to rustc for its suggestions.
 const MOST_OFFERED: usize = 50;
 
-pub struct Resolver<'a, 'c> {
-    checker: &'a mut Checker<'c>,
+pub struct Resolver<'a> {
+    plan: &'a mut Plan,
+    diagnostics: &'a mut Diagnostics,
+    /// For a stand-in column, the code that it stands for.
+    labels: &'a HashMap<String, String>,
     schema: &'a Schema,
     locals: Vec<String>,
     reads: Vec<(Ident, Var)>,
@@ -55,17 +58,24 @@ pub fn poison() -> Expr {
     parse_quote!(__flow_poison)
 }
 
-impl<'a, 'c> Resolver<'a, 'c> {
-    pub fn new(checker: &'a mut Checker<'c>, schema: &'a Schema, locals: Vec<String>) -> Self {
-        let (reads, names, free, called) = Default::default();
+impl<'a> Resolver<'a> {
+    pub fn new(
+        plan: &'a mut Plan,
+        diagnostics: &'a mut Diagnostics,
+        labels: &'a HashMap<String, String>,
+        schema: &'a Schema,
+        locals: Vec<String>,
+    ) -> Self {
         Self {
-            checker,
+            plan,
+            diagnostics,
+            labels,
             schema,
             locals,
-            reads,
-            names,
-            free,
-            called,
+            reads: Vec::new(),
+            names: Vec::new(),
+            free: Vec::new(),
+            called: Vec::new(),
             closures: 0,
             loops: 0,
             emits: None,
@@ -87,19 +97,19 @@ impl<'a, 'c> Resolver<'a, 'c> {
             others.sort_by_cached_key(|name| self.free.iter().map(|free| strsim::levenshtein(free, name)).min());
             others.truncate(MOST_OFFERED);
         }
-        let others = others.into_iter().map(|name| Ident::new_raw(name, self.checker.plan.anchor)).collect();
+        let others = others.into_iter().map(|name| Ident::new_raw(name, self.plan.anchor)).collect();
         (Scope { reads: self.reads, others, hoisted: Vec::new() }, self.names)
     }
 
     fn refuse(&mut self, at: impl ToTokens, message: impl std::fmt::Display) -> Expr {
-        self.checker.diagnostics.add(at, message);
+        self.diagnostics.add(at, message);
         poison()
     }
 
     fn read(&mut self, local: Ident, var: Var, label: String) {
-        self.checker.mention(var);
+        self.plan.mention(var);
         if !self.reads.iter().any(|(_, own)| *own == var) {
-            self.names.push(self.checker.labels.get(&label).cloned().unwrap_or(label));
+            self.names.push(self.labels.get(&label).cloned().unwrap_or(label));
         }
         self.reads.push((local, var));
     }
@@ -119,17 +129,17 @@ impl<'a, 'c> Resolver<'a, 'c> {
                     String::new()
                 };
                 self.refuse(ident, message + &hint);
-                self.checker.poison()
+                self.plan.poison()
             }
             _ if is_certain && self.schema.has_alias(&name) => {
                 self.refuse(
                     ident,
                     format_args!("`{name}` is a joined row, not a value; name one of its columns, as in `{name}.x`"),
                 );
-                self.checker.poison()
+                self.plan.poison()
             }
             _ if !is_lower_case(&name) => return,
-            _ if is_certain && self.schema.is_open => self.checker.poison(),
+            _ if is_certain && self.schema.is_open => self.plan.poison(),
             _ => return self.free.push(name),
         };
         self.read(ident.clone(), var, name);
@@ -137,12 +147,14 @@ impl<'a, 'c> Resolver<'a, 'c> {
 
     /// The local that stands for `alias.name`, if that is a column or a mistake about one.
     fn qualified(&mut self, alias: &Ident, name: &Ident) -> Option<Ident> {
-        let (own, field) = (name_of(alias), name_of(name));
+        let own = name_of(alias);
+        let field = name_of(name);
         let is_alias = self.schema.has_alias(&own);
         if self.locals.contains(&own) || !is_alias && matches!(self.schema.find(None, &own), Lookup::Found(_)) {
             return None;
         }
-        let (label, at) = (format!("{own}.{field}"), quote!(#alias.#name));
+        let label = format!("{own}.{field}");
+        let at = quote!(#alias.#name);
         let found = match self.schema.find(Some(&own), &field) {
             Lookup::Found(at) => Ok(self.schema.columns[at].var),
             Lookup::Refused(message) => Err(Some(message)),
@@ -153,7 +165,7 @@ impl<'a, 'c> Resolver<'a, 'c> {
         };
         let var = found.unwrap_or_else(|message| {
             message.map(|message| self.refuse(at, message));
-            self.checker.poison()
+            self.plan.poison()
         });
         let local = Ident::new(&format!("__flow_{own}_{var}"), alias.span().located_at(name.span()));
         self.read(local.clone(), var, label);
@@ -164,8 +176,8 @@ impl<'a, 'c> Resolver<'a, 'c> {
         let Ok(name) = syn::parse2::<Ident>(name.clone()) else {
             return self.refuse(name, "`outer!` takes the name of a variable");
         };
-        let local = Ident::new(&format!("__flow_outer_{}", self.checker.plan.outers.len()), name.span());
-        self.checker.plan.outers.push((name, local.clone()));
+        let local = Ident::new(&format!("__flow_outer_{}", self.plan.outers.len()), name.span());
+        self.plan.outers.push((name, local.clone()));
         parse_quote!((*#local))
     }
 
@@ -179,7 +191,7 @@ impl<'a, 'c> Resolver<'a, 'c> {
             }
             Ok(entries) => entries,
             Err(error) => {
-                self.checker.diagnostics.push(error);
+                self.diagnostics.push(error);
                 Vec::new()
             }
         };
@@ -193,7 +205,8 @@ impl<'a, 'c> Resolver<'a, 'c> {
     fn macro_call(&mut self, mac: &mut Macro) -> Option<Expr> {
         let name = macro_name(mac);
         let test = |input: ParseStream<'_>| {
-            let (value, _): (Expr, Token![,]) = (input.parse()?, input.parse()?);
+            let value: Expr = input.parse()?;
+            let _: Token![,] = input.parse()?;
             let pattern = Pat::parse_multi_with_leading_vert(input)?;
             let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
             input.parse::<Option<Token![,]>>().map(|_| (value, pattern, guard))
@@ -244,7 +257,9 @@ impl<'a, 'c> Resolver<'a, 'c> {
 
     /// In a macro of unknown syntax, whatever looks like a column is one.
     fn raw_tokens(&mut self, tokens: TokenStream) -> TokenStream {
-        let (tokens, mut out, mut at): (Vec<_>, _, _) = (tokens.into_iter().collect(), TokenStream::new(), 0);
+        let tokens: Vec<_> = tokens.into_iter().collect();
+        let mut out = TokenStream::new();
+        let mut at = 0;
         while at < tokens.len() {
             let (taken, replacement) = match &tokens[at..] {
                 [TokenTree::Ident(word), TokenTree::Punct(bang), TokenTree::Group(name), ..]
@@ -384,7 +399,7 @@ impl<'a, 'c> Resolver<'a, 'c> {
     }
 }
 
-impl VisitMut for Resolver<'_, '_> {
+impl VisitMut for Resolver<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         if let Some(replacement) = self.replacement(expr) {
             *expr = replacement;

@@ -3,11 +3,9 @@
 use proc_macro2::Ident;
 use syn::{Expr, Pat, Type};
 
-use super::{
-    Checker, Flow,
-    schema::{Column, Lookup, Schema},
-};
+use super::{Flow, Lowering};
 use crate::{
+    check::names::{Column, Lookup, Schema},
     plan::{Action, Compute, Form, Keyed, Order, Origin, Use, Var},
     syntax::{self, Entry, Explode, OrderItem},
     tokens::{as_ident, as_qualified, bindings, conjuncts, ends_of, is_lower_case, name_of, unwrapped},
@@ -17,7 +15,7 @@ pub fn origin_of(ty: Option<&Type>) -> Origin {
     ty.map_or(Origin::Inferred, |ty| Origin::Declared(Box::new(ty.clone())))
 }
 
-impl Checker<'_> {
+impl Lowering<'_> {
     /// The place of the column that `x` or `e.x` names. Anything else is reported.
     fn place_of(&mut self, schema: &Schema, expr: &Expr) -> Option<usize> {
         let (alias, name) = match (as_ident(expr), as_qualified(expr)) {
@@ -55,14 +53,14 @@ impl Checker<'_> {
         {
             return *var;
         }
-        let var = self.var(origin_of(ty));
+        let var = self.plan.var(origin_of(ty));
         self.plan.vars[var].span = ends_of(expr).0;
         self.compute(flow, Compute::new(var, code, Form::Value, guard))
     }
 
     pub(super) fn compute(&mut self, flow: &mut Flow, compute: Compute) -> Var {
         let var = compute.var;
-        self.mention(var);
+        self.plan.mention(var);
         flow.act(Action::Compute(compute));
         var
     }
@@ -73,12 +71,12 @@ impl Checker<'_> {
             Some(_) => self.column(schema, expr),
             None => self.value(flow, schema, expr, None, guard),
         };
-        self.mention(var);
+        self.plan.mention(var);
         Use { var, span: as_qualified(expr).map_or_else(|| ends_of(expr).0, |(_, name)| name.span()) }
     }
 
     fn column(&mut self, schema: &Schema, expr: &Expr) -> Var {
-        self.place_of(schema, expr).map_or_else(|| self.poison(), |at| schema.columns[at].var)
+        self.place_of(schema, expr).map_or_else(|| self.plan.poison(), |at| schema.columns[at].var)
     }
 
     fn entry(&mut self, flow: &mut Flow, schema: &Schema, entry: &Entry) -> Var {
@@ -111,9 +109,9 @@ impl Checker<'_> {
 
     fn destructure(&mut self, flow: &mut Flow, each: bool, pattern: Pat, ty: Option<&Type>, expr: &Expr) {
         let code = self.code(&flow.schema, expr);
-        let bound: Vec<_> = bindings(&pattern).into_iter().map(|name| (name, self.var(origin_of(ty)))).collect();
+        let bound: Vec<_> = bindings(&pattern).into_iter().map(|name| (name, self.plan.var(origin_of(ty)))).collect();
         for (name, var) in &bound {
-            self.mention(*var);
+            self.plan.mention(*var);
             flow.schema.define(name_of(name), *var);
         }
         flow.act(Action::Match { each, pattern: Box::new(pattern), code, bound });
@@ -153,7 +151,8 @@ impl Checker<'_> {
 
     /// All at once, so that two columns can swap names.
     pub(super) fn rename(&mut self, flow: &mut Flow, entries: &[Entry]) {
-        let (incoming, line) = (flow.schema.clone(), self.stage.span().unwrap().line());
+        let incoming = flow.schema.clone();
+        let line = self.stage.span().unwrap().line();
         let mut renamed = Vec::<(usize, &Ident)>::new();
         for entry in entries {
             let name = name_of(&entry.name);
@@ -170,7 +169,7 @@ impl Checker<'_> {
                 flow.schema.columns[at] = Column::new(name, incoming.columns[at].var);
                 renamed.push((at, &entry.name));
             } else {
-                flow.schema.define(name, self.poison());
+                flow.schema.define(name, self.plan.poison());
             }
         }
         for (at, name) in renamed {
@@ -191,10 +190,12 @@ impl Checker<'_> {
     /// Gives the keys, and the columns that the rest of the stage sees: those and the incoming ones.
     pub(super) fn keys(&mut self, flow: &mut Flow, entries: &[Entry]) -> (Vec<Use>, Schema) {
         self.check_unique(entries.iter().map(|entry| &entry.name));
-        let (incoming, mut visible, mut keys) = (flow.schema.clone(), flow.schema.clone(), Vec::new());
+        let incoming = flow.schema.clone();
+        let mut visible = flow.schema.clone();
+        let mut keys = Vec::new();
         for entry in entries {
             let var = self.entry(flow, &incoming, entry);
-            self.mention(var);
+            self.plan.mention(var);
             if !entry.is_bare {
                 visible.define(name_of(&entry.name), var);
             }
@@ -210,7 +211,7 @@ impl Checker<'_> {
             .filter(|column| !column.is_merged)
             .map(|column| Use { var: column.var, span: self.stage.span() })
             .collect();
-        keys.iter().for_each(|key| self.mention(key.var));
+        keys.iter().for_each(|key| self.plan.mention(key.var));
         keys
     }
 

@@ -2,8 +2,9 @@
 
 use proc_macro2::Ident;
 
-use super::{Checker, Flow, schema::Schema};
+use super::{Flow, Lowering};
 use crate::{
+    check::names::{Column, Schema},
     diagnostic::listed,
     plan::{Chain, Head, Op, Origin, Recurse, TypeCheck, Var},
     syntax::{Keyed, Stage},
@@ -11,7 +12,7 @@ use crate::{
 
 type Columns = [(String, Var)];
 
-impl Checker<'_> {
+impl Lowering<'_> {
     /// For each of `own`, the variable of the other side's column of that name. `sides` names them.
     fn paired(
         &mut self,
@@ -45,11 +46,13 @@ impl Checker<'_> {
         let Some((number, other)) = self.find_let(name) else { return Op::Renumber(Vec::new()) };
         let is_open = flow.schema.is_open || other.schema.is_open;
         let paired = self.paired(&own, &other.columns, is_open, ["here", &format!("in `{name}`")], name);
-        let (mut columns, mut own_pairs, mut other_pairs) = (Vec::new(), Vec::new(), Vec::new());
+        let mut columns = Vec::new();
+        let mut own_pairs = Vec::new();
+        let mut other_pairs = Vec::new();
         for ((column, own), other) in own.into_iter().zip(paired) {
             let other = other.unwrap_or(own);
             let message = format!("column `{column}` is `{{Self}}` here, but `{{Other}}` in `{name}`");
-            self.require(TypeCheck {
+            self.plan.require(TypeCheck {
                 own,
                 other,
                 must_fit: false,
@@ -57,7 +60,7 @@ impl Checker<'_> {
                 label: format!("`{column}` differs"),
                 span: name.span(),
             });
-            let var = self.var(Origin::Widened(own, other));
+            let var = self.plan.var(Origin::Widened(own, other));
             own_pairs.push((own, var));
             other_pairs.push((other, var));
             columns.push((column, var));
@@ -68,22 +71,24 @@ impl Checker<'_> {
     }
 
     pub(super) fn recurse(&mut self, flow: &mut Flow, keyed: Option<Keyed>, stages: Vec<Stage>) -> Op {
-        let (word, start) = (self.stage.clone(), self.flattened(&flow.schema));
-        let inputs: Vec<_> = start.iter().map(|(name, var)| (name.clone(), self.var(Origin::Like(*var)))).collect();
+        let word = self.stage.clone();
+        let start = self.flattened(&flow.schema);
+        let inputs: Vec<_> =
+            start.iter().map(|(name, var)| (name.clone(), self.plan.var(Origin::Like(*var)))).collect();
         flow.push(Op::Renumber(start.iter().zip(&inputs).map(|((_, from), (_, to))| (*from, *to)).collect()));
 
-        let (mut body, outside) =
-            (Flow { schema: flow.schema.with_vars(inputs.clone()), ..Flow::default() }, self.lets.len());
+        let mut body = Flow { schema: flow.schema.with_vars(inputs.clone()), ..Flow::default() };
+        let outside = self.lets.clone();
         self.recursions += 1;
         stages.into_iter().for_each(|stage| self.stage(&mut body, stage));
         self.recursions -= 1;
-        self.lets.truncate(outside);
+        self.lets = outside;
         self.stage = word.clone();
         let ends = self.round_columns(&body.schema, &inputs);
         let is_open = body.schema.is_open || flow.schema.is_open;
         let ends = self.paired(&inputs, &ends, is_open, ["in the starting rows", "after the body"], &word);
         let ends: Vec<_> = ends.into_iter().zip(&inputs).map(|(end, (_, input))| end.unwrap_or(*input)).collect();
-        ends.iter().for_each(|&end| self.mention(end));
+        ends.iter().for_each(|&end| self.plan.mention(end));
 
         let mut results = Vec::new();
         for (((name, first), (_, input)), &end) in start.iter().zip(&inputs).zip(&ends) {
@@ -94,8 +99,8 @@ impl Checker<'_> {
             let message =
                 format!("column `{name}` starts as `{{Other}}`, but the body of the `recurse` gives `{{Self}}`");
             let label = format!("give `{name}` one type, as with `{name}: Type = …` in the starting rows");
-            self.require(TypeCheck { own: end, other: *input, must_fit, message, label, span: word.span() });
-            results.push((name.clone(), self.retyped(*input, Origin::Widened(*input, end))));
+            self.plan.require(TypeCheck { own: end, other: *input, must_fit, message, label, span: word.span() });
+            results.push((name.clone(), self.plan.retyped(*input, Origin::Widened(*input, end))));
         }
         body.label = None;
         body.push(Op::Renumber(ends.into_iter().zip(inputs.iter().map(|(_, input)| *input)).collect()));
@@ -116,8 +121,7 @@ impl Checker<'_> {
 
     /// Joined columns that are left over would only add a clash to the mistake of leaving them.
     fn round_columns(&mut self, schema: &Schema, inputs: &Columns) -> Vec<(String, Var)> {
-        let is_extra =
-            |column: &super::schema::Column| !column.is_merged && inputs.iter().all(|(name, _)| *name != column.name);
+        let is_extra = |column: &Column| !column.is_merged && inputs.iter().all(|(name, _)| *name != column.name);
         if !schema.columns.iter().any(is_extra) {
             return self.flattened(schema);
         }

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 /// How much of a file settles its header and the spelling of its values.
 const SAMPLE_BYTES: usize = 1 << 20;
 
-pub struct Window {
+pub struct Lookahead {
     pub(super) buffer: Vec<u8>,
     start: usize,
     /// `None` at the end of the text.
@@ -21,7 +21,7 @@ pub struct Sample<'a> {
     pub is_whole: bool,
 }
 
-impl Window {
+impl Lookahead {
     /// `buffer` has been read already.
     pub fn new(buffer: Vec<u8>, more: Box<dyn Read + Send>) -> Self {
         Self { buffer, start: 0, more: Some(more), counted: (0, 0) }

@@ -2,9 +2,12 @@
 
 use std::{collections::HashMap, rc::Rc};
 
+use proc_macro2::Ident;
+
 use crate::{
-    diagnostic::{listed, suggestion},
+    diagnostic::{Diagnostics, listed, suggestion},
     plan::Var,
+    tokens::name_of,
 };
 
 #[derive(Clone)]
@@ -91,6 +94,27 @@ impl Schema {
         )
     }
 
+    /// The columns under their bare names, as they leave a pipeline, a `let` or a round.
+    pub fn flattened(&self, stage: &Ident, diagnostics: &mut Diagnostics) -> Vec<(String, Var)> {
+        let mut columns = Vec::new();
+        let mut seen = HashMap::new();
+        for column in self.columns.iter().filter(|column| !column.is_merged) {
+            match seen.insert(&column.name, column.label()) {
+                None => columns.push((column.name.clone(), column.var)),
+                Some(_) if self.is_open => {}
+                Some(other) => {
+                    let own = column.label();
+                    let message = format_args!(
+                        "after this stage, `{other}` and `{own}` would both be called `{}`\nadd `drop {{ {own} }}` or `rename {{ new_name = {own} }}`",
+                        column.name
+                    );
+                    diagnostics.add(stage, message);
+                }
+            }
+        }
+        columns
+    }
+
     /// Replaces the column that the bare name means, in its place, or adds one at the end.
     pub fn define(&mut self, name: String, var: Var) {
         match self.find(None, &name) {
@@ -114,5 +138,12 @@ impl Schema {
     /// The same memory of removed columns, with other present ones.
     pub fn with_vars(&self, columns: impl IntoIterator<Item = (String, Var)>) -> Self {
         Self { removed: self.removed.clone(), is_open: self.is_open, ..Self::of(columns) }
+    }
+}
+
+pub fn check_unique<'n>(names: impl Iterator<Item = &'n Ident>, diagnostics: &mut Diagnostics) {
+    let mut seen = std::collections::HashSet::new();
+    for name in names.filter(|name| !seen.insert(name_of(name))) {
+        diagnostics.add(name, format_args!("there are two columns called `{}`; give one another name", name_of(name)));
     }
 }

@@ -2,20 +2,16 @@
 
 use syn::{Block, visit_mut::VisitMut};
 
-use super::{
-    Checker, Flow,
-    resolve::{Emit, Resolver},
-    rows::origin_of,
-    schema::{Lookup, Schema},
-};
+use super::{Flow, Lowering, rows::origin_of};
 use crate::{
+    check::names::{Emit, Lookup, Schema},
     diagnostic::listed,
     plan::{Body, Compute, Form, Op, Origin, Scan, State, Var},
     syntax::{Entry, Keyed},
     tokens::name_of,
 };
 
-impl Checker<'_> {
+impl Lowering<'_> {
     pub(super) fn scan(&mut self, flow: &mut Flow, head: &Keyed, states: Vec<Entry>, block: Block) -> Op {
         let is_fold = self.stage == "fold";
         let (keyed, visible) = self.keyed(flow, head);
@@ -30,14 +26,16 @@ impl Checker<'_> {
             }
             let init = self.code_among(&visible, &expr, locals.clone());
             locals.push(name_of(&name));
-            State { var: self.var(origin_of(ty.as_ref())), name, ty, init }
+            State { var: self.plan.var(origin_of(ty.as_ref())), name, ty, init }
         };
         let states: Vec<_> = states.into_iter().map(state).collect();
 
-        let (mut statements, mut resolver) = (block.stmts.clone(), Resolver::new(self, &visible, locals));
+        let mut statements = block.stmts.clone();
+        let mut resolver = self.resolver(&visible, locals);
         resolver.emits = Some(Vec::new());
         statements.iter_mut().for_each(|statement| resolver.visit_stmt_mut(statement));
-        let (emits, can_break) = (resolver.emits.take().unwrap_or_default(), resolver.can_break);
+        let emits = resolver.emits.take().unwrap_or_default();
+        let can_break = resolver.can_break;
         let (scope, names) = resolver.finish();
         let sites: Vec<_> = block.stmts.iter().map(|statement| self.site(statement, names.clone())).collect();
         if let Some(emit) = emits.first().filter(|_| is_fold) {
@@ -47,7 +45,7 @@ impl Checker<'_> {
 
         let finals = states.iter().map(|state| (name_of(&state.name), state.var));
         let shown_keys = is_fold
-            .then(|| keyed.keys.iter().map(|key| (key.var, self.var(Origin::Like(key.var)))).collect::<Vec<_>>());
+            .then(|| keyed.keys.iter().map(|key| (key.var, self.plan.var(Origin::Like(key.var)))).collect::<Vec<_>>());
         if !emits.is_empty() {
             flow.schema = flow.schema.replaced(columns.clone(), &self.removal());
             flow.schema.is_open =
@@ -79,8 +77,8 @@ impl Checker<'_> {
                     .flat_map(|emit| &emit.entries)
                     .filter(|entry| name_of(&entry.name) == name)
                     .find_map(|entry| entry.ty.as_ref());
-                let var = self.var(origin_of(declared));
-                self.mention(var);
+                let var = self.plan.var(origin_of(declared));
+                self.plan.mention(var);
                 columns.push((name, var));
             }
         }

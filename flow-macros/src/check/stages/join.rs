@@ -2,11 +2,9 @@
 
 use syn::{BinOp, Expr};
 
-use super::{
-    Checker, Flow,
-    schema::{Column, Schema},
-};
+use super::{Flow, Lowering};
 use crate::{
+    check::names::{Column, Schema},
     plan::{Chain, Join, Op, Origin, Test, TypeCheck, Use, Var},
     syntax::{self, JoinKind},
     tokens::{conjuncts, ends_of, name_of, source_of, unwrapped},
@@ -19,7 +17,8 @@ fn item_by_item(part: &Expr) -> Vec<Expr> {
         && left.elems.len() == right.elems.len()
     {
         let equality = |(left, right): (&Expr, &Expr)| {
-            let (left, right) = (Box::new(left.clone()), Box::new(right.clone()));
+            let left = Box::new(left.clone());
+            let right = Box::new(right.clone());
             item_by_item(&Expr::Binary(syn::ExprBinary { attrs: Vec::new(), left, op: whole.op, right }))
         };
         return left.elems.iter().zip(&right.elems).flat_map(equality).collect();
@@ -27,9 +26,11 @@ fn item_by_item(part: &Expr) -> Vec<Expr> {
     vec![part.clone()]
 }
 
-impl Checker<'_> {
+impl Lowering<'_> {
     pub(super) fn join(&mut self, flow: &mut Flow, join: syntax::Join) -> Op {
-        let (alias, kind, first_right) = (name_of(&join.alias), join.kind, self.plan.vars.len());
+        let alias = name_of(&join.alias);
+        let kind = join.kind;
+        let first_right = self.plan.vars.len();
         let (head, right_schema) = self.read_let(&join.right);
         let own_vars = first_right..self.plan.vars.len();
         let mut both = flow.schema.clone();
@@ -47,7 +48,8 @@ impl Checker<'_> {
             |column: &Column| Column { alias: Some(alias.clone()), is_merged: is_shadowed(column), ..column.clone() };
         both.columns.extend(right_schema.columns.iter().map(joined));
 
-        let (mut pairs, mut residual) = (Vec::new(), Vec::new());
+        let mut pairs = Vec::new();
+        let mut residual = Vec::new();
         let parts: Vec<_> = join.condition.iter().flat_map(conjuncts).flat_map(item_by_item).collect();
         for part in &parts {
             match self.as_key(&both, part, &own_vars) {
@@ -64,7 +66,7 @@ impl Checker<'_> {
             let [left, right] = sides.map(|side| source_of(side).replace('{', "{{").replace('}', "}}"));
             let message = format!("cannot join on `{left}`, which is `{{Self}}`, and `{right}`, which is `{{Other}}`");
             let label = "the two sides of a key need the same type".to_owned();
-            self.require(TypeCheck {
+            self.plan.require(TypeCheck {
                 own: own.var,
                 other: other.var,
                 must_fit: false,
@@ -134,7 +136,7 @@ impl Checker<'_> {
         for column in right {
             column.is_merged = partners.contains(&Some(column.var));
             if matches!(kind, JoinKind::Left | JoinKind::Full) {
-                column.var = self.retyped(column.var, Origin::Nullable(column.var));
+                column.var = self.plan.retyped(column.var, Origin::Nullable(column.var));
             }
         }
         let mut merged = Vec::new();
@@ -143,10 +145,12 @@ impl Checker<'_> {
         {
             let own = column.var;
             column.var = match partner {
-                Some(other) => {
-                    self.var(if kind == JoinKind::Right { Origin::Like(other) } else { Origin::Widened(own, other) })
-                }
-                None => self.retyped(own, Origin::Nullable(own)),
+                Some(other) => self.plan.var(if kind == JoinKind::Right {
+                    Origin::Like(other)
+                } else {
+                    Origin::Widened(own, other)
+                }),
+                None => self.plan.retyped(own, Origin::Nullable(own)),
             };
             merged.extend(partner.map(|other| [own, other, column.var]));
         }

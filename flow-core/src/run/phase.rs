@@ -1,4 +1,4 @@
-//! Runs the tasks of a stage, and gives their outputs in task order.
+//! Runs the tasks of a phase, and gives their outputs in task order.
 
 use std::{
     ops::Range,
@@ -13,12 +13,12 @@ use crate::{
 
 pub type Work<'a> = &'a (dyn Fn(&Task<'_>, &mut Out<'_>) -> Result<()> + Sync);
 
-pub struct Stage<'a> {
+pub struct Phase<'a> {
     pub tasks: Range<usize>,
     pub needs: &'a [Need],
     /// Whether all tasks add to the same parts, as in an exchange, or each has parts of its own.
     pub shares_parts: bool,
-    /// Once its tasks have put out this many rows, a local stage starts no more.
+    /// Once its tasks have put out this many rows, a local phase starts no more.
     pub pause_rows: usize,
     /// Too little work to wake other threads for.
     pub is_small: bool,
@@ -26,7 +26,7 @@ pub struct Stage<'a> {
     pub reads_source: bool,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Phase<'a> {
     pub fn new(tasks: Range<usize>, needs: &'a [Need]) -> Self {
         Self { tasks, needs, shares_parts: false, pause_rows: usize::MAX, is_small: false, reads_source: true }
     }
@@ -76,17 +76,17 @@ impl Outcome {
     pub fn absorb(&mut self, run: &Run) -> Part {
         let mut notes = Notes::default();
         self.done.iter_mut().for_each(|done| notes.append(std::mem::take(&mut done.notes)));
-        let own = notes.take(Topic::Stage);
+        let own = notes.take(Topic::Phase);
         run.absorb(notes);
         own
     }
 
-    /// Like `absorb`, for a stage that has to succeed.
+    /// Like `absorb`, for a phase that has to succeed.
     pub fn accept(&mut self, run: &Run) -> Result<Part> {
         self.failure.take().map_or_else(|| Ok(self.absorb(run)), |error| Err(error.without_position()))
     }
 
-    /// The parts of a stage that shares them, up to the last one that has rows.
+    /// The parts of a phase that shares them, up to the last one that has rows.
     pub fn into_shared_parts(self) -> Vec<Part> {
         parts_of(self.done.into_iter().flat_map(|done| done.blocks))
     }
@@ -107,21 +107,21 @@ pub fn parts_of(blocks: impl IntoIterator<Item = (usize, Block)>) -> Vec<Part> {
 }
 
 impl Run {
-    /// A task's failure is in the outcome. An `Err` means that the stage could not be run.
-    pub fn stage(&self, stage: &Stage<'_>, work: Work<'_>) -> Result<Outcome> {
-        if let (Some(cluster), false) = (&self.cluster, stage.tasks.is_empty()) {
-            return cluster.stage(self, stage, work);
+    /// A task's failure is in the outcome. An `Err` means that the phase could not be run.
+    pub fn phase(&self, phase: &Phase<'_>, work: Work<'_>) -> Result<Outcome> {
+        if let (Some(cluster), false) = (&self.cluster, phase.tasks.is_empty()) {
+            return cluster.phase(self, phase, work);
         }
-        let queue = Queue::new(stage.tasks.clone());
+        let queue = Queue::new(phase.tasks.clone());
         let rows = AtomicUsize::new(0);
-        self.progress.begin(&stage.tasks);
-        let results = self.pool.map(if stage.is_small { 1 } else { stage.tasks.len() }, &queue, |index| {
+        self.progress.begin(&phase.tasks);
+        let results = self.pool.map(if phase.is_small { 1 } else { phase.tasks.len() }, &queue, |index| {
             let (done, failure) = self.attempt(Task::new(self, index, &queue), work);
             // A failure with a position stops nothing, as another partition may fail at an earlier one.
             if failure.as_ref().is_some_and(|error| error.position().is_none()) {
                 queue.drop_from(index + 1);
             }
-            if rows.fetch_add(done.rows(), Relaxed) + done.rows() >= stage.pause_rows {
+            if rows.fetch_add(done.rows(), Relaxed) + done.rows() >= phase.pause_rows {
                 queue.pause();
             }
             self.progress.advance();

@@ -21,7 +21,7 @@ pub struct Grouping<'a> {
     pub carried: &'a [ColumnId],
 }
 
-pub struct Table<'a> {
+pub struct GroupTable<'a> {
     grouping: &'a Grouping<'a>,
     groups: Groups<'a>,
     states: Vec<States<'a>>,
@@ -32,7 +32,7 @@ pub struct Table<'a> {
     budget: Budget,
 }
 
-impl<'a> Table<'a> {
+impl<'a> GroupTable<'a> {
     pub fn new(run: &Run, grouping: &'a Grouping<'a>) -> Self {
         let states = grouping.aggregates.iter().map(Aggregate::start).collect();
         Self {

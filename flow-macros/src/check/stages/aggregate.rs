@@ -4,8 +4,9 @@
 use proc_macro2::Ident;
 use syn::{Expr, Path, visit_mut::VisitMut};
 
-use super::{Checker, Flow, calls::Extractor, schema::Schema};
+use super::{Flow, Lowering, calls::Extractor};
 use crate::{
+    check::names::Schema,
     plan::{Compute, Form, Op, Origin, Output, Var, Window},
     syntax::{AggregateEntry, Entry, Keyed},
     tokens::{as_ident, as_qualified, name_of},
@@ -33,7 +34,7 @@ fn implied_name(expr: &Expr) -> Option<Ident> {
     }
 }
 
-impl Checker<'_> {
+impl Lowering<'_> {
     /// Adds the entries' calls to `found`, and what those need to `flow`.
     fn extract(
         &mut self,
@@ -43,7 +44,8 @@ impl Checker<'_> {
         found: &mut Window,
     ) -> Vec<Extracted> {
         let extract = |mut entry: AggregateEntry| {
-            let (written, name) = (entry.expr.clone(), entry.name.clone().or_else(|| implied_name(&entry.expr)));
+            let written = entry.expr.clone();
+            let name = entry.name.clone().or_else(|| implied_name(&entry.expr));
             if name.is_none() {
                 let cure = if as_ident(&written).is_some() {
                     "make it a key, or use an aggregate such as `first(…)`"
@@ -54,13 +56,14 @@ impl Checker<'_> {
                     .add(&written, format_args!("only `count()` and `f(column)` can go without a name; {cure}"));
             }
             let mask = entry.condition.as_ref().map(|condition| {
-                let (code, var) = (self.code(incoming, condition), self.var(Origin::Inferred));
+                let code = self.code(incoming, condition);
+                let var = self.plan.var(Origin::Inferred);
                 self.compute(flow, Compute::new(var, code, Form::Condition, None))
             });
             let order = self.order(flow, incoming, &entry.order, mask);
             let declared = entry.ty.clone().filter(|_| matches!(written, Expr::Call(_)));
             let mut extractor = Extractor {
-                checker: self,
+                lowering: self,
                 flow,
                 incoming,
                 found,
@@ -87,7 +90,8 @@ impl Checker<'_> {
         let mut columns = Vec::new();
         for Extracted { name, entry, written, stand_ins } in entries {
             let Some(name) = name else { continue };
-            let (own_count, site) = (visible.columns.len(), self.plan.sites.len());
+            let own_count = visible.columns.len();
+            let site = self.plan.sites.len();
             stand_ins.into_iter().for_each(|(name, var)| visible.define(name, var));
             let var = self.value(flow, &visible, &entry.expr, entry.ty.as_ref(), None);
             self.plan.sites[site].code = crate::tokens::source_of(&written);
@@ -119,7 +123,9 @@ impl Checker<'_> {
             let message = "`aggregate` gives a row even for no rows, so this recursion would never end; use `group by`, or aggregate after the `recurse`";
             self.diagnostics.add(&self.stage, message);
         }
-        let ((uses, _), incoming, mut found) = (self.keys(flow, keys), flow.schema.clone(), Window::default());
+        let (uses, _) = self.keys(flow, keys);
+        let incoming = flow.schema.clone();
+        let mut found = Window::default();
         let entries = self.extract(flow, &incoming, entries, &mut found);
         let is_new = |&(at, key): &(usize, &Entry)| keys[..at].iter().all(|earlier| earlier.name != key.name);
         self.check_unique(
@@ -145,7 +151,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn accumulate(&mut self, flow: &mut Flow, entries: Vec<AggregateEntry>, into: Option<Path>) -> Op {
-        let (incoming, mut found, mut finish) = (flow.schema.clone(), Window::default(), Flow::default());
+        let incoming = flow.schema.clone();
+        let mut found = Window::default();
+        let mut finish = Flow::default();
         let entries = self.extract(flow, &incoming, entries, &mut found);
         let mut all = self.plan.accumulated.take().unwrap_or(Output { into: None, columns: Vec::new() });
         let earlier: Vec<_> = all.columns.iter().map(|(name, _)| Ident::new_raw(name, self.plan.anchor)).collect();
@@ -158,7 +166,7 @@ impl Checker<'_> {
             all.into = Some(row);
         }
         for (name, var) in columns {
-            self.mention(var);
+            self.plan.mention(var);
             all.columns.retain(|(own, _)| *own != name);
             all.columns.push((name, var));
         }

@@ -14,7 +14,7 @@ use crate::{
         columns::{Wanted, bind, candidates},
         format::FileSpec,
         lines::split_lines,
-        text::{Sample, TextLayout, count_lines},
+        text::{Sample, TextShape, count_lines},
     },
     row::Field,
 };
@@ -23,7 +23,7 @@ use crate::{
 const HEADER_LINES: usize = 100;
 
 #[derive(Serialize, Deserialize)]
-pub struct Layout {
+pub struct CsvShape {
     separator: u8,
     width: usize,
     has_header: bool,
@@ -61,52 +61,53 @@ fn header_candidates<'a>(bytes: &'a [u8], separators: &'a [u8]) -> impl Iterator
     )
 }
 
-impl Layout {
+impl CsvShape {
     pub fn of(
         sample: Sample<'_>,
         spec: &FileSpec,
         separators: &[u8],
         fields: &[Field],
-        text: &mut TextLayout,
+        text: &mut TextShape,
     ) -> Result<Self> {
         let bytes = sample.bytes;
-        let (mut layout, skipped) = match spec.header {
+        let (mut shape, skipped) = match spec.header {
             true => Self::by_header(sample, separators, fields)?,
             false => (Self::by_position(bytes, separators, fields.len())?, 0),
         };
         text.skipped = (skipped, count_lines(&bytes[..skipped]));
-        let (bytes, mut tokens) = (&bytes[skipped..], Tokens::default());
-        tokens.read(bytes, layout.separator, false);
+        let bytes = &bytes[skipped..];
+        let mut tokens = Tokens::default();
+        tokens.read(bytes, shape.separator, false);
         // One column of numbers with commas in it has no separator to find.
         let has_commas = || tokens.records(bytes).any(|record| record.ends.len() > 1);
-        if layout.width == 1
+        if shape.width == 1
             && separators.len() > 1
             && fields.iter().all(|field| field.ty.kind.is_number())
             && has_commas()
         {
-            layout.separator = b';';
-            tokens.read(bytes, layout.separator, false);
+            shape.separator = b';';
+            tokens.read(bytes, shape.separator, false);
         }
 
         let is_spaced = |record: Record<'_>| {
             (1..record.ends.len()).all(|at| matches!(bytes[record.field(at).range()], [] | [b' ', ..]))
         };
-        layout.is_spaced =
-            layout.is_spaced && tokens.records(bytes).filter(|record| record.ends.len() == layout.width).all(is_spaced);
+        shape.is_spaced =
+            shape.is_spaced && tokens.records(bytes).filter(|record| record.ends.len() == shape.width).all(is_spaced);
 
         let mut evidence = Evidence::default();
         let text_of = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let is_whole =
-            |record: &Record<'_>| record.ends.len() == layout.width && record.span.end as usize <= text_of.len();
+            |record: &Record<'_>| record.ends.len() == shape.width && record.span.end as usize <= text_of.len();
         let telling: Vec<_> =
-            fields.iter().zip(&layout.places).filter(|(field, _)| Evidence::can_come_from(field)).collect();
+            fields.iter().zip(&shape.places).filter(|(field, _)| Evidence::can_come_from(field)).collect();
         for record in tokens.records(bytes).filter(is_whole) {
             telling
                 .iter()
                 .for_each(|&(field, &place)| evidence.note(field, record.field(place).of(text_of).trim_matches('"')));
         }
-        text.style = evidence.style(spec, layout.separator == b',');
-        Ok(layout)
+        text.style = evidence.style(spec, shape.separator == b',');
+        Ok(shape)
     }
 
     fn by_header(sample: Sample<'_>, separators: &[u8], fields: &[Field]) -> Result<(Self, usize)> {

@@ -1,8 +1,8 @@
-//! Writes a task's rows as sorted runs, and samples them for the merge.
+//! Writes a task's rows as *strands*, each of which is sorted, and samples them for the merge.
 
 use super::samples::Samples;
 use crate::{
-    batch::{BATCH_ROWS, Batch, ColumnId, PLACE, RUN, SHARE},
+    batch::{BATCH_ROWS, Batch, ColumnId, PLACE, SHARE, STRAND},
     error::Result,
     keys::{SortColumn, scramble, sorted_rows},
     run::{Out, Run},
@@ -12,22 +12,22 @@ use crate::{
 /// How many samples stand for the rows of one task of the merge.
 const SAMPLES_PER_RANGE: f64 = 32.0;
 
-/// The part of a task's output that is no run.
+/// The part of a task's output that is no strand.
 pub(super) const ASIDE: usize = 0;
 
-/// Orders the runs of a stage: by task, and within a task as written.
-pub(super) fn run_number(task: usize, part: usize) -> u64 {
+/// Orders the strands of a phase: by task, and within a task as written.
+pub(super) fn strand_number(task: usize, part: usize) -> u64 {
     (task as u64) << 32 | part as u64
 }
 
-pub struct Runs<'a, 'r> {
+pub struct Strands<'a, 'r> {
     run: &'a Run,
     order: &'a [SortColumn],
     out: &'a mut Out<'r>,
     task: usize,
-    /// The rows past this many in any one run are not wanted.
+    /// The rows past this many in any one strand are not wanted.
     pub limit: usize,
-    /// The open run, and its rows so far.
+    /// The open strand, and its rows so far.
     part: usize,
     written: usize,
     unsorted: Vec<Batch>,
@@ -38,7 +38,7 @@ pub struct Runs<'a, 'r> {
     until_sample: f64,
 }
 
-impl<'a, 'r> Runs<'a, 'r> {
+impl<'a, 'r> Strands<'a, 'r> {
     pub(super) fn new(run: &'a Run, order: &'a [SortColumn], out: &'a mut Out<'r>, task: usize) -> Self {
         Self {
             run,
@@ -75,7 +75,8 @@ impl<'a, 'r> Runs<'a, 'r> {
 
     fn sort_held(&mut self) -> Batch {
         let batch = Batch::concat(&std::mem::take(&mut self.unsorted));
-        (self.unsorted_rows, self.unsorted_bytes) = (0, 0);
+        self.unsorted_rows = 0;
+        self.unsorted_bytes = 0;
         let rows = sorted_rows(self.order, &batch);
         batch.select(&rows[..rows.len().min(self.limit)])
     }
@@ -85,7 +86,7 @@ impl<'a, 'r> Runs<'a, 'r> {
         (self.part == ASIDE + 1).then(|| std::mem::take(&mut self.unsorted))
     }
 
-    /// Appends rows that come, in order, after those of the open run.
+    /// Appends rows that come, in order, after those of the open strand.
     pub fn push_sorted(&mut self, batch: Batch) -> Result<()> {
         if batch.rows() > 0 {
             self.sample(&batch);
@@ -99,7 +100,7 @@ impl<'a, 'r> Runs<'a, 'r> {
         self.out.push(ASIDE, batch)
     }
 
-    /// Ends the open run.
+    /// Ends the open strand.
     pub fn close(&mut self) -> Result<()> {
         if !self.unsorted.is_empty() {
             let sorted = self.sort_held();
@@ -116,15 +117,16 @@ impl<'a, 'r> Runs<'a, 'r> {
     }
 
     fn sample(&mut self, batch: &Batch) {
-        let number = run_number(self.task, self.part);
+        let number = strand_number(self.task, self.part);
         if self.written == 0 {
-            // Runs of like data, all sampled from their first row, would give like samples.
+            // Strands of like data, all sampled from their first row, would give like samples.
             self.until_sample = (scramble(number, self.run.seed) >> 11) as f64 / (1u64 << 53) as f64;
         }
         let fit_share = (self.run.memory.share / 2) as f64 * batch.rows() as f64 / batch.bytes().max(1) as f64;
         let range_rows = self.run.config.task_rows * if self.run.is_local() { 1 } else { 8 };
         let stride = (fit_share.min(range_rows as f64) / SAMPLES_PER_RANGE).max(1.0);
-        let (mut at, mut rows) = (self.until_sample * stride, Vec::new());
+        let mut at = self.until_sample * stride;
+        let mut rows = Vec::new();
         while (at as usize) < batch.rows() {
             rows.push(at as u32);
             at += stride;
@@ -136,7 +138,7 @@ impl<'a, 'r> Runs<'a, 'r> {
             // Where rows are long, even a sample of every row has few for each range.
             let shares = column_of(vec![(stride / fit_share).max(1.0 / SAMPLES_PER_RANGE); rows.len()]);
             let sampled = batch.project(&ids).gather(&rows).with(PLACE, places).with(SHARE, shares);
-            self.samples.push(&sampled.with(RUN, column_of(vec![number; rows.len()])));
+            self.samples.push(&sampled.with(STRAND, column_of(vec![number; rows.len()])));
         }
     }
 }

@@ -6,8 +6,9 @@ use syn::{
     visit_mut::{self, VisitMut},
 };
 
-use super::{Checker, Flow, schema::Schema};
+use super::{Flow, Lowering};
 use crate::{
+    check::names::Schema,
     diagnostic::{listed, suggestion},
     plan::{Call, Code, Combine, Compute, Form, Function, Order, Origin, Parameter, Shift, Use, Var, Window},
     tokens::{
@@ -47,7 +48,7 @@ const OF_WINDOW: [&str; 6] = ["running", "row_number", "rank", "dense_rank", "la
 
 /// Replaces each call in one entry by a stand-in column.
 pub struct Extractor<'a, 'c> {
-    pub(super) checker: &'a mut Checker<'c>,
+    pub(super) lowering: &'a mut Lowering<'c>,
     pub(super) flow: &'a mut Flow,
     pub incoming: &'a Schema,
     pub found: &'a mut Window,
@@ -77,10 +78,10 @@ impl VisitMut for Extractor<'_, '_> {
             Some((name, call)) if OF_WINDOW.contains(&&*name_of(name)) => self.of_window(name, call),
             _ => self.aggregate(expr).map(|call| (call.var, self.found.whole.push(call)).0),
         };
-        let var = var.unwrap_or_else(|| self.checker.poison());
+        let var = var.unwrap_or_else(|| self.lowering.plan.poison());
         let name = format!("__flow_call_{var}");
-        self.checker.mention(var);
-        self.checker.labels.insert(name.clone(), source_of(expr));
+        self.lowering.plan.mention(var);
+        self.lowering.labels.insert(name.clone(), source_of(expr));
         *expr = path_expr(Ident::new(&name, ends_of(expr).0));
         self.stand_ins.push((name, var));
     }
@@ -92,16 +93,16 @@ impl VisitMut for Extractor<'_, '_> {
 
 impl Extractor<'_, '_> {
     fn refuse<T>(&mut self, at: impl quote::ToTokens, message: impl std::fmt::Display) -> Option<T> {
-        self.checker.diagnostics.add(at, message);
+        self.lowering.diagnostics.add(at, message);
         None
     }
 
     fn operand(&mut self, expr: &Expr) -> Use {
-        self.checker.operand(self.flow, self.incoming, expr, self.mask)
+        self.lowering.operand(self.flow, self.incoming, expr, self.mask)
     }
 
     fn constant(&mut self, expr: &Expr) -> Code {
-        self.checker.constant(self.incoming, expr, Vec::new())
+        self.lowering.constant(self.incoming, expr, Vec::new())
     }
 
     fn aggregate(&mut self, expr: &Expr) -> Option<Call> {
@@ -115,18 +116,20 @@ impl Extractor<'_, '_> {
             ),
             _ => return self.refuse(expr, "expected an aggregate, as in `running(sum(x))`"),
         };
-        if args.iter().any(|arg: &Use| matches!(self.checker.plan.vars[arg.var].origin, Origin::Poison)) {
+        if args.iter().any(|arg: &Use| matches!(self.lowering.plan.vars[arg.var].origin, Origin::Poison)) {
             return None;
         }
-        let (site, stage) = (self.checker.site(expr, names), &self.checker.stage);
+        let site = self.lowering.site(expr, names);
+        let stage = &self.lowering.stage;
         let can_be_empty = self.mask.is_some() || stage == "aggregate" || stage == "accumulate";
-        let var = self.checker.var(Origin::Inferred);
+        let var = self.lowering.plan.var(Origin::Inferred);
         Some(Call { var, function, args, mask: self.mask, order: self.order.clone(), can_be_empty, site })
     }
 
     /// `names` gets the columns whose values a failure can show.
     fn builtin(&mut self, function: &Ident, call: &ExprCall, names: &mut Vec<String>) -> Option<(Function, Vec<Use>)> {
-        let (name, args): (_, Vec<_>) = (name_of(function), call.args.iter().collect());
+        let name = name_of(function);
+        let args: Vec<_> = call.args.iter().collect();
         let Some(&(_, usage, columns, parameter)) = BUILTINS.iter().find(|(own, ..)| *own == name) else {
             return self.refuse(function, self.no_aggregate(&name));
         };
@@ -145,10 +148,11 @@ impl Extractor<'_, '_> {
             .map(|arg| self.operand(arg))
             .collect();
         if name == "string_agg"
-            && uses.iter().all(|used| !matches!(self.checker.plan.vars[used.var].origin, Origin::Poison))
+            && uses.iter().all(|used| !matches!(self.lowering.plan.vars[used.var].origin, Origin::Poison))
         {
-            let (code, var) = (self.checker.code(self.incoming, args[0]), self.checker.var(Origin::Inferred));
-            self.checker.compute(self.flow, Compute::new(var, code, Form::Text, self.mask));
+            let code = self.lowering.code(self.incoming, args[0]);
+            let var = self.lowering.plan.var(Origin::Inferred);
+            self.lowering.compute(self.flow, Compute::new(var, code, Form::Text, self.mask));
             uses = vec![Use { var, span: ends_of(args[0]).0 }];
         }
         let parameter = parameter.map(|parameter| (parameter, Box::new(self.constant(args[columns]))));
@@ -171,7 +175,7 @@ impl Extractor<'_, '_> {
             BUILTINS
                 .iter()
                 .map(|(name, ..)| *name)
-                .chain(OF_WINDOW.into_iter().filter(|_| self.checker.stage == "window"))
+                .chain(OF_WINDOW.into_iter().filter(|_| self.lowering.stage == "window"))
         };
         match suggestion(ours, known()) {
             nearest if nearest.is_empty() => {
@@ -196,15 +200,17 @@ impl Extractor<'_, '_> {
             }
             _ => self.refuse(expr, format_args!("expected a closure here, as in `{usage}`")),
         };
-        let (step, merge) = (closure(args[1], 1, "|acc| acc + x"), closure(args[2], 2, "|a, b| a + b"));
+        let step = closure(args[1], 1, "|acc| acc + x");
+        let merge = closure(args[2], 2, "|a, b| a + b");
         let ((step_locals, step_patterns, step), (merge_locals, merge_patterns, merge)) = step.zip(merge)?;
         let ascribed = step_patterns
             .iter()
             .chain(&merge_patterns)
             .find_map(|pattern| if let Pat::Type(typed) = pattern { Some((*typed.ty).clone()) } else { None });
-        let (init, step) = (self.constant(args[0]), self.checker.code_among(self.incoming, &step, step_locals));
-        let merge = self.checker.constant(self.incoming, &merge, merge_locals);
-        names.clone_from(&self.checker.plan.sites[step.site].names);
+        let init = self.constant(args[0]);
+        let step = self.lowering.code_among(self.incoming, &step, step_locals);
+        let merge = self.lowering.constant(self.incoming, &merge, merge_locals);
+        names.clone_from(&self.lowering.plan.sites[step.site].names);
         let uses = step.scope.vars().into_iter().map(|var| Use { var, span: ends_of(args[1]).0 }).collect();
         let combine = Combine {
             ty: ascribed.or(self.declared.clone()),
@@ -216,8 +222,9 @@ impl Extractor<'_, '_> {
     }
 
     fn of_window(&mut self, function: &Ident, call: &ExprCall) -> Option<Var> {
-        let (name, args): (_, Vec<_>) = (name_of(function), call.args.iter().collect());
-        if self.checker.stage != "window" {
+        let name = name_of(function);
+        let args: Vec<_> = call.args.iter().collect();
+        if self.lowering.stage != "window" {
             return self.refuse(function, format_args!("`{name}` can only be used in a `window`"));
         }
         let counter = match (&*name, &args[..]) {
@@ -231,11 +238,9 @@ impl Extractor<'_, '_> {
                 return self.aggregate(inner).map(|call| (call.var, self.found.running.push(call)).0);
             }
             ("lag" | "lead", [of, rows @ ..]) if rows.len() < 2 => {
-                let (of, rows) = (
-                    self.checker.operand(self.flow, self.incoming, of, None).var,
-                    rows.first().map(|rows| self.constant(rows)),
-                );
-                let var = self.checker.var(Origin::Nullable(of));
+                let of = self.lowering.operand(self.flow, self.incoming, of, None).var;
+                let rows = rows.first().map(|rows| self.constant(rows));
+                let var = self.lowering.plan.var(Origin::Nullable(of));
                 self.found.shifts.push(Shift { var, of, rows, ahead: name == "lead" });
                 return Some(var);
             }
@@ -249,7 +254,7 @@ impl Extractor<'_, '_> {
                     .refuse(call, format_args!("`{name}()` takes no arguments; it follows the window's `order`"));
             }
         };
-        let var = self.checker.var(Origin::Declared(syn::parse_quote!(::core::primitive::i64)));
+        let var = self.lowering.plan.var(Origin::Declared(syn::parse_quote!(::core::primitive::i64)));
         self.found.counters.push((var, counter));
         Some(var)
     }

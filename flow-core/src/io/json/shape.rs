@@ -13,13 +13,13 @@ use crate::{
     io::{
         Wanted,
         columns::{candidates, loosely, missing, only},
-        text::{Sample, Stretch, Syntax, TextLayout},
+        text::{Sample, Stretch, Syntax, TextShape},
     },
     row::Field,
 };
 
 #[derive(Serialize, Deserialize)]
-pub struct Layout {
+pub struct JsonShape {
     is_array: bool,
     /// Each declared field's key, if it was seen.
     keys: Vec<Option<String>>,
@@ -39,13 +39,15 @@ pub fn sample_objects<'j>(sample: Sample<'j>, is_array: bool, member: &mut dyn F
     stretch.records.len()
 }
 
-impl Layout {
-    pub fn of(sample: Sample<'_>, is_array: bool, fields: &[Field], text: &mut TextLayout) -> Result<Self> {
+impl JsonShape {
+    pub fn of(sample: Sample<'_>, is_array: bool, fields: &[Field], text: &mut TextShape) -> Result<Self> {
         if is_array {
             text.forbid_seeking();
         }
-        let (mut names, mut seen) = (Vec::new(), HashSet::new());
-        let (mut last_objects, mut twins) = (HashMap::new(), BTreeSet::new());
+        let mut names = Vec::new();
+        let mut seen = HashSet::new();
+        let mut last_objects = HashMap::new();
+        let mut twins = BTreeSet::new();
         sample_objects(sample, is_array, &mut |object, key, _| {
             if !seen.contains(key) {
                 seen.insert(key.to_owned());

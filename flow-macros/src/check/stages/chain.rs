@@ -1,0 +1,149 @@
+//! A chain of stages from its `from` to its end, and the `let`s that name one.
+
+use std::rc::Rc;
+
+use proc_macro2::{Ident, Span};
+use syn::Path;
+
+use super::{Flow, Lowering};
+use crate::{
+    check::names::{Ended, Lookup, Schema},
+    plan::{Chain, Head, Origin, Source, TypeCheck, Var},
+    syntax::{Kind, RowType, Stage},
+    tokens::{ends_of, name_of, source_of},
+};
+
+impl Lowering<'_> {
+    /// `end` is blamed for what is missing altogether.
+    pub(super) fn chain(&mut self, stages: Vec<Stage>, end: Span) -> (Chain, Ended) {
+        let outside = self.lets.clone();
+        let recursions = std::mem::take(&mut self.recursions);
+        let mut head = None;
+        let mut flow = Flow { schema: Schema::open(), ..Flow::default() };
+        let mut into = None;
+        for stage in stages {
+            self.stage = stage.word.clone();
+            match stage.kind {
+                Kind::Let(name, stages) => self.define_let(&name, stages),
+                Kind::Invalid => (head, flow.schema) = (head.or(Some(Head::Row)), Schema::open()),
+                _ if into.is_some() => self.diagnostics.add(&stage.word, "`into` must be the last stage"),
+                Kind::Source(..) | Kind::FromLet(_) | Kind::FromRow(_) if head.is_none() => {
+                    head = Some(self.head(&mut flow, stage))
+                }
+                Kind::Into(row) if head.is_some() => into = Some((self.as_row(&flow.schema, &row), row)),
+                kind => {
+                    if head.is_none() {
+                        self.diagnostics.add(&stage.word, "there are no rows yet: the first stage must be `from`");
+                        head = Some(Head::Row);
+                    }
+                    self.stage(&mut flow, Stage { kind, ..stage });
+                }
+            }
+        }
+        if head.is_none() {
+            self.diagnostics.push(syn::Error::new(
+                end,
+                "there is no `from` here: add one, as in `from \"data.csv\" as Type;` or `from name;`",
+            ));
+        }
+        self.lets = outside;
+        self.recursions = recursions;
+        let (columns, into) =
+            into.map_or_else(|| (self.flattened(&flow.schema), None), |(columns, row)| (columns, Some(row)));
+        let ended = Ended { into, schema: flow.schema.with_vars(columns.clone()), columns };
+        (Chain { head: head.unwrap_or(Head::Row), steps: flow.steps }, ended)
+    }
+
+    pub(super) fn define_let(&mut self, name: &Ident, stages: Vec<Stage>) {
+        let (chain, ended) = self.chain(stages, name.span());
+        self.lets.define(name, self.plan.lets.len(), ended);
+        self.plan.lets.push((name_of(name), chain));
+    }
+
+    pub(super) fn find_let(&mut self, name: &Ident) -> Option<(usize, Rc<Ended>)> {
+        self.lets.find(name, self.stage == "from", self.diagnostics)
+    }
+
+    /// A `let`'s columns under new storage, since one `let` may be on both sides of a join.
+    pub(super) fn read_let(&mut self, name: &Ident) -> (Head, Schema) {
+        let Some((number, ended)) = self.find_let(name) else { return (Head::Row, Schema::open()) };
+        let pairs: Vec<_> = ended.columns.iter().map(|&(_, var)| (var, self.plan.var(Origin::OfLet(var)))).collect();
+        let schema =
+            ended.schema.with_vars(ended.columns.iter().zip(&pairs).map(|((name, _), &(_, var))| (name.clone(), var)));
+        (Head::Let(number, pairs), schema)
+    }
+
+    fn head(&mut self, flow: &mut Flow, stage: Stage) -> Head {
+        match stage.kind {
+            Kind::Source(expr, row) => {
+                let origins: Vec<_> = match &row {
+                    RowType::Named(path) => self
+                        .rows
+                        .of(path)
+                        .iter()
+                        .map(|name| (name.clone(), Origin::Field(path.clone(), name.clone())))
+                        .collect(),
+                    RowType::Inline(fields) => {
+                        self.check_unique(fields.iter().map(|field| &field.name));
+                        fields
+                            .iter()
+                            .map(|field| (name_of(&field.name), Origin::Declared(Box::new(field.ty.clone()))))
+                            .collect()
+                    }
+                };
+                let columns: Vec<_> = origins.into_iter().map(|(name, origin)| (name, self.plan.var(origin))).collect();
+                flow.schema = Schema::default();
+                columns.iter().for_each(|(name, var)| flow.schema.define(name.clone(), *var));
+                self.plan.sources.push(Source { expr, row, columns });
+                Head::Source(self.plan.sources.len() - 1)
+            }
+            Kind::FromLet(name) => {
+                let (head, schema) = self.read_let(&name);
+                flow.schema = schema;
+                head
+            }
+            Kind::FromRow(mut entries) => {
+                // There is no row yet, so a bare name is a variable.
+                entries.iter_mut().for_each(|entry| entry.is_bare = false);
+                flow.schema = Schema::default();
+                self.select(flow, &entries);
+                Head::Row
+            }
+            _ => unreachable!("only a `from` is a head"),
+        }
+    }
+
+    /// The columns that become a row type's fields, with the fields' types.
+    pub(super) fn as_row(&mut self, schema: &Schema, row: &Path) -> Vec<(String, Var)> {
+        let span = ends_of(row).1;
+        let type_name = source_of(row);
+        let names = { self.rows }.of(row);
+        let column = |name: &String| {
+            let field = Origin::Field(row.clone(), name.clone());
+            let problem = match schema.find(None, name) {
+                Lookup::Found(at) => {
+                    let own = schema.columns[at].var;
+                    let other = self.plan.retyped(own, field);
+                    let message =
+                        format!("column `{name}` is `{{Self}}`, but `{type_name}` declares it as `{{Other}}`");
+                    self.plan.require(TypeCheck {
+                        own,
+                        other,
+                        must_fit: true,
+                        message,
+                        label: format!("`{name}` does not fit"),
+                        span,
+                    });
+                    return (name.clone(), other);
+                }
+                Lookup::Refused(message) => message,
+                Lookup::Unknown => schema.no_column(name),
+            };
+            if !schema.is_open {
+                self.diagnostics.add(row, format_args!("`{type_name}` needs `{name}`: {problem}"));
+            }
+            (name.clone(), self.plan.poison())
+        };
+        names.iter().map(column).collect()
+    }
+}

@@ -1,0 +1,174 @@
+//! Lowers each stage to steps of the plan. A new stage gets an arm in [`Lowering::stage`], and a file here.
+
+mod aggregate;
+mod calls;
+mod chain;
+mod combining;
+mod join;
+mod rows;
+mod scan;
+
+use std::{collections::HashMap, rc::Rc};
+
+use proc_macro2::Ident;
+use quote::ToTokens;
+use syn::{Expr, visit_mut::VisitMut};
+
+use super::names::{Lets, Resolver, Schema, check_unique};
+use crate::{
+    diagnostic::Diagnostics,
+    plan::{Action, Code, Op, Output, Plan, Site, Step, Var},
+    syntax::{Kind, Pipeline, RowFields, Stage},
+    tokens::{ends_of, source_of},
+};
+
+pub fn lower(Pipeline { is_move, anchor, stages }: Pipeline, rows: &RowFields, diagnostics: &mut Diagnostics) -> Plan {
+    let mut lowering = Lowering {
+        plan: Plan::empty(is_move, anchor),
+        diagnostics,
+        rows,
+        lets: Lets::default(),
+        labels: HashMap::new(),
+        stage: Ident::new("pipeline", anchor),
+        accumulates: 0,
+        recursions: 0,
+    };
+    let (root, output) = lowering.chain(stages, anchor);
+    output.columns.iter().for_each(|&(_, var)| lowering.plan.mention(var));
+    Plan { root, output: Output { into: output.into, columns: output.columns }, ..lowering.plan }
+}
+
+struct Lowering<'a> {
+    plan: Plan,
+    diagnostics: &'a mut Diagnostics,
+    rows: &'a RowFields,
+    lets: Lets,
+    /// For a stand-in column, the code that it stands for.
+    labels: HashMap<String, String>,
+    /// The word of the stage being lowered.
+    stage: Ident,
+    accumulates: usize,
+    /// How many recursions the stage is in.
+    recursions: usize,
+}
+
+/// The steps so far, and the columns after them.
+#[derive(Default)]
+struct Flow {
+    steps: Vec<Step>,
+    schema: Schema,
+    /// The stage being checked, until a step takes it as its label.
+    label: Option<String>,
+}
+
+impl Flow {
+    fn push(&mut self, op: Op) {
+        self.steps
+            .push(Step { labels: self.label.take().map(|label| (0, label)).into_iter().collect(), ..Step::new(op) });
+    }
+
+    /// Fuses an action into the loop that is open.
+    fn act(&mut self, action: Action) {
+        match self.steps.last_mut() {
+            Some(Step { op: Op::Rows(actions), labels, .. }) => {
+                labels.extend(self.label.take().map(|label| (actions.len(), label)));
+                actions.push(action);
+            }
+            _ => self.push(Op::Rows(vec![action])),
+        }
+    }
+}
+
+impl Lowering<'_> {
+    fn stage(&mut self, flow: &mut Flow, stage: Stage) {
+        self.stage = stage.word.clone();
+        let is_row_stage = matches!(stage.kind, Kind::Filter(_) | Kind::Derive(_) | Kind::Select(_) | Kind::Explode(_));
+        let mut label = Some(stage.text);
+        let word = &stage.word;
+        flow.label = label.take_if(|_| is_row_stage);
+        let op = match stage.kind {
+            Kind::Filter(condition) => return self.filter(flow, &condition),
+            Kind::Derive(entries) => return self.derive(flow, &entries),
+            Kind::Select(entries) => return self.select(flow, &entries),
+            Kind::Drop(entries) => return self.drop(flow, &entries),
+            Kind::Rename(entries) => return self.rename(flow, &entries),
+            Kind::Explode(explode) => return self.explode(flow, *explode),
+            Kind::Group(keys, entries) => return self.group(flow, &keys, entries, label),
+            Kind::Window(keyed, entries) => return self.window(flow, &keyed, entries, label),
+            Kind::Let(name, stages) => return self.define_let(&name, stages),
+            Kind::Accumulate(entries, into) => self.accumulate(flow, entries, into),
+            Kind::Scan(keyed, states, body) => self.scan(flow, &keyed, states, body),
+            Kind::Join(join) => self.join(flow, join),
+            Kind::Recurse(keyed, body) => self.recurse(flow, keyed, body),
+            Kind::Union(name) => self.union(flow, &name),
+            Kind::Sort(items) => Op::Sort(self.order(flow, &flow.schema.clone(), &items, None)),
+            Kind::Take(count) => Op::Take(Box::new(self.constant(&flow.schema, &count, Vec::new()))),
+            Kind::Skip(count) => Op::Skip(Box::new(self.constant(&flow.schema, &count, Vec::new()))),
+            Kind::Distinct(keys) => {
+                let keys = if keys.is_empty() { self.all_as_keys(&flow.schema) } else { self.keys(flow, &keys).0 };
+                Op::Group { keys, calls: Vec::new(), carried: Some(Vec::new()) }
+            }
+            Kind::Source(..) | Kind::FromLet(_) | Kind::FromRow(_) => {
+                flow.schema = Schema::open();
+                return self.diagnostics.add(
+                    word,
+                    "there are rows already; to read more, put this `from` in a `let`, and `join` or `union` it",
+                );
+            }
+            Kind::Into(_) if self.recursions > 0 => {
+                return self.diagnostics.add(word, "`into` must be the last stage, after the `recurse`");
+            }
+            Kind::Into(_) | Kind::Invalid => return flow.schema = Schema::open(),
+        };
+        flow.label = label;
+        flow.push(op);
+    }
+
+    fn resolver<'r>(&'r mut self, schema: &'r Schema, locals: Vec<String>) -> Resolver<'r> {
+        Resolver::new(&mut self.plan, self.diagnostics, &self.labels, schema, locals)
+    }
+
+    fn check_unique<'n>(&mut self, names: impl Iterator<Item = &'n Ident>) {
+        check_unique(names, self.diagnostics);
+    }
+
+    fn flattened(&mut self, schema: &Schema) -> Vec<(String, Var)> {
+        schema.flattened(&self.stage, self.diagnostics)
+    }
+
+    fn site(&mut self, code: &impl ToTokens, names: Vec<String>) -> usize {
+        let stage = match &*self.stage.to_string() {
+            "group" => "group by".to_owned(),
+            kind @ ("inner" | "left" | "right" | "full" | "semi" | "anti" | "cross") => format!("{kind} join"),
+            word => word.to_owned(),
+        };
+        self.plan.sites.push(Site { stage, code: source_of(code), span: ends_of(code).0, names });
+        self.plan.sites.len() - 1
+    }
+
+    fn code(&mut self, schema: &Schema, written: &Expr) -> Code {
+        self.code_among(schema, written, Vec::new())
+    }
+
+    /// `locals` hide columns.
+    fn code_among(&mut self, schema: &Schema, written: &Expr, locals: Vec<String>) -> Code {
+        let mut expr = written.clone();
+        let mut resolver = self.resolver(schema, locals);
+        resolver.visit_expr_mut(&mut expr);
+        let (scope, names) = resolver.finish();
+        Code { expr, scope, site: self.site(written, names) }
+    }
+
+    /// Code that runs once, before any row.
+    fn constant(&mut self, schema: &Schema, written: &Expr, locals: Vec<String>) -> Code {
+        let mut none = schema.replaced([], &"cannot be used here, as this value is the same for every row".into());
+        none.is_open = schema.is_open;
+        self.code_among(&none, written, locals)
+    }
+
+    /// Why a column is gone, if this stage removes it.
+    fn removal(&self) -> Rc<str> {
+        let word = if self.stage == "group" { "group by".to_owned() } else { self.stage.to_string() };
+        format!("was removed by the `{word}` on line {}", self.stage.span().unwrap().line()).into()
+    }
+}

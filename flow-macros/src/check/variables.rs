@@ -1,0 +1,62 @@
+//! Makes a plan's variables, and notes which of their types rustc has to know or check.
+
+use proc_macro2::Span;
+
+use crate::plan::{Chain, Head, Origin, Output, Plan, TypeCheck, Var, Variable};
+
+impl Plan {
+    pub(super) fn empty(is_move: bool, anchor: Span) -> Self {
+        Self {
+            is_move,
+            anchor,
+            vars: Vec::new(),
+            sites: Vec::new(),
+            sources: Vec::new(),
+            outers: Vec::new(),
+            lets: Vec::new(),
+            root: Chain { head: Head::Row, steps: Vec::new() },
+            type_checks: Vec::new(),
+            misspelt: Vec::new(),
+            output: Output { into: None, columns: Vec::new() },
+            accumulated: None,
+        }
+    }
+
+    pub(super) fn var(&mut self, origin: Origin) -> Var {
+        let var = self.vars.len();
+        self.vars.push(Variable {
+            origin,
+            storage: var as u32,
+            span: self.anchor,
+            is_mentioned: false,
+            is_live: false,
+        });
+        var
+    }
+
+    /// Another type for the storage of `of`.
+    pub(super) fn retyped(&mut self, of: Var, origin: Origin) -> Var {
+        let var = self.var(origin);
+        self.vars[var].storage = self.vars[of].storage;
+        var
+    }
+
+    pub(super) fn poison(&mut self) -> Var {
+        self.var(Origin::Poison)
+    }
+
+    pub(super) fn mention(&mut self, var: Var) {
+        if !std::mem::replace(&mut self.vars[var].is_mentioned, true) {
+            match self.vars[var].origin {
+                Origin::Like(of) | Origin::OfLet(of) | Origin::Nullable(of) => self.mention(of),
+                Origin::Widened(a, b) => [a, b].into_iter().for_each(|of| self.mention(of)),
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn require(&mut self, check: TypeCheck) {
+        [check.own, check.other].into_iter().for_each(|var| self.mention(var));
+        self.type_checks.push(check);
+    }
+}
