@@ -1,5 +1,7 @@
 """Seeded inputs, made once and kept."""
 
+import gzip
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -47,6 +49,31 @@ def make_g1_nulls(random: Random, rows: int, stem: Path) -> None:
 
 def make_g1_sorted(random: Random, rows: int, stem: Path) -> None:
     g1(random, rows).sort(f"id{n}" for n in range(1, 7)).write_parquet(f"{stem}.parquet")
+
+
+def make_g1_long(random: Random, rows: int, stem: Path) -> None:
+    """The text keys have 20 to 40 bytes, and differ only near their ends."""
+    padding = pl.Series(["customer-account-" + "x" * width for width in range(21)])
+
+    def lengthened(keys: pl.Series) -> pl.Series:
+        extra = int(keys.str.len_bytes()[0]) - 3
+        return padding.gather(keys.str.slice(2).cast(pl.Int64) % (21 - extra)) + keys
+
+    table = g1(random, rows)
+    table.with_columns(lengthened(table[name]).alias(name) for name in ["id1", "id2", "id3"]).write_parquet(
+        f"{stem}.parquet"
+    )
+
+
+def make_g1_skewed(random: Random, rows: int, stem: Path) -> None:
+    """The keys that have many values have Zipf's frequencies."""
+    id3, id6 = ((max(rows // 100, 2) ** random.random(rows)).astype(np.int32) for _ in range(2))
+    g1(random, rows).with_columns(id3=labels(id3, 10), id6=pl.Series(id6)).write_parquet(f"{stem}.parquet")
+
+
+def make_g1_gzip(_: Random, rows: int, stem: Path) -> None:
+    with open(f"{stem_of('g1', rows)}.csv", "rb") as plain, gzip.open(f"{stem}.csv.gz", "wb", 1) as packed:
+        shutil.copyfileobj(plain, packed)
 
 
 def make_j1(random: Random, rows: int, stem: Path) -> None:

@@ -25,8 +25,13 @@ class Job:
     reads: tuple[str, ...] = ()
 
     @property
+    def reads_text(self) -> bool:
+        return self.dataset in ("j1", "lineitem") or bool({"id1", "id2", "id3"} & {*self.reads})
+
+    @property
     def label(self) -> str:
         variant = self.dataset.removeprefix("g1") if self.dataset.startswith("g1") else ""
+        variant = variant.removesuffix("_gzip")
         return self.name + variant
 
 
@@ -51,7 +56,7 @@ QUESTIONS = [
         "g1",
         1,
         "SELECT id6, v3 FROM (SELECT id6, v3, row_number() OVER (PARTITION BY id6 ORDER BY v3 DESC) n "
-        "FROM x WHERE v3 IS NOT NULL) WHERE n <= 2",
+        "FROM x WHERE v3 IS NOT NULL) ranked WHERE n <= 2",
         lambda t: t["x"].drop_nulls("v3").group_by("id6").agg(v3.top_k(2)).explode("v3"),
         reads=("id6", "v3"),
     ),
@@ -63,6 +68,13 @@ QUESTIONS = [
 DUCKDB_SQL = {
     "q8": "SELECT id6, unnest(max(v3, 2)) v3 FROM x WHERE v3 IS NOT NULL GROUP BY id6",
 }
+HYPER_SQL = {
+    "q6": "SELECT id4, id5, percentile_cont(0.5) WITHIN GROUP (ORDER BY v3) a, stddev(v3) b FROM x GROUP BY id4, id5",
+    "q9": "SELECT id2, id4, power(corr(v1, v2), 2) a FROM x GROUP BY id2, id4",
+}
+# Hyper's Python client gives rows one at a time, far too slowly for a loop over them. It cannot write gzip.
+HYPER_LACKS = {"scan", "scan_one", "gzip_out", "words"}
+DATAFUSION_LACKS: set[str] = set()
 
 
 def joined(name: str, right: str, how: str, key: str, others: str) -> Job:
@@ -117,6 +129,8 @@ OTHERS = [
     ),
     FILE_GROUP,
     replace(FILE_GROUP, dataset="g1_quoted"),
+    replace(FILE_GROUP, name="gzip_group", dataset="g1_gzip", file=".csv.gz"),
+    Job("gzip_out", "g1", 1, "SELECT id1, v1, v3 FROM x", lambda t: t["x"].select("id1", "v1", "v3"), reads=("id1", "v1", "v3")),
     replace(FILE_GROUP, name="parquet_group", file=".parquet"),
     grouped("stats", "id4", "v3", "count(v3) n, avg(v3) a, stddev(v3) b, min(v3) c, max(v3) d", *STATS),
     Job(
@@ -155,6 +169,8 @@ SUITES = {
     "Group by": QUESTIONS,
     "Group by, 5% nulls": [replace(job, dataset="g1_nulls") for job in QUESTIONS],
     "Group by, sorted": [replace(job, dataset="g1_sorted") for job in QUESTIONS],
+    "Group by, long keys": [replace(job, dataset="g1_long") for job in QUESTIONS],
+    "Group by, skewed": [replace(job, dataset="g1_skewed") for job in QUESTIONS if {"id3", "id6"} & {*job.reads}],
     "Joins": JOINS,
 }
 JOBS = {job.label: job for suite in SUITES.values() for job in suite}

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
@@ -21,21 +22,9 @@ from .paths import BINARIES, DATA
 from .report import chart, machine, row
 from .timing import calmest, thread_limits
 
-# Polars has two engines, and the faster one on each job counts.
-PEERS = ["DuckDB", "Polars streaming", "Polars in-memory", "DataFusion"]
-COLUMNS = [
-    "Job",
-    "Flow",
-    "DuckDB",
-    "Polars",
-    "DataFusion",
-    "Ratio",
-    "Flow MB",
-    "Peer MB",
-    "1 thread",
-    "Serial",
-    "Read once",
-]
+PACKAGES = {"Polars": "polars", "DuckDB": "duckdb", "DataFusion": "datafusion", "Hyper": "tableauhyperapi"}
+PEERS = [name for name, package in PACKAGES.items() if find_spec(package)]
+COLUMNS = ["Job", "Flow", *PEERS, "Ratio", "Flow MB", "Peer MB", "1 thread", "Serial", "Read once"]
 
 
 @dataclass
@@ -52,10 +41,10 @@ class Runner:
     threads: int
     repeats: int
 
-    def output_of(self, command: list[Any]) -> dict[str, Any]:
+    def output_of(self, command: list[Any]) -> list[dict[str, Any]]:
         environment = thread_limits(self.threads)
         done = subprocess.run([str(word) for word in command], env=environment, stdout=subprocess.PIPE, check=True)
-        return dict(json.loads(done.stdout.splitlines()[-1]))
+        return [json.loads(line) for line in done.stdout.splitlines()]
 
     def timing(self, output: dict[str, Any]) -> Timing:
         """Of the runs from which the host took least."""
@@ -67,37 +56,43 @@ class Runner:
         own = self.output_of(
             [BINARIES / "timed", name, stem_of(dataset, self.rows), result, self.threads, self.repeats]
         )
-        return self.timing(own)
+        return self.timing(own[-1])
 
-    def peer(self, engine: str, job: Job, expected: list[float]) -> Timing:
-        arguments = [engine, job.label, stem_of(job.dataset, self.rows), self.threads, self.repeats]
-        theirs = self.output_of([sys.executable, "-m", "flowbench.peers", *arguments])
-        if not agree(expected, theirs["digest"]):
-            sys.exit(f"{engine} and Flow disagree on {job.label}:\n{theirs['digest']}\n{expected}")
-        return self.timing(theirs)
+    def peers(self, jobs: list[Job], digests: dict[str, list[float]]) -> dict[str, dict[str, Timing]]:
+        """By job and peer, the fastest of its loadings and engines. The jobs have one dataset."""
+        stem = stem_of(jobs[0].dataset, self.rows)
+        with_text = [job for job in jobs if job.tables and job.reads_text]
+        found: dict[str, dict[str, Timing]] = {job.label: {} for job in jobs}
+        loadings = [(f"{peer} coded", with_text) for peer in PEERS if peer != "Hyper"] + [(peer, jobs) for peer in PEERS]
+        for engine, own in (loading for loading in loadings if loading[1]):
+            best = [f"{job.label}={min((t.seconds for t in found[job.label].values()), default='inf')}" for job in own]
+            command = [sys.executable, "-m", "flowbench.peers", engine, stem, self.threads, self.repeats, *best]
+            for theirs in self.output_of(command):
+                label, peer, timing = theirs["job"], engine.removesuffix(" coded"), self.timing(theirs)
+                if not agree(digests[label], theirs["digest"]):
+                    sys.exit(f"{engine} and Flow disagree on {label}:\n{theirs['digest']}\n{digests[label]}")
+                found[label][peer] = min(found[label].get(peer, timing), timing, key=lambda timing: timing.seconds)
+        return found
 
-    def compare(self, job: Job) -> float:
-        """Prints the job's row, and gives the fastest peer's time over ours."""
+    def compare(self, jobs: list[Job]) -> dict[str, float]:
+        """Prints the rows of jobs that have one dataset, and gives the fastest peer's time over ours."""
         result = DATA / "result.parquet"
-        ours = self.ours(job.name, job.dataset, result)
-        expected = digest(pl.read_parquet(result), job.keys)
-        duckdb, streaming, in_memory, datafusion = (self.peer(engine, job, expected) for engine in PEERS)
-        peers = [duckdb, min(streaming, in_memory, key=lambda timing: timing.seconds), datafusion]
-        fastest = min(peers, key=lambda timing: timing.seconds)
-        alone = replace(self, threads=1, repeats=min(self.repeats, 3)).ours(job.name, job.dataset)
+        ours, digests = {}, {}
+        for job in jobs:
+            ours[job.label] = self.ours(job.name, job.dataset, result)
+            digests[job.label] = digest(pl.read_parquet(result), job.keys)
+        peers = self.peers(jobs, digests)
+        return {job.label: self.report(job, ours[job.label], peers[job.label]) for job in jobs}
+
+    def report(self, job: Job, ours: Timing, peers: dict[str, Timing]) -> float:
+        fastest = min(peers.values(), key=lambda timing: timing.seconds)
+        alone = replace(self, threads=1, repeats=1).ours(job.name, job.dataset)
         limit = floor(job, stem_of(job.dataset, self.rows), self.threads)
         ratio = fastest.seconds / ours.seconds
-        times = [f"{timing.seconds * 1000:.0f}" for timing in [ours, *peers]]
-        memory = [f"{timing.peak / 1e6:.0f}" for timing in [ours, fastest]]
-        row(
-            job.label,
-            *times,
-            f"**{ratio:.2f}**",
-            *memory,
-            f"{alone.seconds * 1000:.0f}",
-            f"{ours.serial:.0%}",
-            f"{limit * 1000:.0f}",
-        )
+        times = [f"{timing.seconds * 1000:.0f}" if timing else "" for timing in [ours, *map(peers.get, PEERS)]]
+        memory = [f"{timing.peak / 1e6:.0f}" if timing.peak else "" for timing in [ours, fastest]]
+        others = [f"{alone.seconds * 1000:.0f}", f"{ours.serial:.0%}", f"{limit * 1000:.0f}"]
+        row(job.label, *times, f"**{ratio:.2f}**", *memory, *others)
         return ratio
 
     def overheads(self) -> None:
@@ -121,19 +116,22 @@ def main() -> None:
     if unknown := set(options.jobs) - JOBS.keys():
         parser.error(f"no job {', '.join(unknown)}")
     runner = Runner(options.rows, options.threads, options.repeats)
-    versions = ", ".join(f"{name} {version(name)}" for name in ["duckdb", "polars", "datafusion", "numba"])
+    versions = ", ".join(f"{name} {version(name)}" for name in [*map(PACKAGES.__getitem__, PEERS), "numba"])
     print(
         f"{machine()}; {versions}. {options.rows:,} rows, {options.threads} threads, medians of {options.repeats} in ms.\n"
     )
     row(*COLUMNS, is_header=True)
     headline: dict[str, float] = {}
     for title, suite in SUITES.items():
-        ratios = {job.label: runner.compare(job) for job in suite if not options.jobs or job.label in options.jobs}
+        chosen = [job for job in suite if not options.jobs or job.label in options.jobs]
+        ratios: dict[str, float] = {}
+        for jobs in [chosen] if title and chosen else [[job] for job in chosen]:
+            ratios |= runner.compare(jobs)
         if not title:
             headline |= ratios
         elif len(ratios) == len(suite):
             headline[title] = geometric_mean(ratios.values())
-            row(f"**{title}**, geometric mean", "", "", "", "", f"**{headline[title]:.2f}**", "", "", "", "", "")
+            row(f"**{title}**, geometric mean", "", *[""] * len(PEERS), f"**{headline[title]:.2f}**", "", "", "", "", "")
     if not options.jobs:
         runner.overheads()
     if options.chart:

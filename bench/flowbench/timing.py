@@ -1,5 +1,6 @@
 """Timed runs on a machine that may be a noisy virtual one."""
 
+import math
 import os
 import time
 from collections.abc import Callable
@@ -17,8 +18,8 @@ def stolen_seconds() -> float:
     return int(Path("/proc/stat").read_text().split()[8]) / 100
 
 
-def timed_runs(run: Callable[[], Any], repeats: int) -> tuple[list[Run], Any]:
-    """The first run is not timed. Gives the last one's result too."""
+def timed_runs(run: Callable[[], Any], repeats: int, best: float = math.inf) -> tuple[list[Run], Any]:
+    """The first run is not timed. One that takes over twice the `best` seconds is the last. Gives its result too."""
     result, calm = run(), 0
     runs: list[Run] = []
     while calm < repeats and len(runs) < 2 * repeats:
@@ -28,6 +29,8 @@ def timed_runs(run: Callable[[], Any], repeats: int) -> tuple[list[Run], Any]:
         seconds = time.perf_counter() - started
         runs.append(((stolen_seconds() - stolen) / seconds, seconds, time.process_time() - busy))
         calm += runs[-1][0] <= MOST_STOLEN
+        if calm and min(seconds for _, seconds, _ in runs) > 2 * best:
+            break
     return runs, result
 
 

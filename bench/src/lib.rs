@@ -33,17 +33,30 @@ impl Timer {
     /// Each run ends in a table in memory. The first is not timed, and prints its profile if
     /// `FLOW_BENCH_PROFILE` is set.
     pub fn time<'a, R: Row, A: Accumulated>(&self, build: impl Fn() -> Pipeline<'a, R, A>) -> Result<()> {
+        self.time_by(build, |pipeline| pipeline.table())
+    }
+
+    /// Like `time`, where each run ends in a file.
+    pub fn time_writing<'a, R: Row>(&self, path: &str, build: impl Fn() -> Pipeline<'a, R>) -> Result<()> {
+        self.time_by(build, |pipeline| pipeline.write(path))
+    }
+
+    fn time_by<'a, R: Row, A: Accumulated, T>(
+        &self,
+        build: impl Fn() -> Pipeline<'a, R, A>,
+        run: impl Fn(Pipeline<'a, R, A>) -> Result<T>,
+    ) -> Result<()> {
         let configured = || build().with(Config::new().threads(self.threads));
         fs::write("/proc/self/clear_refs", "5")?;
         let wants_profile = std::env::var_os("FLOW_BENCH_PROFILE").is_some();
-        drop(build().with(Config::new().threads(self.threads).profile(wants_profile)).table()?);
+        drop(run(build().with(Config::new().threads(self.threads).profile(wants_profile)))?);
         let mut runs = Vec::new();
         let mut calm = 0;
         while calm < self.repeats && runs.len() < 2 * self.repeats {
             let busy = processor_seconds()?;
             let stolen = stolen_seconds()?;
             let started = Instant::now();
-            let _table = configured().table()?;
+            let _result = run(configured())?;
             let seconds = started.elapsed().as_secs_f64();
             let busy = processor_seconds()? - busy;
             let stolen = (stolen_seconds()? - stolen) / seconds;

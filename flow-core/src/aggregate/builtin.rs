@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::{
-    Aggregator, Entry, Keep, Stats,
+    Aggregator, Entry, Keep, Member, Stats,
     aggregators::*,
     args::{Args, Presence},
     count::{Boolean, Logic},
@@ -28,7 +28,7 @@ macro_rules! unary {
             $entry: Entry<E, impl Order>,
             $x: Col<X>,
             $($parameter: $type,)*
-        ) -> Bound<'a, $result> $body
+        ) -> Bound<'a, $result, impl Member> $body
     )*};
 }
 
@@ -41,8 +41,8 @@ unary! {
     fn exact_average(entry, x: Number) -> Vacant<E, X, f64> { entry.bind_unordered(Exact::<true>, x) }
     fn min(entry, x: Key) -> Vacant<E, X, X::Present> { entry.bind(Extreme::<false>, x) }
     fn max(entry, x: Key) -> Vacant<E, X, X::Present> { entry.bind(Extreme::<true>, x) }
-    fn first(entry, x: Stored) -> Vacant<E, X, X::Present> { entry.bind_edge::<_, X, false>(x) }
-    fn last(entry, x: Stored) -> Vacant<E, X, X::Present> { entry.bind_edge::<_, X, true>(x) }
+    fn first(entry, x: Stored) -> Vacant<E, X, X::Present> { entry.bind_edge::<_, X, false>(First, x) }
+    fn last(entry, x: Stored) -> Vacant<E, X, X::Present> { entry.bind_edge::<_, X, true>(Last, x) }
     fn collect(entry, x: Stored) -> Vec<P> { entry.bind(Collect, x) }
     fn collect_unique(entry, x: Key) -> Vec<P> { entry.bind(CollectUnique, x) }
     fn top_k(entry, x: Key, k: usize) -> Vec<P> { entry.bind(TopK(k), x) }
@@ -55,15 +55,15 @@ unary! {
     fn all(entry, x: Boolean) -> Vacant<E, X, bool> { entry.bind_unordered(Logic::<false>, Col::<bool>::new(x.id)) }
 }
 
-pub fn count_rows<'a>(entry: Entry<impl Nullability, impl Order>) -> Bound<'a, i64> {
+pub fn count_rows<'a>(entry: Entry<impl Nullability, impl Order>) -> Bound<'a, i64, impl Member> {
     entry.bind_unordered(Count, Presence(None))
 }
 
-pub fn string_agg<'a, E: Nullability, X: Value<Present = String>>(
-    entry: Entry<E, impl Order>,
+pub fn string_agg<'a, E: Nullability, X: Value<Present = String>, O: Order>(
+    entry: Entry<E, O>,
     x: Col<X>,
     separator: &dyn Display,
-) -> Bound<'a, Vacant<E, X, String>> {
+) -> Bound<'a, Vacant<E, X, String>, impl Member + use<'a, E, X, O>> {
     entry.bind(StringAgg(separator.to_string()), x)
 }
 
@@ -74,7 +74,7 @@ pub fn min_by<'a, E: Nullability, X: Value, K: Value<Present = P>, P: Key>(
     entry: Entry<E, impl Order>,
     x: Col<X>,
     key: Col<K>,
-) -> Bound<'a, Chosen<E, X, K>> {
+) -> Bound<'a, Chosen<E, X, K>, impl Member> {
     entry.bind(ExtremeBy::<false>, (Keep(x), key))
 }
 
@@ -82,7 +82,7 @@ pub fn max_by<'a, E: Nullability, X: Value, K: Value<Present = P>, P: Key>(
     entry: Entry<E, impl Order>,
     x: Col<X>,
     key: Col<K>,
-) -> Bound<'a, Chosen<E, X, K>> {
+) -> Bound<'a, Chosen<E, X, K>, impl Member> {
     entry.bind(ExtremeBy::<true>, (Keep(x), key))
 }
 
@@ -90,7 +90,7 @@ pub fn corr<'a, X: Value<Present = P>, P: Number, Y: Value<Present = Q>, Q: Numb
     entry: Entry<impl Nullability, impl Order>,
     x: Col<X>,
     y: Col<Y>,
-) -> Bound<'a, Option<f64>> {
+) -> Bound<'a, Option<f64>, impl Member> {
     entry.bind(Correlation, (x, y))
 }
 
@@ -101,7 +101,7 @@ pub fn combine<'a, G: Args, S: Value>(
     init: impl Fn() -> Result<S> + Send + Sync + 'a,
     step: impl Fn(S, View<'_, G::In>) -> Result<S> + Send + Sync + 'a,
     merge: impl Fn(S, S) -> Result<S> + Send + Sync + 'a,
-) -> Bound<'a, S> {
+) -> Bound<'a, S, impl Member> {
     entry.bind(Combine { init, step, merge }, columns)
 }
 
@@ -109,6 +109,6 @@ pub fn custom<'a, G: Args<In = In>, In: Value, A: Aggregator<In, Output = O>, O>
     entry: Entry<impl Nullability, impl Order>,
     args: G,
     aggregator: &'a A,
-) -> Bound<'a, O> {
+) -> Bound<'a, O, impl Member> {
     entry.bind(aggregator, args)
 }

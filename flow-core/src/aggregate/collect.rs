@@ -57,7 +57,7 @@ impl<T: Key> Unique<T> {
         let Self { items, index } = self;
         let hash = |value: View<'_, T>| scramble(T::hash(value, *SEED), 0).rotate_left(32);
         let is_same = |item: &T| T::compare(item.as_view(), value).is_eq();
-        let is_known = if items.len() < 8 {
+        let is_known = if items.len() < if std::mem::needs_drop::<T>() { 8 } else { 24 } {
             items.iter().any(is_same)
         } else {
             let hash_at = |&at: &u32| hash(items[at as usize].as_view());

@@ -1,11 +1,10 @@
 //! What an aggregate takes from the entry that it is written in: its `where` and its `order`.
 
-use std::marker::PhantomData;
+use std::{marker::PhantomData, sync::Arc};
 
 use super::{
-    Aggregate, Aggregator,
+    Aggregate, Aggregator, Member,
     args::Args,
-    extreme::{First, Last},
     ordered::{Direction, Edge, OrderKey, Ordered},
 };
 use crate::{
@@ -28,8 +27,8 @@ pub struct Place {
     site: &'static Site,
 }
 
-/// An erased aggregate and the column that it gives.
-pub type Bound<'a, T> = (Aggregate<'a>, Col<T>);
+/// An erased aggregate, the same with its types, and the column that it gives.
+pub type Bound<'a, T, M> = ((Aggregate<'a>, M), Col<T>);
 
 impl<E: Nullability, O: Order> Entry<E, O> {
     pub fn new(_: E, id: ColumnId, mask: Option<ColumnId>, site: &'static Site, order: O) -> Self {
@@ -37,7 +36,11 @@ impl<E: Nullability, O: Order> Entry<E, O> {
     }
 
     /// `T` is the aggregator's output, less an `Option` if that cannot be `None` here.
-    pub(super) fn bind<'a, T, G: Args>(self, aggregator: impl Aggregator<G::In> + 'a, args: G) -> Bound<'a, T> {
+    pub(super) fn bind<'a, T, G: Args>(
+        self,
+        aggregator: impl Aggregator<G::In> + 'a,
+        args: G,
+    ) -> Bound<'a, T, impl Member> {
         (self.order.bind(self.place, aggregator, args), Col::new(self.place.id))
     }
 
@@ -46,51 +49,87 @@ impl<E: Nullability, O: Order> Entry<E, O> {
         self,
         aggregator: impl Aggregator<G::In> + 'a,
         args: G,
-    ) -> Bound<'a, T> {
+    ) -> Bound<'a, T, impl Member> {
         (self.place.erase(aggregator, args), Col::new(self.place.id))
     }
 
-    pub(super) fn bind_edge<'a, T, X: Value, const LAST: bool>(self, x: Col<X>) -> Bound<'a, T> {
-        (self.order.edge::<X, LAST>(self.place, x), Col::new(self.place.id))
+    /// `in_input_order` is `first` or `last`.
+    pub(super) fn bind_edge<'a, T, X: Value, const LAST: bool>(
+        self,
+        in_input_order: impl Aggregator<X::Present> + 'a,
+        x: Col<X>,
+    ) -> Bound<'a, T, impl Member> {
+        (self.order.edge::<X, LAST>(self.place, in_input_order, x), Col::new(self.place.id))
     }
 }
 
 impl Place {
-    fn erase<'a, A: Aggregator<G::In> + 'a, G: Args>(self, aggregator: A, args: G) -> Aggregate<'a> {
+    fn erase<'a, A: Aggregator<G::In> + 'a, G: Args>(self, aggregator: A, args: G) -> (Aggregate<'a>, Arc<(A, G)>) {
         let mut required = Vec::new();
         args.required(&mut required);
         let Self { id, mask, site } = self;
         let allocates = std::mem::needs_drop::<A::State>();
-        Aggregate { id, site, mask, required, allocates, kernel: Box::new((aggregator, args)) }
+        let kernel = Arc::new((aggregator, args));
+        (Aggregate { id, site, mask, required, allocates, kernel: kernel.clone() }, kernel)
     }
 }
 
 pub trait Order: Copy {
-    fn bind<'a, A: Aggregator<G::In> + 'a, G: Args>(self, place: Place, aggregator: A, args: G) -> Aggregate<'a>;
+    fn bind<'a, A: Aggregator<G::In> + 'a, G: Args>(
+        self,
+        place: Place,
+        aggregator: A,
+        args: G,
+    ) -> (Aggregate<'a>, impl Member);
     /// `first` or `last`, which need not keep the rows to put them in order.
-    fn edge<'a, X: Value, const LAST: bool>(self, place: Place, x: Col<X>) -> Aggregate<'a>;
+    fn edge<'a, X: Value, const LAST: bool>(
+        self,
+        place: Place,
+        in_input_order: impl Aggregator<X::Present> + 'a,
+        x: Col<X>,
+    ) -> (Aggregate<'a>, impl Member);
 }
 
 #[derive(Clone, Copy)]
 pub struct Unordered;
 
 impl Order for Unordered {
-    fn bind<'a, A: Aggregator<G::In> + 'a, G: Args>(self, place: Place, aggregator: A, args: G) -> Aggregate<'a> {
+    fn bind<'a, A: Aggregator<G::In> + 'a, G: Args>(
+        self,
+        place: Place,
+        aggregator: A,
+        args: G,
+    ) -> (Aggregate<'a>, impl Member) {
         place.erase(aggregator, args)
     }
 
-    fn edge<'a, X: Value, const LAST: bool>(self, place: Place, x: Col<X>) -> Aggregate<'a> {
-        if LAST { place.erase(Last, x) } else { place.erase(First, x) }
+    fn edge<'a, X: Value, const LAST: bool>(
+        self,
+        place: Place,
+        in_input_order: impl Aggregator<X::Present> + 'a,
+        x: Col<X>,
+    ) -> (Aggregate<'a>, impl Member) {
+        place.erase(in_input_order, x)
     }
 }
 
 /// The order items' columns, as nested pairs, and their directions.
 impl<K: Args<In: OrderKey>> Order for (K, &'static [Direction]) {
-    fn bind<'a, A: Aggregator<G::In> + 'a, G: Args>(self, place: Place, aggregator: A, args: G) -> Aggregate<'a> {
+    fn bind<'a, A: Aggregator<G::In> + 'a, G: Args>(
+        self,
+        place: Place,
+        aggregator: A,
+        args: G,
+    ) -> (Aggregate<'a>, impl Member) {
         place.erase(Ordered { inner: aggregator, directions: self.1 }, (args, self.0))
     }
 
-    fn edge<'a, X: Value, const LAST: bool>(self, place: Place, x: Col<X>) -> Aggregate<'a> {
+    fn edge<'a, X: Value, const LAST: bool>(
+        self,
+        place: Place,
+        _: impl Aggregator<X::Present> + 'a,
+        x: Col<X>,
+    ) -> (Aggregate<'a>, impl Member) {
         place.erase(Edge::<LAST>(self.1), (x, self.0))
     }
 }

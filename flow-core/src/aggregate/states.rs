@@ -21,7 +21,7 @@ pub struct Aggregate<'a> {
     pub(super) required: Vec<ColumnId>,
     /// Whether a state owns memory, which makes many short-lived partials costly.
     pub(crate) allocates: bool,
-    pub(super) kernel: Box<dyn Kernel + 'a>,
+    pub(super) kernel: std::sync::Arc<dyn Kernel + 'a>,
 }
 
 impl Aggregate<'_> {
@@ -76,6 +76,22 @@ impl States<'_> {
         self.aggregate.site.guard(|| self.vector.update(batch, groups, count, rows.as_deref()))
     }
 
+    /// Whether no row of the batch is left out by a null or a `where`.
+    pub fn counts_all(&self, batch: &Batch) -> bool {
+        let Aggregate { mask, required, .. } = self.aggregate;
+        mask.is_none() && required.iter().all(|&id| batch.column(id).as_slice().valid.is_none())
+    }
+
+    /// The states of `count` groups, for a loop that is about to give them a batch.
+    pub(super) fn typed<S: 'static>(&mut self, batch: &Batch, count: usize) -> &mut Vec<S> {
+        self.note(batch);
+        self.vector.grown(count).downcast_mut().expect("an aggregate keeps its type")
+    }
+
+    pub(super) fn site(&self) -> &'static Site {
+        self.aggregate.site
+    }
+
     /// Like `update`, a group at a time.
     pub fn update_by_group(
         &mut self,
@@ -84,8 +100,8 @@ impl States<'_> {
         count: usize,
         sorted: &RowsByGroup,
     ) -> Result<(), RowError> {
-        let Aggregate { mask, required, site, .. } = self.aggregate;
-        if mask.is_some() || required.iter().any(|&id| batch.column(id).as_slice().valid.is_some()) {
+        let Aggregate { required, site, .. } = self.aggregate;
+        if !self.counts_all(batch) {
             return self.update(batch, groups, count);
         }
         self.note(batch);

@@ -271,6 +271,15 @@ impl DecimalTotal {
         self.wide.get().wrapping_add(self.narrow.into())
     }
 
+    #[inline]
+    fn add_any(&mut self, value: Decimal) {
+        let is_blank = self.narrow == 0 && self.scale == 0 && self.wide.get() == i256::ZERO;
+        match small_digits(value).filter(|_| is_blank) {
+            Some(narrow) => *self = Self { narrow, scale: value.scale(), ..Self::default() },
+            None => self.add(i256::from_i128(value.mantissa()), value.scale()),
+        }
+    }
+
     #[inline(never)]
     fn add(&mut self, digits: i256, scale: u32) {
         let is_blank = self.narrow == 0 && self.wide.get() == i256::ZERO && self.scale <= scale;
@@ -308,7 +317,7 @@ impl Summable for Decimal {
         };
         match narrow() {
             Some(narrow) => total.narrow = narrow,
-            None => total.add(i256::from_i128(value.mantissa()), value.scale()),
+            None => total.add_any(value),
         }
     }
 
@@ -331,7 +340,11 @@ impl Summable for Decimal {
         }
     }
 
+    #[inline]
     fn sum(total: DecimalTotal) -> Option<Decimal> {
+        if total.wide.get() == i256::ZERO {
+            return Decimal::try_new(total.narrow, total.scale).ok();
+        }
         decimal(total.digits(), total.scale)
     }
 

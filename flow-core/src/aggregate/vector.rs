@@ -1,5 +1,7 @@
 //! The loops of one aggregate, specialized to its types. Its states sit in one vector, indexed by group.
 
+use std::any::Any;
+
 use super::{Aggregator, RowsByGroup, args::Args, partials::Partials};
 use crate::{
     batch::{Batch, Column, Data},
@@ -15,6 +17,8 @@ pub(super) trait Kernel: Send + Sync {
 }
 
 pub(super) trait Vector: Send {
+    /// The `Vec` of the states of `count` groups.
+    fn grown(&mut self, count: usize) -> &mut dyn Any;
     fn update(&mut self, batch: &Batch, groups: &[u32], count: usize, rows: Option<&[u32]>) -> Result<()>;
     fn update_by_group(
         &mut self,
@@ -81,6 +85,11 @@ fn update_each<A: Aggregator<G::In>, G: Args>(
 }
 
 impl<A: Aggregator<G::In>, G: Args> Vector for Typed<'_, A, G> {
+    fn grown(&mut self, count: usize) -> &mut dyn Any {
+        self.grow(count);
+        &mut self.states
+    }
+
     fn update(&mut self, batch: &Batch, groups: &[u32], count: usize, rows: Option<&[u32]>) -> Result<()> {
         self.grow(count);
         let aggregator = self.aggregator;

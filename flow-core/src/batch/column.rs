@@ -64,6 +64,16 @@ impl Column {
         builder.finish()
     }
 
+    /// The same rows, holding on to no buffer of which they use only a part.
+    pub fn owning(&self) -> Self {
+        if !self.whole.data.is_borrowing() {
+            return self.clone();
+        }
+        let mut copy = self.builder(self.rows());
+        copy.append(self.as_slice());
+        copy.finish()
+    }
+
     /// Joins at least one column end to end, with no copy if they are neighbouring slices.
     pub fn concat(columns: &[&Column]) -> Self {
         let first = columns[0];

@@ -78,6 +78,10 @@ impl dyn Data {
         (self as &dyn Any).downcast_ref().expect("a column keeps its type")
     }
 
+    pub fn downcast<D: Data>(&self) -> Option<&D> {
+        (self as &dyn Any).downcast_ref()
+    }
+
     pub fn typed_mut<D: Data>(&mut self) -> &mut D {
         (self as &mut dyn Any).downcast_mut().expect("a column keeps its type")
     }

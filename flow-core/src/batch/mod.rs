@@ -170,14 +170,7 @@ impl Batch {
 
     /// The same rows, holding on to no buffer of which they use only a part.
     pub fn owning(&self) -> Self {
-        self.map(self.rows, |_, column| {
-            if !column.as_slice().data.is_borrowing() {
-                return column.clone();
-            }
-            let mut copy = column.builder(self.rows);
-            copy.append(column.as_slice());
-            copy.finish()
-        })
+        self.map(self.rows, |_, column| column.owning())
     }
 
     /// These columns and those of `other`, which has as many rows.

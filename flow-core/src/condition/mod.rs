@@ -13,7 +13,7 @@ use std::{fmt, sync::Arc};
 
 pub use bounds::{Bounds, Extent, Relation};
 pub use key_set::KeySet;
-pub use sieve::{Sieve, sifted};
+pub use sieve::{Sieve, sift, sifted};
 pub use test::{Reach, Selection, Test, passing};
 
 use crate::{

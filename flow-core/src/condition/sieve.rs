@@ -107,8 +107,16 @@ pub fn sifted<'r>(stream: Stream<'r>, conditions: Vec<Condition<'r>>) -> Stream<
         return stream;
     }
     stream.flat_map(move |_, batch, sink| {
-        let mut rows = (0..batch.rows() as u32).collect();
-        conditions.iter().for_each(|condition| _ = condition.keep_passing(&batch, &mut rows));
-        if rows.is_empty() { Ok(()) } else { sink(batch.select(&rows)) }
+        Some(sift(batch, &conditions)).filter(|batch| batch.rows() > 0).map_or(Ok(()), sink)
     })
+}
+
+/// The rows that pass all the conditions.
+pub fn sift(batch: Batch, conditions: &[Condition<'_>]) -> Batch {
+    if conditions.is_empty() {
+        return batch;
+    }
+    let mut rows = (0..batch.rows() as u32).collect();
+    conditions.iter().for_each(|condition| _ = condition.keep_passing(&batch, &mut rows));
+    batch.select(&rows)
 }

@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Bounds;
 use crate::{
-    batch::{Batch, ColumnId},
+    batch::{Batch, ColumnId, NO_ROW, keep_where},
     error::{Error, Result},
     guard::guard,
-    value::{Kind, Type},
+    value::{Dictionary, Kind, Type},
 };
 
 /// Decides each row of the selection in turn, up to one that fails.
@@ -73,7 +73,29 @@ impl<'a> Test<'a> {
         !self.is_implied && !self.is_settled.load(Relaxed)
     }
 
+    /// Tests a dictionary's entries in place of the rows. Gives `false` if that does not pay, or if one fails.
+    fn keep_by_dictionary(&self, batch: &Batch, rows: &mut Vec<u32>) -> bool {
+        let [(id, _)] = self.reads[..] else { return false };
+        let column = batch.column(id).as_slice();
+        let coded = Dictionary::of(column).filter(|(own, _)| self.can_move() && own.filler() as usize * 4 < rows.len());
+        let Some((dictionary, codes)) = coded else { return false };
+        let null = dictionary.filler();
+        let entries: Vec<_> = (0..null).chain(column.valid.map(|_| NO_ROW)).collect();
+        let entries = Batch::new(entries.len(), [(id, dictionary.as_column().gather(&entries))]);
+        let mut selection = Selection { rows: (0..entries.rows() as u32).collect(), decided: 0, kept: 0 };
+        if guard(&mut || (self.kernel)(&entries, &mut selection)).is_err() {
+            return false;
+        }
+        let mut passes = vec![false; null as usize + 1];
+        selection.into_kept().into_iter().for_each(|code| passes[code as usize] = true);
+        keep_where(rows, |row| passes[if column.is_valid(row) { codes[row] } else { null } as usize]);
+        true
+    }
+
     pub(super) fn keep_passing_or_failing(&self, batch: &Batch, rows: &mut Vec<u32>) -> usize {
+        if self.keep_by_dictionary(batch, rows) {
+            return 0;
+        }
         let mut selection = Selection { rows: std::mem::take(rows), decided: 0, kept: 0 };
         let mut failures = 0;
         while guard(&mut || (self.kernel)(batch, &mut selection)).is_err() {
@@ -91,6 +113,9 @@ pub fn passing<'t>(tests: impl Iterator<Item = &'t Test<'t>>, batch: &Batch) -> 
     let mut rows: Vec<u32> = (0..batch.rows() as u32).collect();
     let mut failure = None;
     for test in tests {
+        if test.keep_by_dictionary(batch, &mut rows) {
+            continue;
+        }
         let mut selection = Selection { rows, decided: 0, kept: 0 };
         if let Err(error) = guard(&mut || (test.kernel)(batch, &mut selection)) {
             failure = Some((selection.rows[selection.decided], error));

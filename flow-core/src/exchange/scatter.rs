@@ -135,5 +135,5 @@ pub fn exchange(
 /// and a block costs far more than those.
 fn bundle_size(run: &Run, stream: &Stream<'_>) -> usize {
     let for_bytes = BATCH_BYTES / (stream.bytes / stream.tasks.max(1)).max(1);
-    if run.is_local() { for_bytes.min(stream.tasks / (4 * run.threads)).max(1) } else { 1 }
+    if run.is_local() && !stream.goes_in_turn { for_bytes.min(stream.tasks / (4 * run.threads)).max(1) } else { 1 }
 }

@@ -16,6 +16,8 @@ pub struct Stream<'r> {
     /// A guess at the size of the rows.
     pub bytes: usize,
     pub needs: Vec<Need>,
+    /// Whether a task that begins far ahead of the others makes them slow.
+    pub goes_in_turn: bool,
     cuts: Cuts,
     /// Whether the rows pass a stage that has to see them all. Only [`Steady::watched`] sets it.
     is_watched: bool,
@@ -67,6 +69,7 @@ impl<'r> Stream<'r> {
             tasks,
             bytes,
             needs: Vec::new(),
+            goes_in_turn: false,
             cuts: Cuts::ByData,
             is_watched: false,
             reads_source: true,
@@ -135,6 +138,7 @@ impl<'r> Stream<'r> {
             bytes: self.bytes + later.bytes,
             needs: self.needs,
             cuts: if later.cuts == Cuts::ByData { self.cuts } else { later.cuts },
+            goes_in_turn: self.goes_in_turn || later.goes_in_turn,
             is_watched: self.is_watched || later.is_watched,
             reads_source: self.reads_source || later.reads_source,
             feed: Box::new(move |task, index, sink| match index.checked_sub(count) {

@@ -78,6 +78,8 @@ struct Pending<'r> {
 enum Other<'r> {
     Union(Demand<'r>),
     Join(PlannedJoin<'r>),
+    /// The conditions on the groups.
+    Having(Conditions<'r>),
     None,
 }
 
@@ -195,6 +197,8 @@ impl<'r> Executor<'r> {
     ) -> Result<Stream<'r>> {
         for ((at, step), Pending { here, other }) in steps.iter().enumerate().zip(pending.into_iter().rev()) {
             let input = self.profile.input(step, stream);
+            let (here, other) =
+                if let Op::Group(_) = step.op { (Vec::new(), Other::Having(here)) } else { (here, other) };
             stream = self.profile.charge(step, || self.step(input, step, other, rows_needed(&steps[at + 1..])))?;
             if !matches!(step.op, Op::Rows(_) | Op::Filter(_) | Op::Renumber(_)) {
                 stream = stream.map(|batch| batch.project(step.keep));
@@ -216,11 +220,12 @@ impl<'r> Executor<'r> {
         match (&step.op, other) {
             (Op::Union(chain), Other::Union(demand)) => Ok(input.chain(self.chain(chain, demand)?)),
             (_, Other::Join(planned)) => self.join(input, planned),
-            (Op::Union(_) | Op::Join { .. }, _) => unreachable!("the walk back has planned it"),
+            (Op::Group(grouping), Other::Having(conditions)) => group(run, input, grouping, &conditions),
+            (Op::Union(_) | Op::Join { .. } | Op::Group(_), _) => unreachable!("the walk back has planned it"),
             (Op::Filter(tests), _) => Ok(filter(input, tests, step.keep)),
             (Op::Rows(rows), _) => Ok(rows.apply(input, step.keep)),
             (Op::Renumber(pairs), _) => Ok(input.map(|batch| batch.renumber(pairs))),
-            (Op::Group(grouping), _) => group(run, input, grouping),
+
             (Op::Accumulate { number, grouping, .. }, _) => accumulate(run, input, grouping, *number),
             (Op::Scan(scan), _) => scan.apply(run, input, step.keep),
             (Op::Window(window), _) => window.apply(run, input, step.keep),

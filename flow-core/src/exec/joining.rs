@@ -57,7 +57,10 @@ impl<'r> Executor<'r> {
             let prepared = self.profile.charge(step, || self.prepare_for_rounds(step, &sides, right_conditions))?;
             return Ok(PlannedJoin::Ready(sides.joiner, prepared));
         }
-        let is_left_smaller = estimates[LEFT].rows < estimates[RIGHT].rows.min(KeySet::MOST_ROWS as f64);
+        // The side that goes first is kept, so between sides of about as many rows their width decides.
+        let [left, right] = estimates;
+        let has_fewer_rows = left.rows < right.rows.min(KeySet::MOST_ROWS as f64);
+        let is_left_smaller = has_fewer_rows && (left.rows * 2.0 < right.rows || left.row_bytes <= right.row_bytes);
         if is_left_smaller && sides.can_thin(RIGHT) && !left_demand.is_partial {
             return Ok(PlannedJoin::Waiting(sides, right_conditions));
         }

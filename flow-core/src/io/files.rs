@@ -73,13 +73,15 @@ impl<'r> OpenSource<'r> for Files<'r> {
         files.iter().for_each(|file| starts.push(starts[starts.len() - 1] + file.count()));
         let are_skipped: Vec<_> = files.iter().map(|file| Skipped::new(file.count())).collect();
         Meter::count(Figure::Files, files.len() as u64);
-        Ok(Stream::new(starts[files.len()], self.size().bytes, move |task, index, sink| {
+        let mut stream = Stream::new(starts[files.len()], self.size().bytes, move |task, index, sink| {
             let file = starts.partition_point(|&start| start <= index) - 1;
             if files[file].read(task, index - starts[file], &request, sink)? == Reading::Skipped {
                 are_skipped[file].note();
             }
             Ok(())
-        }))
+        });
+        stream.goes_in_turn = self.0.iter().any(|file| file.goes_in_turn());
+        Ok(stream)
     }
 }
 

@@ -119,6 +119,11 @@ pub trait FileTasks: Send + Sync {
         false
     }
 
+    /// As for a [`Stream`](crate::exchange::Stream).
+    fn goes_in_turn(&self) -> bool {
+        false
+    }
+
     fn read(&self, task: &Task<'_>, index: usize, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading>;
 }
 

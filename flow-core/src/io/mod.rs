@@ -13,6 +13,10 @@ pub mod temporary;
 
 mod staging;
 
+mod ahead;
+
+mod compress;
+
 mod output;
 
 mod format;

@@ -7,25 +7,16 @@ use std::{
 };
 
 use super::{
+    compress::Compressor,
     paths::{Compression, is_standard},
     staging::{Staged, descriptor_of},
 };
 use crate::error::{Error, Result};
 
-/// Compressors are fed pieces of this size, since their output can depend on how they are fed.
-const PIECE_BYTES: usize = 1 << 20;
-
 pub struct Output {
     name: String,
-    encoder: Encoder,
-    piece: Vec<u8>,
+    compressor: Compressor<Target>,
     staged: Option<Staged>,
-}
-
-enum Encoder {
-    Plain(Target),
-    Gzip(flate2::write::GzEncoder<Target>),
-    Zstd(zstd::Encoder<'static, Target>),
 }
 
 enum Target {
@@ -49,22 +40,16 @@ impl Write for Target {
 }
 
 impl Output {
-    pub fn create(path: &Path, no_replace: bool) -> Result<Self> {
+    /// Compression uses up to `threads` more threads.
+    pub fn create(path: &Path, no_replace: bool, threads: usize) -> Result<Self> {
         let name = if is_standard(path) { "standard output".to_owned() } else { path.display().to_string() };
         let open = || {
             let (target, staged) = Self::open(path, no_replace)?;
-            let encoder = match Compression::of(path) {
-                Compression::None => Encoder::Plain(target),
-                Compression::Gzip => {
-                    Encoder::Gzip(flate2::write::GzEncoder::new(target, flate2::Compression::default()))
-                }
-                Compression::Zstd => {
-                    let mut encoder = zstd::Encoder::new(target, 0)?;
-                    encoder.include_checksum(true)?;
-                    Encoder::Zstd(encoder)
-                }
-            };
-            Ok(Self { name: name.clone(), encoder, piece: Vec::new(), staged })
+            Ok(Self {
+                name: name.clone(),
+                compressor: Compressor::new(target, Compression::of(path), threads)?,
+                staged,
+            })
         };
         open().map_err(|error: io::Error| Error::from(error).within(format_args!("cannot write {name}")))
     }
@@ -92,13 +77,9 @@ impl Output {
     }
 
     pub fn finish(self) -> Result<Option<Staged>> {
-        let Self { name, encoder, piece, staged } = self;
+        let Self { name, compressor, staged } = self;
         let finish = || {
-            let mut target = match encoder {
-                Encoder::Plain(target) => target,
-                Encoder::Gzip(mut encoder) => encoder.write_all(&piece).and_then(|()| encoder.finish())?,
-                Encoder::Zstd(mut encoder) => encoder.write_all(&piece).and_then(|()| encoder.finish())?,
-            };
+            let mut target = compressor.finish()?;
             match &target {
                 Target::File(file) if staged.is_some() => file.sync_all(),
                 _ => target.flush(),
@@ -111,18 +92,7 @@ impl Output {
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let compressor: &mut dyn Write = match &mut self.encoder {
-            Encoder::Plain(target) => return target.write(bytes),
-            Encoder::Gzip(encoder) => encoder,
-            Encoder::Zstd(encoder) => encoder,
-        };
-        let taken = bytes.len().min(PIECE_BYTES - self.piece.len());
-        self.piece.extend_from_slice(&bytes[..taken]);
-        if self.piece.len() == PIECE_BYTES {
-            compressor.write_all(&self.piece)?;
-            self.piece.clear();
-        }
-        Ok(taken)
+        self.compressor.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

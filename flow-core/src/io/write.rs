@@ -49,7 +49,7 @@ fn create<'e>(
     no_replace: bool,
     threads: usize,
 ) -> Result<Box<dyn FileWriter + 'e>> {
-    encoder.begin(Output::create(path, no_replace)?, path, threads)
+    encoder.begin(Output::create(path, no_replace, threads)?, path, threads)
 }
 
 /// Gives the number of rows.

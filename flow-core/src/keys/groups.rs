@@ -30,6 +30,8 @@ pub struct Groups<'a> {
     stored: Vec<Builder>,
     count: usize,
     has_collision: bool,
+    /// A guess at the number of keys to come.
+    pub expected: usize,
 }
 
 /// The group of each row of a batch.
@@ -44,7 +46,17 @@ impl<'a> Groups<'a> {
     pub fn new(keys: &'a [KeyColumn], seed: u64) -> Self {
         let slots = Vec::new();
         let stored = Vec::new();
-        Self { keys, seed, direct: None, has_tried_direct: false, slots, stored, count: 0, has_collision: false }
+        Self {
+            keys,
+            seed,
+            direct: None,
+            has_tried_direct: false,
+            slots,
+            stored,
+            count: 0,
+            has_collision: false,
+            expected: 0,
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -110,8 +122,8 @@ impl<'a> Groups<'a> {
         self.rebuild(
             (rows * 4)
                 .clamp(16, SMALL_SLOTS)
-                .max(self.count * 32)
-                .min(SPARSE_SLOTS.max(self.count * 4))
+                .max(self.count.max(self.expected) * 32)
+                .min(SPARSE_SLOTS.max(self.count * 4).max(self.expected * 2))
                 .next_power_of_two(),
         );
     }

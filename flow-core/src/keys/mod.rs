@@ -3,6 +3,7 @@
 mod direct;
 mod groups;
 mod order;
+mod vocabulary;
 
 pub use groups::{Assigned, Groups};
 pub use order::{SortColumn, compare_rows, position_order, sorted_rows};

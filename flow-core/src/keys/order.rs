@@ -3,12 +3,15 @@
 //! The columns' prefixes are packed, as far as they fit, above each row's number in one `u64`,
 //! and radix sorted. Only rows that tie on those bits are compared in full.
 
-use std::cmp::Ordering;
+use std::{
+    cmp::Ordering,
+    hash::{BuildHasher, RandomState},
+};
 
-use super::KeyColumn;
+use super::{Groups, KeyColumn, direct::Direct};
 use crate::{
     batch::{Batch, POSITION, Slice, Tally},
-    value::Key,
+    value::{Coding, Key},
 };
 
 #[derive(Clone, Copy)]
@@ -57,8 +60,9 @@ struct Ranks<'a> {
 impl<'a> Ranks<'a> {
     fn new(by: &'a SortColumn, batch: &'a Batch) -> Self {
         let column = batch.column(by.key.id).as_slice();
-        let mut numbers = (by.key.ops.prefixes)(column);
-        let mut exact = by.key.ops.exact;
+        let ranks = ranks_of_few(by.key, batch);
+        let mut exact = by.key.ops.exact || ranks.is_some();
+        let mut numbers = ranks.unwrap_or_else(|| (by.key.ops.prefixes)(column));
         let some_value =
             column.valid.and_then(|valid| valid.iter().position(|&valid| valid)).map_or(0, |row| numbers[row]);
         let set_nulls = |numbers: &mut [u64], to: u64| {
@@ -110,6 +114,27 @@ impl<'a> Ranks<'a> {
         };
         if order.is_ne() || self.exact { order } else { self.by.compare(self.column, i, self.column, j) }
     }
+}
+
+/// Each row's rank among the different texts, if those repeat so much that prefixes would leave many ties.
+fn ranks_of_few(key: KeyColumn, batch: &Batch) -> Option<Vec<u64>> {
+    if !matches!(key.ops.coding, Coding::Words) || batch.rows() < 4 * Direct::LEAST_ROWS {
+        return None;
+    }
+    let keys = [key];
+    let mut table = Groups::new(&keys, RandomState::new().hash_one(0));
+    let mut groups = Vec::with_capacity(batch.rows());
+    for chunk in batch.project(&[key.id]).chunks(4 * Direct::LEAST_ROWS) {
+        groups.extend(table.assign(&chunk).groups);
+        if table.count() * 4 > groups.len() {
+            return None;
+        }
+    }
+    let mut ranks = vec![0; table.count()];
+    let texts = Batch::new(table.count(), table.finish());
+    let ascending = SortColumn { key, descending: false, nulls_first: false };
+    sorted_rows(&[ascending], &texts).into_iter().zip(0..).for_each(|(group, rank)| ranks[group as usize] = rank);
+    Some(groups.into_iter().map(|group| ranks[group as usize]).collect())
 }
 
 #[derive(Clone, Copy)]
@@ -171,13 +196,14 @@ pub fn sorted_rows(order: &[SortColumn], batch: &Batch) -> Vec<u32> {
     packed.iter().map(|key| row_of(key) as u32).collect()
 }
 
-const RADIX_BITS: u32 = 11;
+/// More buckets than this make each pass slow enough to pay for another.
+const RADIX_BITS: u32 = 9;
 /// Fewer keys than this are quicker to compare.
 const FEW_KEYS: usize = 512;
 
 /// Sorts by the `bits` bits above the lowest `skipped`, which are already in order.
 ///
-/// Two passes sort by the top bits, of which there are enough to tell most keys apart. Those that
+/// Two or three passes sort by the top bits, of which there are enough to tell most keys apart. Those that
 /// still tie are then sorted by the rest.
 fn radix_sort(keys: &mut [u64], spare: &mut [u64], skipped: u32, bits: u32) {
     if keys.len() < FEW_KEYS {
@@ -186,24 +212,14 @@ fn radix_sort(keys: &mut [u64], spare: &mut [u64], skipped: u32, bits: u32) {
     if keys.is_sorted() {
         return;
     }
-    let top = bits.min(2 * RADIX_BITS).min(keys.len().ilog2() + 6);
+    let top = bits.min(3 * RADIX_BITS).min(keys.len().ilog2() + 7);
     let shift = skipped + bits - top;
-    let width = top.div_ceil(2);
     let spare = &mut spare[..keys.len()];
-    let digit = |key: u64, shift: u32| (key >> shift) as usize & ((1 << width) - 1) & ((1 << RADIX_BITS) - 1);
-    let mut counts = [[0; 1 << RADIX_BITS]; 2];
-    let [mut lower, mut upper] = counts.each_mut().map(|zeros| Tally::new(zeros));
-    let upper_shift = shift + top - width;
-    for &key in keys.iter() {
-        lower.count(digit(key, shift));
-        upper.count(digit(key, upper_shift));
+    if top <= 2 * RADIX_BITS {
+        passes::<2>(keys, spare, shift, top)
+    } else {
+        passes::<3>(keys, spare, shift, top)
     }
-    let pass = |from: &[u64], to: &mut [u64], tally: Tally<'_>, shift: u32| {
-        let mut placer = tally.into_placer(0);
-        from.iter().for_each(|&key| to[placer.place(digit(key, shift)) as usize] = key);
-    };
-    pass(keys, spare, lower, shift);
-    pass(spare, keys, upper, upper_shift);
     let mut at = if top < bits { 1 } else { keys.len() };
     while let Some(offset) = keys[at - 1..].windows(2).position(|pair| pair[0] > pair[1]) {
         let is_tie = |key: &&u64| *key >> shift == keys[at + offset] >> shift;
@@ -212,6 +228,27 @@ fn radix_sort(keys: &mut [u64], spare: &mut [u64], skipped: u32, bits: u32) {
             ..before.len() + after.iter().take_while(is_tie).count();
         at = ties.end;
         radix_sort(&mut keys[ties], spare, skipped, bits - top);
+    }
+}
+
+/// Sorts by `bits` bits from `shift` up. A last digit may take in higher bits, which are all alike.
+fn passes<'k, const COUNT: usize>(mut keys: &'k mut [u64], mut spare: &'k mut [u64], shift: u32, bits: u32) {
+    let width = bits.div_ceil(COUNT as u32);
+    let digit = |key: u64, pass: usize| {
+        (key >> shift >> (width * pass as u32)) as usize & ((1 << width) - 1) & ((1 << RADIX_BITS) - 1)
+    };
+    let mut counts = [[0; 1 << RADIX_BITS]; COUNT];
+    let mut tallies = counts.each_mut().map(|zeros| Tally::new(zeros));
+    for &key in keys.iter() {
+        tallies.iter_mut().enumerate().for_each(|(pass, tally)| tally.count(digit(key, pass)));
+    }
+    for (pass, tally) in tallies.into_iter().enumerate() {
+        let mut placer = tally.into_placer(0);
+        keys.iter().for_each(|&key| spare[placer.place(digit(key, pass)) as usize] = key);
+        std::mem::swap(&mut keys, &mut spare);
+    }
+    if COUNT % 2 == 1 {
+        spare.copy_from_slice(keys);
     }
 }
 

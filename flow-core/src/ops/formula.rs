@@ -1,7 +1,7 @@
 //! Sums, differences and products of decimal columns, a column at a time and on plain integers.
 //!
 //! It gives just what the generated loop would, each value's scale included. A batch with a number
-//! that does not fit 64 bits is left to that loop, and so is every failure.
+//! that may not fit 64 bits is left to that loop, and so is every failure.
 
 use rust_decimal::Decimal;
 
@@ -77,64 +77,51 @@ fn fixed(column: &Column) -> Fixed<'_> {
     fixed
 }
 
-/// A value's digits, and the scale that it is printed at.
-type Number = (i64, u8);
-
 impl Operator {
-    /// The scales are those of `rust_decimal`, to which a zero has none to pass on.
+    /// The scales are those of `rust_decimal`, to which a zero has none to pass on. Each loop here is simple
+    /// enough for vector instructions, so overflow is ruled out beforehand.
     fn apply(self, left: Fixed<'_>, right: Fixed<'_>) -> Option<Decimals> {
+        let [left_scales, right_scales] = [left, right].map(own_scales);
         if let Self::Mul = self {
             let scale = Some(left.scale + right.scale).filter(|&scale| scale <= Decimal::MAX_SCALE)?;
-            return pairwise(left, right, scale, |(a, a_scale), (b, b_scale)| {
-                let (product, overflows) = a.overflowing_mul(b);
-                ((product, (a_scale + b_scale) * u8::from(product != 0)), overflows)
-            });
+            bound(left)?.checked_mul(bound(right)?)?;
+            let digits = pairwise(left.digits, right.digits, i64::wrapping_mul);
+            let printed = unless_zero(&pairwise(&left_scales, &right_scales, u8::wrapping_add), &digits);
+            return Some(Decimals::Fixed { digits: digits.into(), scale, printed });
         }
         let scale = left.scale.max(right.scale);
         let left_power = *POWERS_OF_TEN.get((scale - left.scale) as usize)?;
-        let right_power =
-            POWERS_OF_TEN.get((scale - right.scale) as usize)? * if let Self::Sub = self { -1 } else { 1 };
-        pairwise(left, right, scale, |(a, a_scale), (b, b_scale)| {
-            let (a, left_overflows) = a.overflowing_mul(left_power);
-            let (b, right_overflows) = b.overflowing_mul(right_power);
-            let (sum, overflows) = a.overflowing_add(b);
-            let printed = (a_scale * u8::from(a != 0)).max(b_scale * u8::from((b != 0) | (a == 0)));
-            ((sum, printed), left_overflows | right_overflows | overflows)
-        })
+        let right_power = *POWERS_OF_TEN.get((scale - right.scale) as usize)?;
+        bound(left)?.checked_mul(left_power)?.checked_add(bound(right)?.checked_mul(right_power)?)?;
+        let right_factor = if let Self::Sub = self { -right_power } else { right_power };
+        let digits = pairwise(left.digits, right.digits, |a, b| a * left_power + b * right_factor);
+        // The sum of two zeros has the scale of the second.
+        let left_scales = unless_zero(&left_scales, left.digits);
+        let passes_on = pairwise(left.digits, right.digits, |a, b| u8::from((a == 0) | (b != 0)).wrapping_neg());
+        let printed = pairwise(&left_scales, &pairwise(&right_scales, &passes_on, |own, mask| own & mask), u8::max);
+        Some(Decimals::Fixed { digits: digits.into(), scale, printed })
     }
 }
 
-/// Applies `operate`, which also says whether it overflowed, to each row. A side with one row is a
-/// constant.
-#[inline(always)]
-fn pairwise(
-    left: Fixed<'_>,
-    right: Fixed<'_>,
-    scale: u32,
-    operate: impl Fn(Number, Number) -> (Number, bool),
-) -> Option<Decimals> {
-    let [left_scales, right_scales] = [left, right].map(|side| match side.printed {
-        [] => std::borrow::Cow::from(vec![side.scale as u8; side.digits.len()]),
-        printed => printed.into(),
-    });
-    let lefts = left.digits.iter().copied().zip(left_scales.iter().copied());
-    let rights = right.digits.iter().copied().zip(right_scales.iter().copied());
-    match (left.digits, right.digits) {
-        (&[only], digits) => results(digits.len(), scale, rights.map(|b| operate((only, left_scales[0]), b))),
-        (digits, &[only]) => results(digits.len(), scale, lefts.map(|a| operate(a, (only, right_scales[0])))),
-        (digits, _) => results(digits.len(), scale, lefts.zip(rights).map(|(a, b)| operate(a, b))),
-    }
+/// No value is further from zero.
+fn bound(side: Fixed<'_>) -> Option<i64> {
+    side.digits.iter().fold(0, |bits, &digits| bits | (digits ^ digits >> 63)).checked_add(1)
 }
 
+fn own_scales(side: Fixed<'_>) -> Vec<u8> {
+    if side.printed.is_empty() { vec![side.scale as u8; side.digits.len()] } else { side.printed.to_vec() }
+}
+
+fn unless_zero(scales: &[u8], digits: &[i64]) -> Vec<u8> {
+    pairwise(scales, digits, |scale, digits| scale & u8::from(digits != 0).wrapping_neg())
+}
+
+/// A side with one row is a constant.
 #[inline(always)]
-fn results(rows: usize, scale: u32, results: impl Iterator<Item = (Number, bool)>) -> Option<Decimals> {
-    let mut printed = vec![0; rows];
-    let mut has_overflowed = false;
-    let digits = results.zip(&mut printed).map(|(((digits, own_scale), overflows), printed)| {
-        has_overflowed |= overflows;
-        *printed = own_scale;
-        digits
-    });
-    let digits = digits.collect::<Vec<_>>().into();
-    (!has_overflowed).then_some(Decimals::Fixed { digits, scale, printed })
+fn pairwise<A: Copy, B: Copy, T>(left: &[A], right: &[B], operate: impl Fn(A, B) -> T) -> Vec<T> {
+    match (left, right) {
+        (&[only], right) => right.iter().map(|&b| operate(only, b)).collect(),
+        (left, &[only]) => left.iter().map(|&a| operate(a, only)).collect(),
+        _ => left.iter().zip(right).map(|(&a, &b)| operate(a, b)).collect(),
+    }
 }

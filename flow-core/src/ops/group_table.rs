@@ -3,8 +3,10 @@
 //! Keys get numbers in the order first seen, and each aggregate keeps its states in a vector under those
 //! numbers. All of it is in memory, so whoever owns a table watches its bytes.
 
+use std::ops::Range;
+
 use crate::{
-    aggregate::{Aggregate, Budget, RowsByGroup, States},
+    aggregate::{Aggregate, Budget, Fused, RowsByGroup, States},
     batch::{Batch, Builder, ColumnId, POSITION},
     error::{Result, RowError},
     keys::{Assigned, Groups, KeyColumn},
@@ -17,6 +19,8 @@ use crate::{
 pub struct Grouping<'a> {
     pub keys: Vec<KeyColumn>,
     pub aggregates: Vec<Aggregate<'a>>,
+    /// Runs of the aggregates, each with a loop that updates them all.
+    pub fused: Vec<(Range<usize>, &'a dyn Fused)>,
     /// Columns taken from each group's first row.
     pub carried: &'a [ColumnId],
 }
@@ -44,6 +48,12 @@ impl<'a> GroupTable<'a> {
             positions: Vec::new(),
             budget: Budget(run.memory.limit),
         }
+    }
+
+    /// Saves it from growing step by step to so many groups.
+    pub fn expecting(mut self, groups: usize) -> Self {
+        self.groups.expected = groups;
+        self
     }
 
     pub fn count(&self) -> usize {
@@ -84,10 +94,22 @@ impl<'a> GroupTable<'a> {
     fn update(&mut self, batch: &Batch, groups: &[u32]) -> Result<(), RowError> {
         let count = self.count();
         let sorted = if self.states.is_empty() { None } else { self.by_group.of(groups, count, self.states.len()) };
-        self.states.iter_mut().try_for_each(|states| match sorted {
-            Some(sorted) => states.update_by_group(batch, groups, count, sorted),
-            None => states.update(batch, groups, count),
-        })
+        if let Some(sorted) = sorted {
+            return self.states.iter_mut().try_for_each(|states| states.update_by_group(batch, groups, count, sorted));
+        }
+        let mut next = 0;
+        while next < self.states.len() {
+            let is_usable = |(run, _): &&(Range<usize>, _)| {
+                run.start == next && self.states[run.clone()].iter().all(|states| states.counts_all(batch))
+            };
+            next = match self.grouping.fused.iter().find(is_usable) {
+                Some((run, fused)) => {
+                    fused.update(batch, groups, count, &mut self.states[run.clone()]).map(|()| run.end)?
+                }
+                None => self.states[next].update(batch, groups, count).map(|()| next + 1)?,
+            };
+        }
+        Ok(())
     }
 
     pub fn bytes(&mut self) -> usize {

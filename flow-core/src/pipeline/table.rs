@@ -2,7 +2,7 @@
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
-use crate::{batch::Batch, io::Preview, row::Row};
+use crate::{batch::Batch, io::Preview, row::Row, value::share_dictionary};
 
 /// Rows held as columns in memory. A `&Table` is a source that costs nothing to read, and a clone
 /// shares the columns.
@@ -22,7 +22,13 @@ pub struct Table<R> {
 }
 
 impl<R: Row> Table<R> {
-    pub(super) fn new(batches: Vec<Batch>) -> Self {
+    pub(super) fn new(mut batches: Vec<Batch>) -> Self {
+        for id in batches.first().map(|first| first.ids().collect::<Vec<_>>()).unwrap_or_default() {
+            let shared = share_dictionary(&batches.iter().map(|batch| batch.column(id)).collect::<Vec<_>>());
+            for (batch, column) in batches.iter_mut().zip(shared.unwrap_or_default()) {
+                *batch = std::mem::take(batch).with(id, column);
+            }
+        }
         Self { batches: batches.into(), rows: PhantomData }
     }
 

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use crate::{
-    aggregate::{Aggregate, Keep},
+    aggregate::Keep,
     batch::ColumnId,
     error::{Error, Result},
     exec::{Program, Source, UsePlan},
@@ -34,7 +34,7 @@ pub fn field<R: HasField<NAME, T>, const NAME: u64, T>(id: ColumnId) -> Col<T> {
 }
 
 /// Gives an aggregate's type to its column.
-pub fn bind<'a, T>((aggregate, _): (Aggregate<'a>, Col<T>), _: Col<T>) -> Aggregate<'a> {
+pub fn bind<A, T>((aggregate, _): (A, Col<T>), _: Col<T>) -> A {
     aggregate
 }
 

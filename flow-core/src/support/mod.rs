@@ -1,6 +1,7 @@
 //! All that generated code names. It is no part of the public API: `flow-macros` is locked to this
 //! crate's version.
 
+mod clamp;
 mod columns;
 mod constants;
 mod decimal;
@@ -22,6 +23,7 @@ pub use std::{
     vec::Vec,
 };
 
+pub use clamp::*;
 pub use columns::*;
 pub use constants::*;
 pub use held::*;
@@ -37,7 +39,7 @@ pub use witness::*;
 
 pub use crate::{
     __never_null as never_null,
-    aggregate::{Direction, Entry, Keep, Unordered, aggregators, builtin},
+    aggregate::{Direction, Entry, Fused, Keep, Unordered, aggregators, builtin},
     batch::{Batch, Column},
     condition::{Bounds, Reach, Relation, Test},
     error::Result,

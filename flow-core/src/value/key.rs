@@ -62,8 +62,8 @@ pub enum Coding {
     /// Given the lowest prefix and a number of bits, shifts each code by those and adds its row's
     /// offset, or all ones for a null. Gives `false` if an offset does not fit.
     Range(fn(Slice<'_>, u64, u32, &mut [u32]) -> bool),
-    /// Gives the views of text.
-    Words(fn(Slice<'_>) -> &[u128]),
+    /// Text, which is looked up.
+    Words,
 }
 
 impl KeyOps {
@@ -152,7 +152,7 @@ pub(super) fn hash_wide(bits: u128, seed: u64) -> u64 {
 }
 
 #[inline]
-fn hash_null(seed: u64) -> u64 {
+pub(super) fn hash_null(seed: u64) -> u64 {
     hash_word(0x5851_f42d_4c95_7f2d, seed)
 }
 

@@ -25,7 +25,7 @@ pub use plain::{Item, Plain, Whole};
 pub use round::{POWERS_OF_TEN, RoundTo, shortest_decimal, small_digits};
 use serde::{Serialize, de::DeserializeOwned};
 pub use store::{Store, StoredAs, into_value};
-pub use text::{Text, is_inline};
+pub use text::{Dictionary, Text, Texts, share_dictionary};
 pub(crate) use tuple::for_each_tuple;
 
 use crate::batch::{Data, Slice};

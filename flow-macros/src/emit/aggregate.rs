@@ -13,7 +13,31 @@ use crate::{
     tokens::ends_of,
 };
 
+/// More aggregates than this in one loop leave too few registers.
+const MOST_FUSED: usize = 6;
+
+fn member(call: &Call) -> proc_macro2::Ident {
+    format_ident!("__flow_member_{}", call.var)
+}
+
 impl Emitter<'_> {
+    /// The runtime's `Grouping`, with a loop for each run of its aggregates.
+    pub(super) fn grouping(&mut self, keys: TokenStream, calls: &[Call], carried: &[Storage]) -> TokenStream {
+        let aggregates = self.calls(calls);
+        let used: Vec<_> = calls.iter().filter(|call| self.is_live(call.var)).collect();
+        let mut loops = Vec::new();
+        let mut first = 0;
+        for run in used.chunk_by(|a, b| a.mask.is_none() && b.mask.is_none()).flat_map(|run| run.chunks(MOST_FUSED)) {
+            let end = first + run.len();
+            if run.len() > 1 {
+                let members = self.define(nested(run.iter().map(|call| member(call))));
+                loops.push(quote!((#first..#end, &#members as &dyn __flow::Fused)));
+            }
+            first = end;
+        }
+        quote!(__flow::Grouping { keys: #keys, aggregates: #aggregates, fused: __flow::Vec::from([#(#loops),*]), carried: &[#(#carried),*] })
+    }
+
     /// Defines every call, so that each is checked, and gives a vector of those that are used.
     pub(super) fn calls(&mut self, calls: &[Call]) -> TokenStream {
         let mut used = Vec::new();
@@ -21,7 +45,8 @@ impl Emitter<'_> {
             let name = format_ident!("__flow_aggregate_{}", call.var);
             let handle = self.handle(call.var);
             let bound = self.call(call);
-            self.statements.extend(quote!(let #name = __flow::bind(#bound, #handle);));
+            let member = member(call);
+            self.statements.extend(quote!(let (#name, #member) = __flow::bind(#bound, #handle);));
             used.extend(self.is_live(call.var).then_some(name));
         }
         quote!(__flow::Vec::from([#(#used),*]))

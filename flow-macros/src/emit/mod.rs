@@ -98,7 +98,7 @@ impl Emitter<'_> {
                 use ::flow_core::__private as __flow;
                 #[allow(unused_imports)]
                 use ::flow_core::__private::{
-                    AsFirst as _, AsItIs as _, AsSecond as _, Checks as _, CopyTwin as _, LeftOpen as _, MadeWide as _,
+                    AsFirst as _, AsItIs as _, AsSecond as _, Checks as _, ClampsIntegers as _, ClampsOthers as _, CopyTwin as _, LeftOpen as _, MadeWide as _,
                     NoChecks as _, NoStrictChecks as _, OfIntegers as _, OfIntegersInPlace as _, OfOthers as _,
                     OfOthersInPlace as _, StrictChecks as _, NoTwin as _, OtherType as _, OwnAny as _, OwnConverted as _, OwnDeclared as _,
                     OwnView as _, SameText as _, SameType as _, Settled as _, ShowAny as _, ShowSome as _,

@@ -100,14 +100,13 @@ impl Emitter<'_> {
             }
             Op::Group { keys, calls, carried } => {
                 let keys = self.keys(keys.iter());
-                let calls = self.calls(calls);
-                let carried = carried.iter().flatten();
-                quote!(Group(__flow::Grouping { keys: #keys, aggregates: #calls, carried: &[#(#carried),*] }))
+                let grouping = self.grouping(keys, calls, carried.as_deref().unwrap_or_default());
+                quote!(Group(#grouping))
             }
             Op::Accumulate { number, calls, finish } => {
-                let calls = self.calls(calls);
+                let grouping = self.grouping(quote!(__flow::Vec::new()), calls, &[]);
                 let finish = self.steps(finish);
-                quote!(Accumulate { number: #number, grouping: __flow::Grouping { keys: __flow::Vec::new(), aggregates: #calls, carried: &[] }, finish: #finish })
+                quote!(Accumulate { number: #number, grouping: #grouping, finish: #finish })
             }
             Op::Scan(scan) => {
                 let keyed = self.keyed(&scan.keyed);

@@ -4,7 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::{Arm, BinOp, Expr, ExprBinary, ExprMethodCall, ExprPath, parse_quote};
 
-use crate::tokens::{ends_of, is_place};
+use crate::tokens::{as_ident, ends_of, is_literal_number, is_place};
 
 /// Each with the number of its arguments.
 const METHODS: [(&str, usize); 4] = [("pow", 1), ("abs", 0), ("next_power_of_two", 0), ("next_multiple_of", 1)];
@@ -24,6 +24,7 @@ impl Strict {
             Expr::MethodCall(call) if (call.method == "sum" || call.method == "product") && call.args.is_empty() => {
                 Some(self.total(call))
             }
+            Expr::MethodCall(call) if call.method == "clamp" => self.clamp(call),
             Expr::MethodCall(call) => self.method(call),
 
             Expr::Path(path) => Self::function(path),
@@ -72,6 +73,25 @@ impl Strict {
             quote!((#first, #(#values)*)),
             parse_quote!((#pattern, #(#locals)*) => { #check #own.#method #turbofish(#(#locals)*) }),
         ))
+    }
+
+    /// It cannot wrap, but is made free of branches. Only bounds that are names or numbers can be written twice.
+    fn clamp(&self, ExprMethodCall { receiver, method, args, .. }: &ExprMethodCall) -> Option<(TokenStream, Vec<Arm>)> {
+        let is_plain = |bound: &Expr| is_literal_number(bound) || as_ident(bound).is_some();
+        let [low, high] = args.iter().collect::<Vec<_>>()[..] else { return None };
+        let local = self.local("__flow_left", receiver);
+        let (first, pattern, own) = match is_place(receiver) {
+            true => (quote!(()), quote!(()), quote!(#receiver)),
+            false => (quote!(#receiver), quote!(mut #local), quote!(#local)),
+        };
+        let arms = parse_quote! {
+            (#pattern,) => match (&__flow::receiver(&#own)).__clamped(&#own, &#low, &#high) {
+                __flow::Some(__flow_value) => __flow_value,
+                __flow::None => #own.#method(#low, #high),
+            }
+        };
+        (is_plain(low) && is_plain(high) && is_place(receiver) == as_ident(receiver).is_some())
+            .then_some((quote!((#first,)), arms))
     }
 
     fn total(&self, ExprMethodCall { receiver, method, turbofish, .. }: &ExprMethodCall) -> (TokenStream, Vec<Arm>) {

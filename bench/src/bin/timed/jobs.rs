@@ -9,6 +9,7 @@ pub fn run(job: &str, stem: &str, timer: &Timer) -> Result<()> {
         "scan" | "scan_one" => scans(job, stem, timer),
         "tree" => tree(stem, timer),
         "tpch_q1" => pricing_summary(stem, timer),
+        "gzip_out" | "gzip_group" => compressed(job, stem, timer),
         "csv_group" | "csv_accumulate" | "parquet_group" | "monthly" | "words" => of_files(job, stem, timer),
         _ if job.starts_with('j') => joins(job, stem, timer),
         _ if stem.ends_with("nulls") => group_by_nullable(job, stem, timer),
@@ -101,6 +102,21 @@ fn of_files(job: &str, stem: &str, timer: &Timer) -> Result<()> {
         ),
         _ => timer.time(|| pipeline! { from &path as Used; group by id1 { sum(v1), average(v3) }; }),
     }
+}
+
+fn compressed(job: &str, stem: &str, timer: &Timer) -> Result<()> {
+    #[derive(Row)]
+    struct Used {
+        id1: String,
+        v1: i32,
+        v3: f64,
+    }
+    if job == "gzip_group" {
+        return timer
+            .time(|| pipeline! { from format!("{stem}.csv.gz") as Used; group by id1 { sum(v1), average(v3) }; });
+    }
+    let x = load!(Used, stem, "");
+    timer.time_writing(&format!("{stem}.out.csv.gz"), || pipeline! { from &x as Used; })
 }
 
 /// What `max` does, as a user would write it.

@@ -195,7 +195,7 @@ pub fn run(query: &str, t: &Tables, timer: &Timer) -> Result<()> {
             let orders = { from &t.orders as Order; };
             from &t.customer as Customer;
             left join o in orders on c_custkey == o.o_custkey
-                && !o.o_comment.split_once("special").is_some_and(|(_, rest)| rest.contains("requests"));
+                && !(o.o_comment.contains("special") && o.o_comment.split_once("special").is_some_and(|(_, rest)| rest.contains("requests")));
             group by c_custkey { placed = count(o.o_orderkey) };
             group by placed { customers = count() };
             sort customers desc, placed desc;

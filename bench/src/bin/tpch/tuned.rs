@@ -182,7 +182,7 @@ pub fn run(query: &str, t: &Tables, timer: &Timer) -> Result<()> {
         "13" => {
             let counts = {
                 from &t.orders as Order;
-                filter !o_comment.split_once("special").is_some_and(|(_, rest)| rest.contains("requests"));
+                filter !(o_comment.contains("special") && o_comment.split_once("special").is_some_and(|(_, rest)| rest.contains("requests")));
                 group by o_custkey { count() };
             };
             from &t.customer as Customer;

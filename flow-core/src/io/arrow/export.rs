@@ -264,6 +264,11 @@ fn views(column: &Column) -> ArrayRef {
     fn text(column: &Column) -> &Text {
         column.as_slice().data.typed()
     }
+    if crate::value::Dictionary::of(column.as_slice()).is_some() {
+        let mut plain = Type::of::<String>().builder();
+        plain.append(column.as_slice());
+        return views(&plain.finish());
+    }
     let views: ScalarBuffer<u128> = shared(column, |column| &text(column).views()[column.as_slice().range()]).into();
     let buffers = text(column).buffers(&shared(column, |column| text(column).own_bytes()));
     Arc::new(StringViewArray::new(views, buffers, nulls(column)))

@@ -11,7 +11,7 @@ use super::scalars;
 use crate::{
     batch::{Builder, Column, Data, NO_ROW},
     error::quoted,
-    value::{Kind, Reader, Stored, Text, Type},
+    value::{Dictionary, Kind, Reader, Stored, Text, Type},
 };
 
 /// A row that cannot be converted, and why.
@@ -68,7 +68,8 @@ fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
         let keys = dictionary.normalized_keys().into_iter().enumerate();
         let rows: Vec<_> =
             keys.map(|(row, key)| if dictionary.keys().is_valid(row) { key as u32 } else { NO_ROW }).collect();
-        return import_picked(ty, dictionary.values(), &rows);
+        let all = import_nullable(ty, dictionary.values()).map(|all| Dictionary::coding(all).gather(&rows));
+        return all.or_else(|_| import_picked(ty, dictionary.values(), &rows));
     }
     if let Some((values, mut picks)) = runs_of(array) {
         let first = picks[0];

@@ -5,14 +5,18 @@
 //! quoted field. Each task works out the next one's bit as soon as it has read its bytes.
 
 use std::{
-    io::{self, Seek, SeekFrom},
-    sync::{Arc, Mutex, OnceLock},
+    io::{self, Read, Seek, SeekFrom},
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use super::{
     input::{TextInput, TextShape},
     lookahead::{Lookahead, count_lines, line_after},
     records::{Records, Syntax},
+    unpacked::Unpacked,
 };
 use crate::{
     batch::{Batch, Sink},
@@ -28,34 +32,53 @@ use crate::{
     value::{column_of, values},
 };
 
+/// The size of a compressed file's text is unknown, so it gets tasks for this many times its own.
+const LIKELY_SHRINKAGE: u64 = 16;
+/// On a cluster each worker decodes the text up to its own tasks, so those are not too many.
+const MOST_UNPACKED_TASKS: u64 = 4096;
+
 pub struct TextFile<'a> {
     origin: TextInput<'a>,
     shape: TextShape,
     syntax: Box<dyn Syntax + 'a>,
     wanted: Wanted<'a>,
     rejects: Option<Topic>,
-    piped: Mutex<Option<Lookahead>>,
+    piped: Mutex<Option<Lookahead<'static>>>,
     task_bytes: u64,
-    /// Empty if the file is one stream.
-    ends: Vec<End>,
+    access: Access<'a>,
+    tasks: usize,
+    ended_tasks: AtomicUsize,
+    /// Of each range.
+    ends: Mutex<Vec<Arc<End>>>,
 }
 
-/// What holds at the end of a task's lines.
+enum Access<'a> {
+    /// The text starts at this offset of the file.
+    Direct(u64),
+    /// The last task goes on, range by range, for as long as the text does.
+    Unpacked(Unpacked<'a>),
+    /// It is read from its start by one task.
+    Stream,
+}
+
+/// What holds at the end of a range's lines.
 #[derive(Default)]
 struct End {
     is_inside: OnceLock<Result<bool>>,
     /// The number of the next line.
     line: OnceLock<u64>,
+    /// The range's own lines, if they would be costly to read again.
+    lines: OnceLock<u64>,
 }
 
-/// A task's lines, at `skipped..skipped + len` in the lookahead.
-struct Lines {
-    lookahead: Lookahead,
+/// A range's lines, at `skipped..skipped + len` in the lookahead.
+struct Lines<'a> {
+    lookahead: Lookahead<'a>,
     skipped: usize,
     len: usize,
 }
 
-impl Lines {
+impl Lines<'_> {
     fn bytes(&self) -> &[u8] {
         &self.lookahead.buffer[self.skipped..][..self.len]
     }
@@ -72,37 +95,67 @@ impl<'a> TextFile<'a> {
         input: InputFile,
         shape: TextShape,
         syntax: Box<dyn Syntax + 'a>,
-        piped: Option<Lookahead>,
+        piped: Option<Lookahead<'static>>,
     ) -> Self {
         let Opening { run, spec, wanted, rejects, .. } = opening;
         let origin = TextInput { spec, input, memory_limit: run.memory.limit };
         let task_bytes = run.config.task_bytes as u64;
-        let piped = Mutex::new(piped);
-        let mut file = Self { origin, shape, syntax, wanted, rejects, piped, task_bytes, ends: Vec::new() };
-        if let Some(range) = file.record_bytes() {
-            file.ends.resize_with(range.end.saturating_sub(range.start).div_ceil(task_bytes) as usize, End::default);
+        let size = origin.input.size().filter(|_| shape.can_cut);
+        let (access, tasks) = match (size, shape.seekable_after) {
+            (Some(size), Some(mark)) => {
+                (Access::Direct(mark as u64), size.saturating_sub((mark + shape.skipped.0) as u64).div_ceil(task_bytes))
+            }
+            (Some(size), None) if size * LIKELY_SHRINKAGE > task_bytes => {
+                let text = Unpacked::new(origin.clone(), (run.threads + 1) * task_bytes as usize);
+                (Access::Unpacked(text), (size * LIKELY_SHRINKAGE).div_ceil(task_bytes).min(MOST_UNPACKED_TASKS))
+            }
+            _ => (Access::Stream, 1),
+        };
+        Self {
+            origin,
+            shape,
+            syntax,
+            wanted,
+            rejects,
+            piped: Mutex::new(piped),
+            task_bytes,
+            access,
+            tasks: tasks as usize,
+            ended_tasks: AtomicUsize::new(0),
+            ends: Mutex::default(),
         }
-        file
     }
 
-    fn record_bytes(&self) -> Option<std::ops::Range<u64>> {
-        Some((self.shape.seekable_after? + self.shape.skipped.0) as u64..self.origin.input.size()?)
+    fn end(&self, index: usize) -> Arc<End> {
+        let mut ends = lock(&self.ends);
+        if ends.len() <= index {
+            ends.resize_with(index + 1, Arc::default);
+        }
+        ends[index].clone()
     }
 
-    fn lines(&self, index: usize) -> Result<Lines> {
-        let file = self.origin.input.open()?;
-        self.origin.input.checked(self.read_lines(file, index).map_err(|error| self.origin.input.failed(error)))
-    }
-
-    fn read_lines(&self, mut file: std::fs::File, index: usize) -> io::Result<Lines> {
-        const AHEAD: usize = 4 << 10;
+    fn lines(&self, index: usize) -> Result<Lines<'_>> {
+        let input = &self.origin.input;
         // The byte before the range tells whether a line starts at its first byte.
+        let offset = self.shape.skipped.0 as u64 + (index as u64 * self.task_bytes).saturating_sub(1);
+        let text: Box<dyn Read + Send> = match &self.access {
+            Access::Direct(start) => {
+                let mut file = input.open()?;
+                file.seek(SeekFrom::Start(start + offset)).map_err(|error| input.failed(error))?;
+                Box::new(file)
+            }
+            Access::Unpacked(text) => Box::new(text.reader_at(offset)),
+            Access::Stream => unreachable!("a stream has no ranges"),
+        };
+        input.checked(self.read_lines(text, index).map_err(|error| input.failed(error)))
+    }
+
+    fn read_lines<'t>(&self, text: Box<dyn Read + Send + 't>, index: usize) -> io::Result<Lines<'t>> {
+        const AHEAD: usize = 4 << 10;
         let behind = usize::from(index > 0);
-        let range = self.record_bytes().expect("the file has tasks");
-        file.seek(SeekFrom::Start(range.start + index as u64 * self.task_bytes - behind as u64))?;
         let mut buffer = SPARE.take();
         buffer.clear();
-        let mut lookahead = Lookahead::new(buffer, Box::new(file));
+        let mut lookahead = Lookahead::new(buffer, text);
         let end = behind + self.task_bytes as usize;
         let (bytes, _) = lookahead.peek(end + AHEAD)?;
         let next_line = |bytes: &[u8], from: usize| {
@@ -126,25 +179,31 @@ impl<'a> TextFile<'a> {
     }
 
     fn starts_inside(&self, index: usize) -> Result<bool> {
-        let known = (0..index).rfind(|&earlier| self.ends[earlier].is_inside.get().is_some()).unwrap_or(0);
+        let known = (0..index).rfind(|&earlier| self.end(earlier).is_inside.get().is_some()).unwrap_or(0);
         let survey = |_, earlier: usize| {
-            self.ends[earlier].is_inside.get_or_init(|| self.survey(earlier, &self.lines(earlier)?)).clone()
+            self.end(earlier).is_inside.get_or_init(|| self.survey(earlier, &self.lines(earlier)?)).clone()
         };
         (known..index).try_fold(false, survey)
     }
 
     /// Nearly every line starts outside quotes, so that is tried before the task before is known.
-    fn survey(&self, index: usize, lines: &Lines) -> Result<bool> {
+    fn survey(&self, index: usize, lines: &Lines<'_>) -> Result<bool> {
+        if let Access::Unpacked(_) = self.access {
+            self.end(index).lines.get_or_init(|| count_lines(lines.bytes()));
+        }
         let guess = self.syntax.ends_inside(lines.bytes(), false);
         Ok(if self.starts_inside(index)? { self.syntax.ends_inside(lines.bytes(), true) } else { guess })
     }
 
     fn first_line(&self, index: usize) -> Result<u64> {
-        let known = (0..index).rfind(|&earlier| self.ends[earlier].line.get().is_some());
-        let mut line = known.and_then(|known| self.ends[known].line.get().copied()).unwrap_or(self.shape.skipped.1 + 1);
+        let known = (0..index).rfind(|&earlier| self.end(earlier).line.get().is_some());
+        let mut line = known.and_then(|known| self.end(known).line.get().copied()).unwrap_or(self.shape.skipped.1 + 1);
         for earlier in known.map_or(0, |known| known + 1)..index {
-            line += count_lines(self.lines(earlier)?.bytes());
-            self.ends[earlier].line.get_or_init(|| line);
+            line += match self.end(earlier).lines.get() {
+                Some(&known) => known,
+                None => count_lines(self.lines(earlier)?.bytes()),
+            };
+            self.end(earlier).line.get_or_init(|| line);
         }
         Ok(line)
     }
@@ -154,14 +213,34 @@ impl<'a> TextFile<'a> {
         Records { origin, shape, syntax: &**syntax, wanted: *wanted, rejects: *rejects, task, first_line }
     }
 
-    fn read_range(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
+    fn read_task(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
+        match &self.access {
+            Access::Stream => self.read_stream(task, sink),
+            Access::Direct(_) => self.read_range(task, index, sink).map(drop),
+            Access::Unpacked(text) => {
+                let mut range = index;
+                while self.read_range(task, range, sink)? && index + 1 == self.tasks {
+                    task.check()?;
+                    range += 1;
+                }
+                if self.ended_tasks.fetch_add(1, Relaxed) + 1 == self.tasks {
+                    text.release();
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Gives `false` if the text had ended before the range.
+    fn read_range(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<bool> {
         let mut own = None;
-        let end = &self.ends[index];
+        let end = self.end(index);
         end.is_inside.get_or_init(|| self.survey(index, own.insert(self.lines(index)?))).clone()?;
         let lines = own.map_or_else(|| self.lines(index), Ok)?;
         let rest =
             if self.starts_inside(index)? { self.syntax.rest_of_record(lines.bytes()).unwrap_or(lines.len) } else { 0 };
         let Lines { mut lookahead, skipped, len } = lines;
+        let has_text = !lookahead.buffer.is_empty();
         lookahead.consume(skipped);
         let not_own = lookahead.lines_before(0);
         lookahead.consume(rest);
@@ -170,7 +249,7 @@ impl<'a> TextFile<'a> {
         if lookahead.buffer.capacity() <= 16 << 20 {
             SPARE.set(lookahead.buffer);
         }
-        read
+        read.map(|()| has_text)
     }
 
     fn read_stream(&self, task: &Task<'_>, sink: Sink<'_>) -> Result<()> {
@@ -184,23 +263,25 @@ impl<'a> TextFile<'a> {
 
 impl FileTasks for TextFile<'_> {
     fn count(&self) -> usize {
-        if self.record_bytes().is_some() { self.ends.len() } else { 1 }
+        self.tasks
+    }
+
+    fn goes_in_turn(&self) -> bool {
+        matches!(self.access, Access::Unpacked(_))
     }
 
     fn size(&self) -> Size {
         const COMPRESSION: u64 = 4;
         const FIELD_BYTES: usize = 10;
-        let text =
-            (self.origin.input.size().unwrap_or(1 << 26) * if self.ends.is_empty() { COMPRESSION } else { 1 }) as usize;
+        let text = (self.origin.input.size().unwrap_or(1 << 26)
+            * if let Access::Direct(_) = self.access { 1 } else { COMPRESSION }) as usize;
         let fields = self.wanted.fields.len().max(1);
         Size { rows: text / fields / FIELD_BYTES, bytes: text * 3 / 2 * self.wanted.used.len() / fields }
     }
 
     /// Every used cell is checked, so the conditions come after that.
     fn read(&self, task: &Task<'_>, index: usize, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading> {
-        let read = |sink: Sink<'_>| {
-            if self.ends.is_empty() { self.read_stream(task, sink) } else { self.read_range(task, index, sink) }
-        };
+        let read = |sink: Sink<'_>| self.read_task(task, index, sink);
         self.origin.input.checked(Sieve::after_reading(&request.conditions, read, sink)).map(|()| Reading::Done)
     }
 }
@@ -208,7 +289,7 @@ impl FileTasks for TextFile<'_> {
 /// Workers cannot wait for each other, so a stage of its own works out what holds at every border.
 pub fn survey_on_cluster(run: &Run, files: &[Arc<TextFile<'_>>]) -> Result<()> {
     let borders: Vec<_> =
-        files.iter().flat_map(|file| (0..file.ends.len().saturating_sub(1)).map(move |index| (file, index))).collect();
+        files.iter().flat_map(|file| (0..file.tasks.saturating_sub(1)).map(move |index| (file, index))).collect();
     let mut outcome = run.phase(&Phase::new(0..borders.len(), &[]), &|task, _| {
         let (file, index) = borders[task.index];
         let lines = file.lines(index)?;
@@ -222,8 +303,8 @@ pub fn survey_on_cluster(run: &Run, files: &[Arc<TextFile<'_>>]) -> Result<()> {
     for (&(file, index), summary) in borders.iter().zip(summaries.find(0).map(values::<u64>).unwrap_or_default()) {
         let (is_inside, line) = if index == 0 { (false, file.shape.skipped.1 + 1) } else { state };
         state = (summary >> u32::from(is_inside) & 1 == 1, line + (summary >> 2));
-        file.ends[index].is_inside.get_or_init(|| Ok(state.0));
-        file.ends[index].line.get_or_init(|| state.1);
+        file.end(index).is_inside.get_or_init(|| Ok(state.0));
+        file.end(index).line.get_or_init(|| state.1);
     }
     Ok(())
 }

@@ -18,6 +18,7 @@ use crate::{
     },
 };
 
+#[derive(Clone)]
 pub struct TextInput<'a> {
     pub spec: &'a FileSpec,
     pub input: InputFile,
@@ -28,6 +29,8 @@ pub struct TextInput<'a> {
 pub struct TextShape {
     /// The length of the byte order mark, if the text can be read from any offset of the file.
     pub(super) seekable_after: Option<usize>,
+    /// Whether a record can be found from the middle of the text.
+    pub(super) can_cut: bool,
     /// Whether the file is in another encoding than UTF-8.
     pub(super) is_transcoded: bool,
     /// The bytes and the lines before the first record.
@@ -38,13 +41,17 @@ pub struct TextShape {
 impl TextShape {
     /// For a format whose records cannot be found from the middle.
     pub fn forbid_seeking(&mut self) {
-        self.seekable_after = None;
+        self.can_cut = false;
     }
 }
 
 impl TextInput<'_> {
     /// The text from its start.
-    pub fn start(&self) -> Result<(TextShape, Lookahead)> {
+    pub fn start(&self) -> Result<(TextShape, Lookahead<'static>)> {
+        self.text().map(|(shape, reader)| (shape, Lookahead::new(Vec::new(), reader)))
+    }
+
+    pub(super) fn text(&self) -> Result<(TextShape, Box<dyn Read + Send>)> {
         let labelled = self.spec.encoding()?;
         let reader = self.input.reader()?;
         self.decode(labelled, reader).map_err(|error| match self.input.failed(error) {
@@ -59,7 +66,11 @@ impl TextInput<'_> {
         })
     }
 
-    fn decode(&self, labelled: &'static Encoding, reader: Box<dyn Read + Send>) -> io::Result<(TextShape, Lookahead)> {
+    fn decode(
+        &self,
+        labelled: &'static Encoding,
+        reader: Box<dyn Read + Send>,
+    ) -> io::Result<(TextShape, Box<dyn Read + Send>)> {
         let compression = Compression::of(self.input.path());
         let mut reader: Box<dyn Read + Send> = match compression {
             Compression::None => reader,
@@ -82,10 +93,11 @@ impl TextInput<'_> {
         let is_seekable = compression == Compression::None && !is_transcoded && self.input.size().is_some();
         let shape = TextShape {
             seekable_after: is_seekable.then_some(mark),
+            can_cut: true,
             is_transcoded,
             skipped: (0, 0),
             style: Style::PLAIN,
         };
-        Ok((shape, Lookahead::new(Vec::new(), reader)))
+        Ok((shape, reader))
     }
 }

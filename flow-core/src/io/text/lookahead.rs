@@ -5,11 +5,11 @@ use std::io::{self, Read};
 /// How much of a file settles its header and the spelling of its values.
 const SAMPLE_BYTES: usize = 1 << 20;
 
-pub struct Lookahead {
+pub struct Lookahead<'a> {
     pub(super) buffer: Vec<u8>,
     start: usize,
     /// `None` at the end of the text.
-    more: Option<Box<dyn Read + Send>>,
+    more: Option<Box<dyn Read + Send + 'a>>,
     /// A place in the buffer, and the line ends before it.
     counted: (usize, u64),
 }
@@ -21,9 +21,9 @@ pub struct Sample<'a> {
     pub is_whole: bool,
 }
 
-impl Lookahead {
+impl<'a> Lookahead<'a> {
     /// `buffer` has been read already.
-    pub fn new(buffer: Vec<u8>, more: Box<dyn Read + Send>) -> Self {
+    pub fn new(buffer: Vec<u8>, more: Box<dyn Read + Send + 'a>) -> Self {
         Self { buffer, start: 0, more: Some(more), counted: (0, 0) }
     }
 

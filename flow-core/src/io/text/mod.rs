@@ -7,6 +7,7 @@ mod file;
 mod input;
 mod lookahead;
 mod records;
+mod unpacked;
 
 pub use codec::{Framing, RowPrinter, TextCodec, TextFormat};
 pub use input::TextShape;

@@ -95,7 +95,7 @@ pub(super) struct Records<'a> {
 
 impl Records<'_> {
     /// Reads the records that start in the next `stop` bytes, which the lookahead holds, or else all.
-    pub fn read(&self, lookahead: &mut Lookahead, mut stop: Option<usize>, sink: Sink<'_>) -> Result<()> {
+    pub fn read(&self, lookahead: &mut Lookahead<'_>, mut stop: Option<usize>, sink: Sink<'_>) -> Result<()> {
         // A batch costs something for each column, so wide rows come in longer stretches.
         let usual = (self.wanted.used.len() << 11).clamp(STRETCH_BYTES, BATCH_BYTES);
         let longest = self.origin.spec.max_record_bytes + 1;
@@ -197,7 +197,7 @@ impl Records<'_> {
         text
     }
 
-    fn report(&self, lookahead: &mut Lookahead, faults: Vec<Fault>) -> Result<()> {
+    fn report(&self, lookahead: &mut Lookahead<'_>, faults: Vec<Fault>) -> Result<()> {
         let Some(first) = faults.first() else { return Ok(()) };
         let Some(topic) = self.rejects else {
             return Err(self.failure(lookahead, first.offset, ErrorKind::Data, &first.place));
@@ -210,7 +210,7 @@ impl Records<'_> {
         self.task.note(topic, rejected_rows(&self.origin.input.to_string(), rows))
     }
 
-    fn failure(&self, lookahead: &mut Lookahead, offset: usize, kind: ErrorKind, place: &str) -> Error {
+    fn failure(&self, lookahead: &mut Lookahead<'_>, offset: usize, kind: ErrorKind, place: &str) -> Error {
         let line = |first_line| first_line + lookahead.lines_before(offset);
         (self.first_line)().map(line).map_or_else(
             |error| error,

@@ -4,7 +4,8 @@
 //! those. In the end what waits is split by key, and each piece starts afresh.
 
 use crate::{
-    error::Result,
+    condition::{Condition, sift},
+    error::{Error, Result},
     exchange::{Fit, Strands, split_until_fit},
     ops::group_table::{GroupTable, Grouping},
     run::{Part, Reservation, Run, Task},
@@ -19,6 +20,8 @@ pub struct Partition<'a> {
     reservation: Reservation,
     /// While anything waits, the table is empty.
     waiting: Part,
+    /// It waits for the end, as another partition may fail at an earlier position.
+    failure: Option<Error>,
 }
 
 impl<'a> Partition<'a> {
@@ -28,6 +31,7 @@ impl<'a> Partition<'a> {
             table: GroupTable::new(run, grouping),
             reservation: run.memory.nothing(),
             waiting: Part::default(),
+            failure: None,
         }
     }
 
@@ -41,7 +45,15 @@ impl<'a> Partition<'a> {
 
     /// Takes in one wave, and keeps the result within the budget until the next.
     pub fn take_wave(&mut self, task: &Task<'_>, wave: Part) -> Result<()> {
-        self.take_in(task, wave, true)?;
+        if self.failure.is_none() {
+            match self.take_in(task, wave, true) {
+                Err(error) if error.position().is_some() => self.failure = Some(error),
+                other => other?,
+            }
+        }
+        if self.failure.is_some() {
+            return Ok(());
+        }
         if self.count() > 0 && !self.reservation.resize(self.table.bytes()) { self.set_aside(task.run) } else { Ok(()) }
     }
 
@@ -71,7 +83,14 @@ impl<'a> Partition<'a> {
     }
 
     /// Writes the groups as strands: one, or one for each piece that it had to be split into.
-    pub fn finish(mut self, task: &Task<'_>, last_wave: Part, strands: &mut Strands<'_, '_>) -> Result<()> {
+    pub fn finish(
+        mut self,
+        task: &Task<'_>,
+        last_wave: Part,
+        conditions: &[Condition<'_>],
+        strands: &mut Strands<'_, '_>,
+    ) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)?;
         let grouping = self.grouping;
         let rest = std::mem::take(&mut self.waiting).then(last_wave);
         let mut first = Some(self);
@@ -82,7 +101,7 @@ impl<'a> Partition<'a> {
                 return Ok(Fit::TooLarge([partition.waiting]));
             }
             if partition.count() > 0 {
-                strands.push_sorted(partition.table.finish()?)?;
+                strands.push_sorted(sift(partition.table.finish()?, conditions))?;
             }
             strands.close().map(|()| Fit::Done)
         })

@@ -1,6 +1,9 @@
 //! A task's side of a group by: it sends each partition partials, or else the rows themselves.
 
-use std::sync::OnceLock;
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use super::pace::{Next, Pace};
 use crate::{
@@ -17,6 +20,8 @@ pub struct Sender<'r> {
     pub input: Stream<'r>,
     /// Settled by the first task that has something to send. No result depends on it.
     partitions: OnceLock<usize>,
+    /// The groups of the table that was sent last.
+    last_groups: AtomicUsize,
 }
 
 impl<'r> Sender<'r> {
@@ -29,7 +34,11 @@ impl<'r> Sender<'r> {
             // Workers cannot learn it from each other.
             false => OnceLock::from(partition_count(run, input.bytes)),
         };
-        Ok(Self { run, grouping, input, partitions })
+        Ok(Self { run, grouping, input, partitions, last_groups: AtomicUsize::new(0) })
+    }
+
+    fn table(&self) -> GroupTable<'r> {
+        GroupTable::new(self.run, self.grouping).expecting(self.last_groups.load(Relaxed))
     }
 
     fn allocates(&self) -> bool {
@@ -37,7 +46,7 @@ impl<'r> Sender<'r> {
     }
 
     pub fn send(&self, task: &Task<'_>, out: &mut Out<'_>) -> Result<()> {
-        let mut table = GroupTable::new(self.run, self.grouping);
+        let mut table = self.table();
         let mut pace = Pace::new(self.allocates());
         let mut scatter = None;
         let mut position = task.first_position();
@@ -51,7 +60,7 @@ impl<'r> Sender<'r> {
                 } else {
                     table.take_in_rows(&piece, position)?;
                     if let Some(taken) = pace.aggregated(&piece, table.count()) {
-                        let partials = std::mem::replace(&mut table, GroupTable::new(self.run, self.grouping)).export();
+                        let partials = std::mem::replace(&mut table, self.table()).export();
                         self.scatter(&mut scatter, &partials, taken).push(partials, None, out)?;
                     }
                 }
@@ -60,6 +69,7 @@ impl<'r> Sender<'r> {
             Ok(())
         })?;
         if table.count() > 0 {
+            self.last_groups.store(table.count(), Relaxed);
             let partials = table.export();
             self.scatter(&mut scatter, &partials, pace.rows_in_table()).push(partials, None, out)?;
         }

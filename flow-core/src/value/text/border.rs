@@ -23,7 +23,7 @@ impl Text {
         let views = if is_tidy { Plain::lent(array.views().clone()) } else { tidy().collect::<Vec<_>>().into() };
         let has_long = views.all().iter().any(|&view| length(view) > INLINE);
         let lent = array.data_buffers().iter().filter(|_| has_long).cloned().collect();
-        let text = Self { views, long: Vec::new(), lent };
+        let text = Self { views, lent, ..Self::default() };
 
         const HIGH_BITS: u128 = u128::from_le_bytes([0x80; 16]);
         let is_good = |view: &u128| length(*view) <= INLINE && view & HIGH_BITS == 0 || is_utf8(text.resolve(view));

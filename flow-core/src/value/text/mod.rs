@@ -3,15 +3,15 @@
 
 #[cfg(feature = "_arrow")]
 mod border;
+mod dictionary;
+mod key;
 
-use std::{cmp::Ordering, ops::Range};
+use std::{ops::Range, sync::Arc};
 
 use arrow_buffer::Buffer;
+pub use dictionary::{Dictionary, share_dictionary};
 
-use super::{
-    Key, KeyOps, Kind, Plain, Stored, TypedData, Value, hash_of,
-    key::{self, Coding, hash_wide},
-};
+use super::{Kind, Plain, Stored, TypedData, Value};
 use crate::{
     batch::{Data, Pick, Slice, prefer_huge_pages, scattered},
     codec::take_bytes,
@@ -30,12 +30,61 @@ pub struct Text {
     long: Vec<u8>,
     /// Arrow's buffers, used in place of `long`.
     lent: Vec<Buffer>,
+    /// If it is set, each row is an entry of a dictionary, and the fields above are empty.
+    coded: Option<Coded>,
+}
+
+#[derive(Clone)]
+struct Coded {
+    dictionary: Arc<Dictionary>,
+    codes: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Texts<'a> {
+    /// Those of the rows, or of the dictionary that has the codes.
     views: &'a [u128],
+    codes: Option<&'a [u32]>,
+    /// What the views point into.
     text: &'a Text,
+}
+
+impl<'a> Texts<'a> {
+    #[inline(always)]
+    fn view(self, row: usize) -> &'a u128 {
+        &self.views[self.codes.map_or(row, |codes| codes[row] as usize)]
+    }
+
+    /// A filler if the row is out of range.
+    #[inline(always)]
+    fn view_or_fill(self, row: u32) -> u128 {
+        let at = self.codes.map_or(row, |codes| codes.get(row as usize).map_or(u32::MAX, |code| *code));
+        self.views.get(at as usize).copied().unwrap_or(0)
+    }
+
+    fn all_views(self) -> impl Iterator<Item = &'a u128> {
+        (0..self.codes.map_or(self.views.len(), <[u32]>::len)).map(move |row| self.view(row))
+    }
+
+    /// The rows' views, if equal texts have equal views.
+    pub fn inline_views(self) -> Option<&'a [u128]> {
+        (self.codes.is_none() && self.text.is_all_inline()).then_some(self.views)
+    }
+
+    /// A row's view, if it holds its text itself.
+    pub fn inline_view(self, row: usize) -> Option<u128> {
+        Some(*self.view(row)).filter(|&view| is_inline(view))
+    }
+
+    /// Folds the length of each long text, and a zero for each short one, which keeps the loop free of branches.
+    fn fold_long_lengths(self, fold: impl Fn(usize, usize) -> usize) -> usize {
+        let long = |&view: &u128| length(view) * usize::from(!is_inline(view));
+        match self.codes {
+            _ if self.text.is_all_inline() => 0,
+            None => self.views.iter().map(long).fold(0, fold),
+            Some(codes) => codes.iter().map(|&code| long(&self.views[code as usize])).fold(0, fold),
+        }
+    }
 }
 
 #[inline]
@@ -45,7 +94,7 @@ fn length(view: u128) -> usize {
 
 /// Whether a view holds its text itself, so that equal texts have equal views.
 #[inline]
-pub fn is_inline(view: u128) -> bool {
+fn is_inline(view: u128) -> bool {
     length(view) <= INLINE
 }
 
@@ -101,14 +150,35 @@ impl Text {
         );
     }
 
-    #[inline(never)]
-    fn hash_long(&self, view: &u128, seed: u64) -> u64 {
-        hash_of(self.resolve(view), seed)
+    #[inline]
+    fn range(&self, rows: Range<usize>) -> Texts<'_> {
+        match &self.coded {
+            None => Texts { views: &self.views.all()[rows], codes: None, text: self },
+            Some(Coded { dictionary, codes }) => Texts { codes: Some(&codes[rows]), ..dictionary.entries() },
+        }
+    }
+
+    /// This column's codes and those of `from`, if all have one dictionary. Otherwise it gives up its own.
+    fn codes_beside<'a>(&mut self, from: &[Slice<'a>]) -> Option<(&mut Vec<u32>, Vec<&'a [u32]>, u32)> {
+        let Some(theirs) = self.coded.as_ref()?.dictionary.codes_of(from) else {
+            let coded = std::mem::take(self);
+            self.append(Slice { data: &coded, start: 0, len: coded.rows(), valid: None });
+            return None;
+        };
+        self.coded.as_mut().map(|own| (&mut own.codes, theirs, own.dictionary.filler()))
+    }
+
+    fn resident_dictionary(&self) -> Option<&Arc<Dictionary>> {
+        self.coded.as_ref().map(|coded| &coded.dictionary).filter(|dictionary| dictionary.is_resident())
+    }
+
+    fn of_codes(dictionary: &Arc<Dictionary>, codes: Vec<u32>) -> Self {
+        Self { coded: Some(Coded { dictionary: dictionary.clone(), codes }), ..Self::default() }
     }
 
     /// Views into `lent`. If they use little of it their text is copied, so that it can be freed.
     fn sharing(views: Vec<u128>, lent: Vec<Buffer>) -> Self {
-        let shared = Self { views: views.into(), long: Vec::new(), lent };
+        let shared = Self { views: views.into(), lent, ..Self::default() };
         let used = shared.content_bytes(0..shared.rows());
         if used == 0 {
             return Self { lent: Vec::new(), ..shared };
@@ -123,17 +193,6 @@ impl Text {
 
     fn is_all_inline(&self) -> bool {
         self.long.is_empty() && self.lent.is_empty()
-    }
-
-    /// Zero for short text, which keeps a sum free of branches.
-    fn long_lengths(&self, rows: Range<usize>) -> impl Iterator<Item = usize> {
-        let views = if self.is_all_inline() { &[] } else { &self.views.all()[rows] };
-        views.iter().map(|&view| length(view) * usize::from(!is_inline(view)))
-    }
-
-    fn long_views(&self, rows: Range<usize>) -> impl Iterator<Item = &u128> {
-        let views = if self.is_all_inline() { &[] } else { &self.views.all()[rows] };
-        views.iter().filter(|view| length(**view) > INLINE)
     }
 }
 
@@ -162,81 +221,110 @@ fn pack(bytes: &[u8]) -> u128 {
 
 impl Data for Text {
     fn rows(&self) -> usize {
-        self.views.rows()
+        self.coded.as_ref().map_or(self.views.rows(), |coded| coded.codes.len())
     }
 
     fn blank(&self, capacity: usize) -> Box<dyn Data> {
+        if let Some(dictionary) = self.resident_dictionary() {
+            return Box::new(Self::of_codes(dictionary, Vec::with_capacity(capacity)));
+        }
         let mut blank = Self::with_capacity(capacity);
         prefer_huge_pages(&mut blank.views.own);
         Box::new(blank)
     }
 
     fn bytes(&self, rows: Range<usize>) -> usize {
-        let is_whole = rows.len() == self.rows() && self.lent.is_empty();
+        if self.resident_dictionary().is_some() {
+            return rows.len() * size_of::<u32>();
+        }
+        let is_whole = rows.len() == self.rows() && !self.is_borrowing();
         let long = if is_whole { self.long.len() } else { self.content_bytes(rows.clone()) };
         rows.len() * size_of::<u128>() + long
     }
 
     fn content_bytes(&self, rows: Range<usize>) -> usize {
-        self.long_lengths(rows).sum()
+        self.range(rows).fold_long_lengths(|sum, own| sum + own)
     }
 
     fn largest_content(&self, rows: Range<usize>) -> usize {
-        self.long_lengths(rows).max().unwrap_or(0)
+        self.range(rows).fold_long_lengths(usize::max)
     }
 
     fn is_borrowing(&self) -> bool {
-        !self.lent.is_empty()
+        !self.lent.is_empty() || self.coded.is_some() && self.resident_dictionary().is_none()
     }
 
     fn append(&mut self, from: Slice<'_>) {
-        let Texts { views, text } = Self::values(from);
-        if text.is_all_inline() {
-            self.views.own.extend_from_slice(views);
-        } else {
-            self.adopt(views.iter().map(|view| (*view, text)));
+        if let Some((codes, from, _)) = self.codes_beside(&[from]) {
+            return codes.extend_from_slice(from[0]);
+        }
+        let from = Self::values(from);
+        match from.inline_views() {
+            Some(views) => self.views.own.extend_from_slice(views),
+            None => self.adopt(from.all_views().map(|view| (*view, from.text))),
         }
     }
 
     fn gather(&mut self, from: Slice<'_>, rows: &[u32]) {
-        let Texts { views, text } = Self::values(from);
-        let views = rows.iter().map(|&row| views.get(row as usize).copied().unwrap_or(0));
-        if text.is_all_inline() { self.views.own.extend(views) } else { self.adopt(views.map(|view| (view, text))) }
+        if let Some((codes, from, filler)) = self.codes_beside(&[from]) {
+            let from = from[0];
+            return codes.extend(rows.iter().map(|&row| from.get(row as usize).map_or(filler, |code| *code)));
+        }
+        let from = Self::values(from);
+        match from.inline_views() {
+            Some(views) => {
+                self.views.own.extend(rows.iter().map(|&row| views.get(row as usize).map_or(0, |view| *view)))
+            }
+            None => self.adopt(rows.iter().map(|&row| (from.view_or_fill(row), from.text))),
+        }
     }
 
     fn interleave(&mut self, from: &[Slice<'_>], picks: &[Pick]) {
+        if let Some((codes, from, filler)) = self.codes_beside(from) {
+            let code = |pick: &Pick| from[pick.source as usize].get(pick.row as usize).map_or(filler, |code| *code);
+            return codes.extend(picks.iter().map(code));
+        }
         let from: Vec<_> = from.iter().map(|slice| Self::values(*slice)).collect();
-        let views = picks.iter().map(|pick| {
-            let Texts { views, text } = from[pick.source as usize];
-            (views.get(pick.row as usize).copied().unwrap_or(0), text)
-        });
+        let views = picks
+            .iter()
+            .map(|pick| (from[pick.source as usize].view_or_fill(pick.row), from[pick.source as usize].text));
         let is_all_inline = from.iter().all(|source| source.text.is_all_inline());
         if is_all_inline { self.views.own.extend(views.map(|(view, _)| view)) } else { self.adopt(views) }
     }
 
     fn scatter(&self, from: &[Slice<'_>], places: &[u32]) -> Option<Box<dyn Data>> {
-        let from: Vec<_> = from.iter().map(|slice| Self::values(*slice)).collect();
-        let views = || scattered(from.iter().map(|source| source.views), places).into();
-        from.iter()
-            .all(|source| source.text.is_all_inline())
-            .then(|| Box::new(Self { views: views(), ..Self::default() }) as _)
+        if let Some(dictionary) = self.resident_dictionary() {
+            let codes = scattered(dictionary.codes_of(from)?.into_iter(), places);
+            return Some(Box::new(Self::of_codes(dictionary, codes)));
+        }
+        let views: Vec<_> = from.iter().map(|slice| Self::values(*slice).inline_views()).collect::<Option<_>>()?;
+        Some(Box::new(Self { views: scattered(views.into_iter(), places).into(), ..Self::default() }))
     }
 
     fn share(&self, from: Slice<'_>, rows: &[u32]) -> Option<Box<dyn Data>> {
-        let Texts { views, text } = Self::values(from);
-        (!text.lent.is_empty()).then(|| {
-            let views = rows.iter().map(|&row| views.get(row as usize).copied().unwrap_or(0));
-            Box::new(Self::sharing(views.collect(), text.lent.clone())) as _
-        })
+        if let Some(coded) = &self.coded {
+            let mut shared = Self::of_codes(&coded.dictionary, Vec::new());
+            shared.gather(from, rows);
+            return Some(Box::new(shared));
+        }
+        let from = Self::values(from);
+        let views = || rows.iter().map(|&row| from.view_or_fill(row)).collect();
+        (!self.lent.is_empty()).then(|| Box::new(Self::sharing(views(), self.lent.clone())) as _)
     }
 
     fn truncate(&mut self, rows: usize) {
         self.views.truncate(rows);
+        self.coded.iter_mut().for_each(|coded| coded.codes.truncate(rows));
     }
 
     fn encode(&self, rows: Range<usize>, out: &mut Vec<u8>) -> Result<()> {
-        self.views.encode(rows.clone(), out)?;
-        self.long_views(rows).for_each(|view| out.extend_from_slice(self.resolve(view)));
+        let own = self.range(rows);
+        out.extend(own.all_views().flat_map(|view| view.to_le_bytes()));
+        if !own.text.is_all_inline() {
+            own.all_views()
+                .filter(|view| !is_inline(**view))
+                .for_each(|view| out.extend_from_slice(own.text.resolve(view)));
+        }
         Ok(())
     }
 
@@ -273,15 +361,14 @@ impl TypedData<String> for Text {
 
     #[inline]
     fn values(slice: Slice<'_>) -> Texts<'_> {
-        let text = slice.data.typed::<Self>();
-        Texts { views: &text.views.all()[slice.range()], text }
+        slice.data.typed::<Self>().range(slice.range())
     }
 
     #[inline(always)]
     fn get<'a>(values: Self::Values<'a>, row: usize) -> <String as Value>::View<'a> {
         // SAFETY: by the invariant of `Text`. Views are only made from a `&str` or in `border`, which
         // checks their bytes, or copied from such views.
-        unsafe { str::from_utf8_unchecked(values.text.resolve(&values.views[row])) }
+        unsafe { str::from_utf8_unchecked(values.text.resolve(values.view(row))) }
     }
 
     #[inline]
@@ -327,64 +414,6 @@ impl Stored for String {
     fn erase(data: Text) -> Box<dyn Data> {
         Box::new(data)
     }
-}
-
-impl Key for String {
-    #[inline]
-    fn hash(text: &str, seed: u64) -> u64 {
-        hash_of(text, seed)
-    }
-
-    #[inline]
-    fn compare(a: &str, b: &str) -> Ordering {
-        a.cmp(b)
-    }
-
-    #[inline]
-    fn prefix(text: &str) -> u64 {
-        (pack(&text.as_bytes()[..text.len().min(8)]) as u64).swap_bytes()
-    }
-
-    #[inline(always)]
-    fn hash_at(values: Texts<'_>, row: usize, seed: u64) -> u64 {
-        let view = &values.views[row];
-        if is_inline(*view) { hash_wide(*view, seed) } else { values.text.hash_long(view, seed) }
-    }
-
-    #[inline(always)]
-    fn equal_at(a: Texts<'_>, i: usize, b: Texts<'_>, j: usize) -> bool {
-        let x = &a.views[i];
-        let y = &b.views[j];
-        if length(*x) <= INLINE { x == y } else { a.text.resolve(x) == b.text.resolve(y) }
-    }
-
-    #[inline(never)]
-    fn ops() -> KeyOps {
-        KeyOps {
-            hash: hash_column,
-            all_equal,
-            coding: Coding::Words(|column| Text::values(column).views),
-            ..KeyOps::of::<Self>()
-        }
-    }
-}
-
-fn hash_column(column: Slice<'_>, hashes: &mut [u64]) {
-    let Texts { views, text } = Text::values(column);
-    if column.valid.is_some() || !text.is_all_inline() {
-        return key::hash::<String>(column, hashes);
-    }
-    hashes.iter_mut().zip(views).for_each(|(hash, &view)| *hash = hash_wide(view, *hash));
-}
-
-fn all_equal(a: Slice<'_>, b: Slice<'_>, rows: &[u32]) -> bool {
-    let own = Text::values(a);
-    let other = Text::values(b);
-    if a.valid.is_some() || b.valid.is_some() || !own.text.is_all_inline() {
-        return key::all_equal::<String>(a, b, rows);
-    }
-    own.views.iter().zip(rows).fold(0, |differences, (view, &row)| differences | (view ^ other.views[row as usize]))
-        == 0
 }
 
 const _: () = assert!(cfg!(target_endian = "little"), "text views are little-endian");

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     batch::{Column, NO_ROW},
     io::arrow::{Refusal, refuse_nulls},
-    value::Type,
+    value::{self, Type},
 };
 
 const LARGE_CHUNK: i64 = 16 << 20;
@@ -134,7 +134,8 @@ impl<'a> PagedColumn<'a> {
             match self.reader.get_next_page()?.ok_or_else(|| damage("a page is missing"))? {
                 Page::DictionaryPage { buf, num_values, .. } => {
                     let values = self.plain.values(buf, num_values as usize);
-                    let column = values.column(self.ty, &Places::Range(0..values.len())).ok();
+                    let column =
+                        values.column(self.ty, &Places::Range(0..values.len())).ok().map(value::Dictionary::coding);
                     self.dictionary = Some(Dictionary { values, column });
                 }
                 page => self.pages.push_back(self.data_page(page, rows)?),
@@ -268,6 +269,12 @@ fn read_codes(runs: &Hybrid, places: &Places<'_>, known: usize, out: &mut Vec<u3
     let start = out.len();
     match places {
         Places::Range(range) => runs.read(range.clone(), out),
+        // Unpacking eight at a time is so much quicker that it pays to unpack some in vain.
+        Places::Listed(listed @ [first, ..]) if listed.len() * 4 > places.end() - *first as usize => {
+            let mut all = Vec::new();
+            runs.read(*first as usize..places.end(), &mut all);
+            out.extend(listed.iter().map(|place| all[(place - first) as usize]));
+        }
         Places::Listed(places) => runs.pick(places, out),
     }
     let is_unknown = out[start..].iter().fold(false, |found, &code| found | (code >= known as u32));

@@ -1,7 +1,5 @@
 //! Writes Parquet. Row groups are encoded on threads of their own and appended in order.
 
-use std::{collections::VecDeque, thread::JoinHandle};
-
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
@@ -18,6 +16,7 @@ use parquet::{
 
 use super::checksums::Compressor;
 use crate::io::{
+    ahead::Ahead,
     arrow::{BatchFile, Failure},
     output::Output,
 };
@@ -31,16 +30,15 @@ type EncodedGroup = Result<Vec<(Bytes, ColumnCloseResult)>, ParquetError>;
 struct Writer {
     file: SerializedFileWriter<Output>,
     factory: ArrowRowGroupWriterFactory,
-    threads: usize,
     /// The next row group's batches, rows and bytes.
     open: (Vec<RecordBatch>, usize, usize),
-    encoding: VecDeque<JoinHandle<EncodedGroup>>,
+    encoding: Ahead<EncodedGroup>,
     started: usize,
 }
 
 pub fn create(output: Output, schema: &SchemaRef, threads: usize) -> Result<Box<dyn BatchFile>, Failure> {
     let (file, factory) = ArrowWriter::try_new(output, schema.clone(), None)?.into_serialized_writer()?;
-    Ok(Box::new(Writer { file, factory, threads, open: Default::default(), encoding: VecDeque::new(), started: 0 }))
+    Ok(Box::new(Writer { file, factory, open: Default::default(), encoding: Ahead::new(threads), started: 0 }))
 }
 
 /// The bytes of a batch's values, whatever room its buffers have.
@@ -81,20 +79,7 @@ impl Writer {
         let (batches, ..) = std::mem::take(&mut self.open);
         self.started += 1;
         let schema = self.file.schema_descr().root_schema_ptr();
-        if self.threads == 1 {
-            return self.append(encode(schema, columns, batches));
-        }
-        self.append_until(self.threads - 1)?;
-        self.encoding.push_back(std::thread::Builder::new().spawn(|| encode(schema, columns, batches))?);
-        Ok(())
-    }
-
-    fn append_until(&mut self, left: usize) -> Result<(), Failure> {
-        while self.encoding.len() > left {
-            let encoded = self.encoding.pop_front().expect("not empty").join();
-            self.append(encoded.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))?;
-        }
-        Ok(())
+        self.encoding.begin(|| encode(schema, columns, batches))?.map_or(Ok(()), |oldest| self.append(oldest))
     }
 
     fn append(&mut self, encoded: EncodedGroup) -> Result<(), Failure> {
@@ -117,7 +102,9 @@ impl BatchFile for Writer {
         if !self.open.0.is_empty() {
             self.close_group()?;
         }
-        self.append_until(0)?;
+        while let Some(oldest) = self.encoding.oldest() {
+            self.append(oldest)?;
+        }
         Ok(self.file.into_inner()?)
     }
 }

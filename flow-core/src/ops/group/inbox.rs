@@ -1,0 +1,93 @@
+//! Passes what the tasks of a group by send to the partitions, while other tasks are still at work.
+//!
+//! Tasks end in any order, and what they sent waits here until all before them have ended. Once enough has
+//! come, every partition is due, and the threads take those in between their tasks. So what is sent is
+//! never much more than the tables themselves, and no thread waits for another.
+
+use std::{
+    collections::BTreeMap,
+    ops::Range,
+    sync::{Arc, Mutex},
+};
+
+use super::partition::Partition;
+use crate::{
+    batch::BATCH_ROWS,
+    error::{Result, lock},
+    ops::group_table::Grouping,
+    run::{Block, Part, Run, Task},
+};
+
+pub type Partitions<'r> = Vec<Arc<Mutex<Partition<'r>>>>;
+
+pub struct Inbox<'r> {
+    run: &'r Run,
+    grouping: &'r Grouping<'r>,
+    state: Mutex<State<'r>>,
+}
+
+#[derive(Default)]
+struct State<'r> {
+    /// By task, for those that have ended ahead of task `next`.
+    early: BTreeMap<usize, Vec<(usize, Block)>>,
+    next: usize,
+    /// For each partition, what it has yet to take in.
+    sent: Vec<Part>,
+    partitions: Partitions<'r>,
+    due: Range<usize>,
+    /// Sent since the partitions were last due.
+    rows: usize,
+    groups: usize,
+}
+
+impl<'r> Inbox<'r> {
+    pub fn new(run: &'r Run, grouping: &'r Grouping<'r>) -> Self {
+        Self { run, grouping, state: Mutex::default() }
+    }
+
+    pub fn deliver(&self, task: usize, blocks: Vec<(usize, Block)>) {
+        let state = &mut *lock(&self.state);
+        state.early.insert(task, blocks);
+        while let Some(blocks) = state.early.remove(&state.next) {
+            state.next += 1;
+            for (partition, block) in blocks {
+                while state.partitions.len() <= partition {
+                    state.partitions.push(Arc::new(Mutex::new(Partition::new(self.run, self.grouping))));
+                    state.sent.push(Part::default());
+                }
+                state.rows += block.rows;
+                state.sent[partition].push(block);
+            }
+        }
+        let enough = (self.run.threads << 20).max(8 * state.groups).min(self.run.memory.limit / 256).max(BATCH_ROWS);
+        if state.rows >= enough && state.due.is_empty() {
+            state.due = 0..state.partitions.len();
+            state.rows = 0;
+        }
+    }
+
+    /// Works on the partitions that are due, until none is left that another thread has not begun.
+    pub fn serve(&self, task: &Task<'_>) -> Result<()> {
+        while let Some((number, partition)) = self.next_due() {
+            // Its rows are taken only once it is locked, so that they reach it in order.
+            let mut partition = lock(&partition);
+            let rows = std::mem::take(&mut lock(&self.state).sent[number]);
+            let before = partition.count();
+            partition.take_wave(task, rows)?;
+            let groups = &mut lock(&self.state).groups;
+            *groups = *groups + partition.count() - before;
+        }
+        Ok(())
+    }
+
+    fn next_due(&self) -> Option<(usize, Arc<Mutex<Partition<'r>>>)> {
+        let mut state = lock(&self.state);
+        state.due.next().map(|number| (number, state.partitions[number].clone()))
+    }
+
+    /// The partitions, and what each has yet to take in.
+    pub fn into_rest(self) -> (Partitions<'r>, Vec<Part>) {
+        let State { partitions, sent, .. } = std::mem::take(&mut *lock(&self.state));
+        (partitions, sent)
+    }
+}

@@ -1,0 +1,26 @@
+//! `clamp` of an integer without a branch. Where a running value feeds the next row's, the compiler picks
+//! branches, and data sends those either way.
+
+use std::hint::select_unpredictable;
+
+use super::strict::{Integer, Receiver};
+
+pub trait ClampsIntegers<T: Ord + Copy> {
+    /// Bounds in the wrong order are left to `clamp` itself, which panics.
+    #[inline(always)]
+    fn __clamped(&self, &value: &T, &low: &T, &high: &T) -> Option<T> {
+        let raised = select_unpredictable(value < low, low, value);
+        (low <= high).then_some(select_unpredictable(raised > high, high, raised))
+    }
+}
+
+impl<T: Integer + Ord> ClampsIntegers<T> for Receiver<T> {}
+
+pub trait ClampsOthers {
+    #[inline(always)]
+    fn __clamped<T: ?Sized, L, H, R>(&self, _: &T, _: &L, _: &H) -> Option<R> {
+        None
+    }
+}
+
+impl<T: ?Sized> ClampsOthers for &Receiver<T> {}

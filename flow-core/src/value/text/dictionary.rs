@@ -1,0 +1,152 @@
+//! Text as codes into a dictionary. Parquet and Arrow give it so, and it stays so on its way to the keys
+//! and the conditions, which then work on each entry once.
+//!
+//! A file's dictionary lasts only as long as the batches that are passing through: rows that are kept get
+//! their text. A table's is *resident*, as it outlasts the run, so its rows stay coded wherever they go.
+
+use std::sync::{Arc, Mutex};
+
+use hashbrown::{HashTable, hash_table::Entry};
+
+use super::{Text, Texts};
+use crate::{
+    batch::{Column, Data, Slice},
+    error::lock,
+    value::{Key, Stored, TypedData},
+};
+
+pub struct Dictionary {
+    /// The last is the filler. Any two may be equal.
+    entries: Text,
+    is_resident: bool,
+    /// The seed that was last asked for, and each entry's hash under it.
+    hashes: Mutex<Option<(u64, Arc<[u64]>)>>,
+}
+
+impl Dictionary {
+    fn new(mut entries: Text, is_resident: bool) -> Arc<Self> {
+        entries.push_filler();
+        Arc::new(Self { entries, is_resident, hashes: Mutex::new(None) })
+    }
+
+    /// The same values. If they are text, rows that are gathered from them are codes.
+    #[cfg(feature = "_arrow")]
+    pub fn coding(values: Column) -> Column {
+        let slice = values.as_slice();
+        let text = slice.data.downcast::<Text>().filter(|text| text.coded.is_none() && text.long.len() < 1 << 16);
+        let Some(Text { views, long, lent, .. }) = text else { return values };
+        let entries = Text {
+            views: views.all()[slice.range()].to_vec().into(),
+            long: long.clone(),
+            lent: lent.clone(),
+            coded: None,
+        };
+        let coded = Text::of_codes(&Self::new(entries, false), (0..slice.len as u32).collect());
+        Column::new(String::erase(coded), slice.valid.map(<[bool]>::to_vec))
+    }
+
+    /// A column's dictionary and its rows' codes, if it has them.
+    pub fn of(column: Slice<'_>) -> Option<(&Arc<Self>, &[u32])> {
+        let coded = column.data.downcast::<Text>()?.coded.as_ref()?;
+        Some((&coded.dictionary, &coded.codes[column.range()]))
+    }
+
+    /// Each column's codes, if this is the dictionary of all that have rows.
+    pub(super) fn codes_of<'a>(self: &Arc<Self>, columns: &[Slice<'a>]) -> Option<Vec<&'a [u32]>> {
+        let codes = |column: &Slice<'a>| match Self::of(*column) {
+            Some((dictionary, codes)) if Arc::ptr_eq(self, dictionary) => Some(codes),
+            _ => (column.len == 0).then_some(&[][..]),
+        };
+        columns.iter().map(codes).collect()
+    }
+
+    pub(super) fn is_resident(&self) -> bool {
+        self.is_resident
+    }
+
+    /// The code that stands for no text, which is also the number of the others.
+    pub fn filler(&self) -> u32 {
+        self.entries.rows() as u32 - 1
+    }
+
+    #[inline]
+    pub fn entries(&self) -> Texts<'_> {
+        Texts { views: self.entries.views.all(), codes: None, text: &self.entries }
+    }
+
+    /// A row for each code but the filler.
+    pub fn as_column(self: &Arc<Self>) -> Column {
+        Column::new(String::erase(Text::of_codes(self, (0..self.filler()).collect())), None)
+    }
+
+    pub(super) fn hashes(&self, seed: u64) -> Arc<[u64]> {
+        let mut known = lock(&self.hashes);
+        known.take_if(|(own, _)| *own != seed);
+        let all = || (0..self.entries.rows()).map(|code| String::hash_at(self.entries(), code, seed)).collect();
+        known.get_or_insert_with(|| (seed, all())).1.clone()
+    }
+}
+
+/// For the batches of a table's column: gives them one resident dictionary if they came with some of their
+/// own and their values repeat, and otherwise their text.
+pub fn share_dictionary(columns: &[&Column]) -> Option<Vec<Column>> {
+    let is_passing = |column: &&Column| Dictionary::of(column.as_slice()).is_some_and(|(own, _)| !own.is_resident);
+    if !columns.iter().any(is_passing) {
+        return None;
+    }
+    let rows: usize = columns.iter().map(|column| column.rows()).sum();
+    let mut interner = Interner { most: (rows / 4).clamp(256, 1 << 24), ..Interner::default() };
+    let codes: Option<Vec<_>> = columns.iter().map(|column| interner.codes(column.as_slice())).collect();
+    let Some(codes) = codes else { return Some(columns.iter().map(|column| column.owning()).collect()) };
+    let dictionary = Dictionary::new(interner.entries, true);
+    let coded = |(column, codes): (&&Column, _)| {
+        Column::new(String::erase(Text::of_codes(&dictionary, codes)), column.as_slice().valid.map(<[bool]>::to_vec))
+    };
+    Some(columns.iter().zip(codes).map(coded).collect())
+}
+
+#[derive(Default)]
+struct Interner {
+    entries: Text,
+    most: usize,
+    /// The hash and the code of each entry.
+    table: HashTable<(u64, u32)>,
+    hasher: foldhash::fast::RandomState,
+    /// The dictionary last met, and the new code of each entry of it that a row has had.
+    last: Option<(Arc<Dictionary>, Vec<Option<u32>>)>,
+}
+
+impl Interner {
+    /// Gives `None` once there are too many entries.
+    fn codes(&mut self, column: Slice<'_>) -> Option<Vec<u32>> {
+        let texts = Text::values(column);
+        let Some((dictionary, codes)) = Dictionary::of(column) else {
+            return (0..column.len).map(|row| self.code(Text::get(texts, row))).collect();
+        };
+        let last = self.last.take().filter(|(last, _)| Arc::ptr_eq(last, dictionary));
+        let mut known = last.map_or_else(|| vec![None; dictionary.entries.rows()], |(_, known)| known);
+        let mut new_codes = Vec::with_capacity(codes.len());
+        for (row, &code) in codes.iter().enumerate() {
+            let known = &mut known[code as usize];
+            *known = known.or_else(|| self.code(Text::get(texts, row)));
+            new_codes.push((*known)?);
+        }
+        self.last = Some((dictionary.clone(), known));
+        Some(new_codes)
+    }
+
+    fn code(&mut self, text: &str) -> Option<u32> {
+        let hash = std::hash::BuildHasher::hash_one(&self.hasher, text);
+        let count = self.entries.rows();
+        let is_same =
+            |&(own, code): &(u64, u32)| own == hash && Text::get(self.entries.range(0..count), code as usize) == text;
+        match self.table.entry(hash, is_same, |(hash, _)| *hash) {
+            Entry::Occupied(entry) => Some(entry.get().1),
+            Entry::Vacant(_) if count == self.most => None,
+            Entry::Vacant(entry) => {
+                self.entries.push(text);
+                Some(entry.insert((hash, count as u32)).get().1)
+            }
+        }
+    }
+}
