@@ -165,6 +165,53 @@ def make_graph(random: Random, rows: int, stem: Path) -> None:
     pl.DataFrame({end: random.integers(0, rows // 2, rows) for end in "ab"}).write_csv(f"{stem}.csv")
 
 
+def make_ticks(random: Random, rows: int, stem: Path) -> None:
+    """Four years of trades in 1,000 symbols, a tenth as many quotes, and a hundredth as many periods, all by time."""
+
+    def table(count: int) -> pl.DataFrame:
+        times = np.cumsum(random.integers(1, 20 * rows // count, count))
+        return pl.DataFrame({"symbol": random.integers(0, 1000, count), "time": times})
+
+    day = (pl.col("time") * 146 // rows + 18_000).cast(pl.Int32).cast(pl.Date)
+    trades = table(rows).with_columns(day=day, qty=random.integers(1, 1000, rows))
+    trades.write_parquet(f"{stem}.parquet")
+    table(rows // 10).with_columns(rate=random.random(rows // 10)).write_parquet(f"{stem}_quotes.parquet")
+    start = pl.col("time")
+    periods = table(rows // 100).select(period=pl.int_range(pl.len()), start=start, stop=start.shift(-1).fill_null(0))
+    periods.write_parquet(f"{stem}_periods.parquet")
+
+
+def make_one_key(_: Random, rows: int, stem: Path) -> None:
+    pl.DataFrame({"x": np.arange(rows) * 7919 % rows}).with_columns(k=0).write_csv(f"{stem}.csv")
+
+
+def make_small_files(_: Random, files: int, stem: Path) -> None:
+    """A folder of files of 200 rows, in which every key differs."""
+    folder = stem.with_suffix(".csv")
+    folder.mkdir(exist_ok=True)
+    for file in range(files):
+        (folder / f"{file}.csv").write_text("k,x\n" + "".join(f"{file * 200 + row},{row}\n" for row in range(200)))
+
+
+def make_wide(random: Random, columns: int, stem: Path) -> None:
+    pl.DataFrame({f"c{at}": random.integers(0, 10**9, 40_000) for at in range(columns)}).write_csv(f"{stem}.csv")
+
+
+def documents(random: Random, rows: int, size: int) -> pl.DataFrame:
+    return pl.DataFrame({"id": range(rows), "text": [random.bytes(size // 2).hex() for _ in range(rows)]})
+
+
+def make_docs(random: Random, rows: int, stem: Path) -> None:
+    """400 MB of text in all. As Parquet it is one row group, with pages of about 1 MB."""
+    table = documents(random, rows, 400_000_000 // rows)
+    table.write_csv(f"{stem}.csv")
+    table.write_parquet(f"{stem}.parquet", use_pyarrow=True, pyarrow_options={"write_batch_size": 8})
+
+
+def make_few_docs(random: Random, rows: int, stem: Path) -> None:
+    documents(random, rows, 1_000_000).write_csv(f"{stem}.csv")
+
+
 MAKERS: dict[str, Maker] = {
     name.removeprefix("make_"): make for name, make in globals().items() if name.startswith("make_")
 }

@@ -16,7 +16,7 @@ class Job:
     # How many of the result's first columns identify a row.
     keys: int
     sql: str
-    # None where Polars needs a loop, which is in `peers.py`.
+    # None where Polars needs a loop, which is in `peers/with_polars.py`.
     polars: Callable[[Frames], pl.LazyFrame] | None
     # Each table's name and the end of its file's name. With none, the job reads `file` as it runs.
     tables: dict[str, str] = field(default_factory=lambda: {"x": ""})
@@ -74,7 +74,9 @@ HYPER_SQL = {
 }
 # Hyper's Python client gives rows one at a time, far too slowly for a loop over them. It cannot write gzip.
 HYPER_LACKS = {"scan", "scan_one", "gzip_out", "words"}
-DATAFUSION_LACKS: set[str] = set()
+# Neither it nor DataFusion has an as-of join, and both would compare every pair in a range join.
+DATAFUSION_LACKS = {"asof", "range_join"}
+HYPER_LACKS |= DATAFUSION_LACKS | {"moving_median"}
 
 
 def joined(name: str, right: str, how: str, key: str, others: str) -> Job:
@@ -130,7 +132,14 @@ OTHERS = [
     FILE_GROUP,
     replace(FILE_GROUP, dataset="g1_quoted"),
     replace(FILE_GROUP, name="gzip_group", dataset="g1_gzip", file=".csv.gz"),
-    Job("gzip_out", "g1", 1, "SELECT id1, v1, v3 FROM x", lambda t: t["x"].select("id1", "v1", "v3"), reads=("id1", "v1", "v3")),
+    Job(
+        "gzip_out",
+        "g1",
+        1,
+        "SELECT id1, v1, v3 FROM x",
+        lambda t: t["x"].select("id1", "v1", "v3"),
+        reads=("id1", "v1", "v3"),
+    ),
     replace(FILE_GROUP, name="parquet_group", file=".parquet"),
     grouped("stats", "id4", "v3", "count(v3) n, avg(v3) a, stddev(v3) b, min(v3) c, max(v3) d", *STATS),
     Job(
@@ -164,8 +173,41 @@ OTHERS = [
     ),
 ]
 
+
+def framed(name: str, sql: str, frame: str, column: pl.Expr) -> Job:
+    query = f"SELECT symbol, time, {sql} OVER (PARTITION BY symbol ORDER BY {frame}) a FROM x"
+    return Job(name, "ticks", 2, query, lambda t: t["x"].select("symbol", "time", column.over("symbol")))
+
+
+qty, time = pl.col("qty"), pl.col("time")
+
+# The tables are in order of time already, and Polars relies on that.
+SERIES = [
+    Job(
+        "asof",
+        "ticks",
+        2,
+        "SELECT x.*, y.rate FROM x ASOF LEFT JOIN y ON x.symbol = y.symbol AND x.time >= y.time",
+        lambda t: t["x"].join_asof(t["y"], on="time", by="symbol", check_sortedness=False),
+        {"x": "", "y": "_quotes"},
+    ),
+    Job(
+        "range_join",
+        "ticks",
+        2,
+        "SELECT symbol, time, period FROM x JOIN y ON time >= start AND time < stop",
+        lambda t: (
+            t["x"].join_where(t["y"], time >= pl.col("start"), time < pl.col("stop")).select("symbol", "time", "period")
+        ),
+        {"x": "", "y": "_periods"},
+    ),
+    framed("moving_rows", "sum(qty)", "time ROWS 99 PRECEDING", qty.rolling_sum(100, min_samples=1)),
+    framed("moving_days", "sum(qty)", "day RANGE INTERVAL '6 days' PRECEDING", qty.rolling_sum_by("day", "7d")),
+    framed("moving_median", "median(qty)", "time ROWS 99 PRECEDING", qty.rolling_median(100, min_samples=1)),
+]
+
 SUITES = {
-    "": OTHERS,
+    "": OTHERS + SERIES,
     "Group by": QUESTIONS,
     "Group by, 5% nulls": [replace(job, dataset="g1_nulls") for job in QUESTIONS],
     "Group by, sorted": [replace(job, dataset="g1_sorted") for job in QUESTIONS],

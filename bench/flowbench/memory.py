@@ -30,14 +30,39 @@ database.sql(query).write_csv(folder + "/duckdb.csv")
 """
 
 
+# A title, the job, the dataset and its size, and the extensions of the input and the output.
+SHAPES = [
+    ("400 cells of 1 MB, to Parquet", "copy_docs", "docs", 400, ".csv", ".parquet"),
+    ("The same, to Arrow", "copy_docs", "docs", 400, ".csv", ".arrow"),
+    ("20,000 cells of 20 KB, to Parquet", "copy_docs", "docs", 20_000, ".csv", ".parquet"),
+    ("The same, to Arrow", "copy_docs", "docs", 20_000, ".csv", ".arrow"),
+    ("500 columns, to Parquet", "copy_wide", "wide", 500, ".csv", ".parquet"),
+    ("Cells of 100 KB, from one row group", "measure_docs", "docs", 4000, ".parquet", ".csv"),
+    ("A join with 10 cells of 1 MB, each met 40 times", "join_few_docs", "few_docs", 10, ".csv", ".csv"),
+    ("A join with 400 cells of 1 MB", "join_docs", "docs", 400, ".csv", ".csv"),
+    ("A sort by cells of 1 MB", "sort_docs", "docs", 400, ".csv", ".csv"),
+    ("An `explode` that repeats cells of 100 KB", "repeat_docs", "docs", 4000, ".csv", ".csv"),
+    ("A `window` with `collect`", "window_lists", "one_key", 12_000, ".csv", ".csv"),
+]
+
+
+def shapes() -> None:
+    print("\nLong cells and wide rows, with a limit of 64MB.\n")
+    row("Job", "Seconds", "Peak MB", is_header=True)
+    for title, job, dataset, size, extension, output in SHAPES:
+        source = stem_of(dataset, size).with_suffix(extension)
+        run = flow(job, source, "--memory", "64MB", "--threads", 2, "--output", scratch() / f"out{output}")
+        row(title, f"{run.seconds:.1f}", f"{run.megabytes:.0f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"some of {', '.join(SQL)}")
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"some of {', '.join(SQL)}, or shapes")
     parser.add_argument("--rows", type=int, default=60_000_000)
     options = parser.parse_args()
     print(f"{machine()}. From CSV to CSV, with a limit of {LIMIT}.\n")
     row("Job", "Input GB", "Unlimited s", "Limited s", "Ratio", "Peak MB", "DuckDB s", "DuckDB MB", is_header=True)
-    for job in options.jobs or SQL:
+    for job in (job for job in SQL if not options.jobs or job in options.jobs):
         stem = stem_of("tree_csv", options.rows * 5 // 6) if job == "tree" else stem_of("events", options.rows)
         source, folder = stem.with_suffix(".csv"), scratch()
         command = [job, source, source, "--quiet", "--spill-dir", folder, "--output"]
@@ -58,6 +83,8 @@ def main() -> None:
             outcome,
             f"{peer.megabytes:.0f}",
         )
+    if not options.jobs or "shapes" in options.jobs:
+        shapes()
     scratch()
 
 

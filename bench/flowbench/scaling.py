@@ -7,34 +7,47 @@ from .data import stem_of
 from .process import Measured, flow, scratch
 from .report import machine, row
 
+# By job: a title, the dataset, its size, and flags.
+JOBS: dict[str, tuple[str, str, int, list[str]]] = {
+    "filter": ("A filter", "events", 60_000_000, []),
+    "few_keys": ("A group by with 7 keys", "events", 60_000_000, []),
+    "tree": ("A chain, one row a round", "chain", 100_000, []),
+    "reach": ("`recurse distinct` on a chain, in 128 MB", "chain", 1_000_000, ["--memory", "128MB"]),
+    "components": ("Connected components", "graph", 1_000_000, []),
+    "semi": ("A semi join on one key, with a further condition", "one_key", 3_000_000, []),
+    "anti": ("The same anti join", "one_key", 3_000_000, []),
+    "small_files": ("A scan of small files, in 64 MB", "small_files", 10_000, ["--memory", "64MB"]),
+    "distinct_{}": ("`distinct` over many columns", "wide", 500, []),
+    "asof": ("An as-of join", "events", 6_000_000, []),
+    "range_join": ("A range join", "one_key", 3_000_000, []),
+    "moving_median": ("A moving median", "events", 6_000_000, []),
+    "running_median": ("A running median of one key", "one_key", 3_000_000, []),
+}
 
-def best_run(job: str, dataset: str, rows: int) -> Measured:
-    source = stem_of(dataset, rows).with_suffix(".csv")
-    runs = [flow(job, source, "--max-rounds", 10**9, "--output", scratch() / "out.csv") for _ in range(3)]
-    return min(runs, key=lambda run: run.seconds)
+
+def best_run(job: str, dataset: str, size: int, flags: list[str]) -> Measured:
+    source = stem_of(dataset, size).with_suffix(".csv")
+    command = [job.format(size), source, "--max-rounds", 10**9, *flags, "--output"]
+    return min((flow(*command, scratch() / "out.csv") for _ in range(3)), key=lambda run: run.seconds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help="some of filter, few_keys, tree, components")
-    parser.add_argument("--rows", type=int, default=100_000_000)
-    options = parser.parse_args()
-    rows = options.rows
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"some of {', '.join(JOBS)}")
+    chosen = parser.parse_args().jobs or JOBS
     print(f"{machine()}. Best of 3, on an input and on one a tenth of its size.\n")
-    row("Job", "Input rows", "Seconds", "For a tenth", "Time grows", "Work grows", "Peak MB", is_header=True)
-    jobs = [
-        ("A filter", "filter", "events", rows),
-        ("A group by with 7 keys", "few_keys", "events", rows),
-        ("A chain, one row a round", "tree", "chain", rows // 1000),
-        ("Connected components", "components", "graph", rows // 100),
-    ]
-    for title, job, dataset, size in (job for job in jobs if not options.jobs or job[1] in options.jobs):
-        small, large = best_run(job, dataset, size // 10), best_run(job, dataset, size)
+    row("Job", "Size", "Seconds", "For a tenth", "Time grows", "Work grows", "Peak MB", is_header=True)
+    for job in chosen:
+        title, dataset, size, flags = JOBS[job]
+        small, large = (best_run(job, dataset, own, flags) for own in (size // 10, size))
         # The rounds of a recursion may produce more than ten times the rows.
         produced = [int(count) for run in (small, large) for count in re.findall(r"produced = (\d+)", run.stderr)]
         work = produced[1] / produced[0] if produced else 10
         times = [f"{large.seconds:.2f}", f"{small.seconds:.2f}", f"{large.seconds / small.seconds:.1f}"]
         row(title, f"{size:,}", *times, f"{work:.1f}", f"{large.megabytes:.0f}")
+    if "reach" in chosen:
+        free, limited = (best_run("reach", "chain", 300_000, flags).seconds for flags in ([], JOBS["reach"][3]))
+        print(f"\nA chain of 300,000 takes {limited:.1f} s in 128 MB, and {free:.1f} s with no limit.")
 
 
 if __name__ == "__main__":

@@ -63,7 +63,9 @@ class Runner:
         stem = stem_of(jobs[0].dataset, self.rows)
         with_text = [job for job in jobs if job.tables and job.reads_text]
         found: dict[str, dict[str, Timing]] = {job.label: {} for job in jobs}
-        loadings = [(f"{peer} coded", with_text) for peer in PEERS if peer != "Hyper"] + [(peer, jobs) for peer in PEERS]
+        loadings = [(f"{peer} coded", with_text) for peer in PEERS if peer != "Hyper"] + [
+            (peer, jobs) for peer in PEERS
+        ]
         for engine, own in (loading for loading in loadings if loading[1]):
             best = [f"{job.label}={min((t.seconds for t in found[job.label].values()), default='inf')}" for job in own]
             command = [sys.executable, "-m", "flowbench.peers", engine, stem, self.threads, self.repeats, *best]
@@ -131,7 +133,9 @@ def main() -> None:
             headline |= ratios
         elif len(ratios) == len(suite):
             headline[title] = geometric_mean(ratios.values())
-            row(f"**{title}**, geometric mean", "", *[""] * len(PEERS), f"**{headline[title]:.2f}**", "", "", "", "", "")
+            row(
+                f"**{title}**, geometric mean", "", *[""] * len(PEERS), f"**{headline[title]:.2f}**", "", "", "", "", ""
+            )
     if not options.jobs:
         runner.overheads()
     if options.chart:

@@ -69,7 +69,7 @@ pub mod testing;
 
 #[cfg(feature = "cli")]
 pub use clap;
-pub use flow_macros::{Row, Value, pipeline};
+pub use flow_macros::{Row, Value, date, dec, holds, pipeline};
 pub use jiff;
 pub use rust_decimal;
 pub use serde;
@@ -86,19 +86,19 @@ pub use crate::{
     pipeline::{Accumulated, Pipeline, Report, Table},
     row::Row,
     signals::{Cancel, Warning},
-    value::{RoundTo, Value},
+    value::{RoundTo, TruncateTo, Value},
 };
 
 /// All that a pipeline usually needs: `use flow_core::prelude::*;`.
 pub mod prelude {
     pub use jiff::{
-        SignedDuration, Timestamp,
+        SignedDuration, Timestamp, Unit,
         civil::{Date, DateTime, Time},
     };
     pub use rust_decimal::Decimal;
 
     pub use crate::{
-        Aggregator, Cancel, Config, Pipeline, RoundTo, Row, Stats, Table, Value, Warning, csv, ipc, json, json_lines,
-        lines, parquet, pipeline,
+        Aggregator, Cancel, Config, Pipeline, RoundTo, Row, Stats, Table, TruncateTo, Value, Warning, csv, date, dec,
+        holds, ipc, json, json_lines, lines, parquet, pipeline,
     };
 }

@@ -19,6 +19,8 @@ mod emit;
 
 mod derive;
 
+mod constants;
+
 use proc_macro::TokenStream;
 
 use crate::{diagnostic::Diagnostics, syntax::Input};
@@ -63,4 +65,31 @@ pub fn derive_row(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(Value)]
 pub fn derive_value(input: TokenStream) -> TokenStream {
     syn::parse(input).map_or_else(syn::Error::into_compile_error, derive::value).into()
+}
+
+/// A condition as a `bool` that is false where a `?` meets a null.
+///
+/// SQL's `a > 60 OR b > 60` is `holds!(a? > 60) || holds!(b? > 60)`. A `?` on an `Err` fails the run, or outside
+/// a pipeline, panics.
+#[proc_macro]
+pub fn holds(input: TokenStream) -> TokenStream {
+    syn::parse(input).map_or_else(syn::Error::into_compile_error, |condition| emit::holds(&condition)).into()
+}
+
+/// A constant `Decimal` with the places that are written: `dec!(0.05)`. One that does not fit does not compile.
+#[proc_macro]
+pub fn dec(input: TokenStream) -> TokenStream {
+    syn::parse(input)
+        .and_then(|literal| constants::decimal(&literal))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}
+
+/// A constant `Date`: `date!("1995-03-15")`. One that is not in the calendar does not compile.
+#[proc_macro]
+pub fn date(input: TokenStream) -> TokenStream {
+    syn::parse(input)
+        .and_then(|literal| constants::date(&literal))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }

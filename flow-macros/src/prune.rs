@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::plan::{Action, Call, Chain, Head, Keyed, Op, Plan, Scope, Step, Storage, Test, Var, Variable};
+use crate::plan::{Action, Call, Chain, Frame, Head, Keyed, Op, Plan, Scope, Step, Storage, Test, Var, Variable};
 
 type Live = BTreeSet<Storage>;
 
@@ -120,6 +120,13 @@ impl Pruner<'_> {
             Op::Window(window) => {
                 self.calls(&window.whole, live);
                 self.calls(&window.running, live);
+                window.shares.iter().for_each(|&(var, ..)| _ = self.defines(live, var));
+                for (call, frame) in &window.frames {
+                    if let (Frame::Values(vars), true) = (frame, live.contains(&self.storage(call.var))) {
+                        self.need(live, *vars);
+                    }
+                    self.calls(std::slice::from_ref(call), live);
+                }
                 window.counters.iter().for_each(|&(var, _)| _ = self.defines(live, var));
                 for shift in &window.shifts {
                     let of = self.defines(live, shift.var).then_some(shift.of);
@@ -130,7 +137,14 @@ impl Pruner<'_> {
             Op::Join(join) => {
                 join.merged.iter().for_each(|&[.., output]| _ = self.defines(live, output));
                 self.need(live, join.residual.iter().flat_map(Test::vars));
-                self.need(live, join.keys.iter().flatten().map(|key| key.var));
+                self.need(
+                    live,
+                    join.keys
+                        .iter()
+                        .chain(join.nearest.iter().map(|(operands, _)| operands))
+                        .flatten()
+                        .map(|key| key.var),
+                );
                 let right: Live;
                 (right, *live) = live.iter().partition(|&&storage| join.right_vars.contains(&(storage as Var)));
                 join.sides = [&*live, &right].map(|side| side.iter().copied().collect());
@@ -148,6 +162,11 @@ impl Pruner<'_> {
                         break;
                     }
                 }
+            }
+            Op::Tee(tee) => {
+                let output = tee.output.columns.iter().map(|&(_, var)| self.storage(var)).collect();
+                tee.input = self.steps(&mut tee.steps, output).into_iter().collect();
+                live.extend(&tee.input);
             }
             Op::Sort(order) => self.need(live, order.iter().map(|by| by.key.var)),
             Op::Take(_) | Op::Skip(_) => {}

@@ -179,6 +179,11 @@ pub fn macro_name(mac: &Macro) -> String {
     mac.path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default()
 }
 
+/// Whether it is a `dec!` or a `date!` of a literal.
+pub fn is_literal_macro(mac: &Macro) -> bool {
+    matches!(&*macro_name(mac), "dec" | "date") && mac.parse_body::<Lit>().is_ok()
+}
+
 /// A macro's arguments, if they are expressions: `a, b` or `a; n`.
 pub struct Arguments {
     pub exprs: Vec<Expr>,
@@ -216,7 +221,12 @@ impl Arguments {
 
 /// Calls `visit` on each argument of `format!` or `vec!`, the two macros that the language sees into.
 pub fn for_each_known_argument(mac: &mut Macro, visit: impl FnMut(&mut Expr)) {
-    if let Some(mut arguments) = matches!(&*macro_name(mac), "format" | "vec").then(|| Arguments::of(mac)).flatten() {
+    for_each_argument(mac, &["format", "vec"], visit);
+}
+
+/// Calls `visit` on each argument of a macro that has one of these names.
+pub fn for_each_argument(mac: &mut Macro, names: &[&str], visit: impl FnMut(&mut Expr)) {
+    if let Some(mut arguments) = names.contains(&&*macro_name(mac)).then(|| Arguments::of(mac)).flatten() {
         arguments.values().for_each(visit);
         arguments.store(mac);
     }

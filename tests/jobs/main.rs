@@ -4,7 +4,7 @@ mod interop;
 
 use std::{fs, io::Write, path::Path, process::ExitCode};
 
-use flow_core::{Result, clap, job, prelude::*};
+use flow_core::{Result, clap, jiff::ToSpan, job, prelude::*};
 
 /// Runs one of the test jobs.
 #[derive(clap::Args)]
@@ -154,6 +154,30 @@ fn main() -> ExitCode {
             recurse by node order label { join e in edges on node == e.a; select { node = e.b, label }; };
             union reached;
             group by label { count(), median(node) };
+        }
+        "series" => {
+            let events = { from input as Event; };
+            from events;
+            left asof join p in { from events; filter valor == 3; select { user, day, paid = price }; } on user == p.user && day > p.day;
+            left join r in { from events; filter id % 50 == 0; select { start = id, end = id + 70 }; } on id >= r.start && id < r.end;
+            window by user order day, id, start {
+                last_three = moving(sum(price), 3),
+                later = over_rows(count(), 1..),
+                month = over_range(median(valor), day - 30.days()..=day),
+                share = cume_dist(),
+                standing = percent_rank(),
+                tile = ntile(3),
+            };
+            select { id, start, paid, last_three, later, month, share, standing, tile };
+        }
+        "pivot" => {
+            from input as Event;
+            tee { filter valor < 0; select { id, price }; write Path::new(&signs).join("negative.csv"); };
+            tee { group by user { sum(price) }; write Path::new(&signs).join("users/"); };
+            filter holds!(parent? < 9) || price > dec!(100.25) && day < date!("2024-11-01");
+            group by week = day.truncate_to(Unit::Week) {
+                pivot valor in [down = -1, up = 1] { n = count(), total = sum(try { parent? + id }) },
+            };
         }
         "failing" => { from input as Event; group by id { max(weight) }; derive { x = 1 / (id - 4321) }; }
         "unsteady" => { from format!("{input}{}", if std::env::var_os("FLOW_WORKER").is_some() { "?" } else { "" }) as Event; }

@@ -76,6 +76,24 @@ fn it_prints_a_table_or_writes_a_file() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_table_fits_the_terminal() {
+    let scratch = Scratch::new();
+    let input = events(&scratch, 30);
+    let widest = |table: &str| table.lines().map(|line| line.trim_end().chars().count()).max().unwrap();
+    assert!(widest(&ended(&mut job("series", &input), 0)[0]) > 60);
+    let on_terminal = "import fcntl, os, pty, struct, subprocess, sys, termios
+ours, theirs = pty.openpty()
+fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack('4H', 24, 60, 0, 0))
+job = subprocess.Popen(sys.argv[1:], stdout=theirs)
+os.close(theirs)
+subprocess.run(['cat'], stdin=ours)
+sys.exit(job.wait())";
+    let [table, _] = ended(Command::new("python3").args(["-c", on_terminal, JOBS, "series"]).arg(&input), 0);
+    assert!(widest(&table) <= 60 && table.contains("rows"), "{table}");
+}
+
+#[test]
 fn it_reads_and_writes_pipes() {
     let mut child =
         job("copy", "-").args(["--format", "jsonl"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -199,6 +217,7 @@ fn every_example_runs_with_no_arguments() {
         ("infer_row", "produkcja_k_wh: Decimal,"),
         ("longest", "│ u1   ┆ /shoes/walking ┆      4 │"),
         ("monthly_report", "56.08%"),
+        ("moving_average", "│ 2025-03-01 ┆     23.22 ┆    22.77 ┆      5.78 ┆     5.78 │"),
         ("org_chart", "[801,812,840,877]"),
         ("sessions", "/ > /shoes > /shoes/walking"),
         ("shortest_routes", "41 ┆ Ashby > Brook > Combe > Dale > Elton"),

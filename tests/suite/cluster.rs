@@ -11,7 +11,7 @@ use crate::{
 };
 
 const WORKERS_ONLY: &str = "flow-workers-only";
-const EVERY_STAGE: [&str; 7] = ["clamped", "org", "monthly", "words", "windows", "joins", "graphs"];
+const EVERY_STAGE: [&str; 8] = ["clamped", "org", "monthly", "words", "windows", "joins", "graphs", "series"];
 
 fn parts(folder: &Path) -> Vec<(String, String)> {
     names_in(folder).into_iter().map(|name| (text(folder.join(&name)), name)).collect()
@@ -36,6 +36,25 @@ fn check_against_local(name: &str, input: &Path, cluster: &[&str]) {
     assert_eq!(scratch.names(), ["local", "remote", "whole.csv"]);
 }
 
+fn check_tees_against_local(input: &Path, cluster: &[&str]) {
+    let [remote, local] = [cluster, &[]].map(|flags| {
+        let scratch = Scratch::new();
+        ended(
+            job("pivot", input)
+                .args(flags)
+                .arg("--signs")
+                .arg(scratch.path(""))
+                .arg("--output")
+                .arg(scratch.path("out/")),
+            0,
+        );
+        let users: String =
+            parts(&scratch.path("users")).iter().map(|(part, _)| part.split_once('\n').unwrap().1).collect();
+        (parts(&scratch.path("out")), users, text(scratch.path("negative.csv")))
+    });
+    assert!(remote == local && local.2.lines().count() > 1000);
+}
+
 fn check_errors_read_as_they_do_locally(cluster: &[&str]) {
     let scratch = Scratch::new();
     let input = events(&scratch, 9000);
@@ -52,6 +71,7 @@ fn workers_give_the_local_bytes() {
     let scratch = Scratch::new();
     let input = events(&scratch, 7000);
     EVERY_STAGE.iter().for_each(|name| check_against_local(name, &input, &["--spark", WORKERS_ONLY]));
+    check_tees_against_local(&input, &["--spark", WORKERS_ONLY]);
     assert_eq!(ended(job("clamped", &input).args(["--spark", WORKERS_ONLY]), 0), ended(&mut job("clamped", &input), 0));
 }
 
@@ -59,7 +79,7 @@ fn workers_give_the_local_bytes() {
 fn workers_keep_to_their_memory() {
     let scratch = Scratch::new();
     let input = events(&scratch, 3000);
-    ["joins", "org", "windows"]
+    ["joins", "org", "windows", "series"]
         .iter()
         .for_each(|name| check_against_local(name, &input, &["--spark", WORKERS_ONLY, "--memory", "400KB"]));
     let mut nowhere_to_spill = job("clamped", &input);
@@ -118,6 +138,7 @@ mod spark {
         let scratch = Scratch::new();
         let input = events(&scratch, ROWS);
         EVERY_STAGE.iter().for_each(|name| check_against_local(name, &input, &SPARK));
+        check_tees_against_local(&input, &SPARK);
     }
 
     #[test]

@@ -21,20 +21,10 @@ const fn minutes(count: i64) -> SignedDuration {
 fn asof_exchange_rate() {
     check("asof-exchange-rate", |file| {
         pipeline! {
-            let payments = {
-                from file("payments") as { id: i64, currency: Option<String>, at: DateTime, amount: Decimal };
-                select { currency, at, rate: Option<Decimal> = None, payment = Some((id, amount)) };
-            };
-            from file("rates") as { currency: Option<String>, at: DateTime, rate: Option<Decimal> };
-            filter currency.is_some() && rate.is_some();
-            derive { payment: Option<(i64, Decimal)> = None };
-            union payments;
-            scan by currency order at with latest = None {
-                latest = rate.map(|rate| (at, rate)).or(latest).filter(|(since, _)| at.duration_since(*since) <= minutes(24 * 60));
-                if let Some((id, amount)) = payment {
-                    emit! { id, rate_at = latest?.0, rate = latest?.1, converted = (amount * latest?.1).round_to(2) };
-                }
-            };
+            let rates = { from file("rates") as { currency: Option<String>, at: DateTime, rate: Option<Decimal> }; filter rate.is_some(); };
+            from file("payments") as { id: i64, currency: Option<String>, at: DateTime, amount: Decimal };
+            left asof join r in rates on currency == r.currency && at >= r.at && at - 24.hours() <= r.at;
+            select { id, rate_at = r.at, r.rate, converted = (amount * r.rate?).round_to(2) };
             sort id;
         }
     });
@@ -81,26 +71,15 @@ fn buckets_without_holes() {
 
 #[test]
 fn events_in_time_range() {
-    // Each range is a difference of two running totals, which a probe reads as it passes.
+    use std::ops::Bound::{Excluded, Included};
     check("events-in-time-range", |file| {
         pipeline! {
             from file("events") as { id: i64, user: String, at: DateTime, kind: String, amount: Option<i64> };
-            explode (probe, time, tie) = [
-                ("before", at, 0), ("event", at, 1), ("now", at, 2), ("ahead", at + minutes(5), 2), ("behind", at - minutes(10), 2),
-            ];
-            window by user order time, tie {
-                buys = running(count()) where probe == "event" && kind == "buy",
-                amounts = running(count(amount)) where probe == "event",
-                spent = running(sum(amount)).unwrap_or(0) where probe == "event",
+            window by user order at {
+                buys_ahead = over_range(count(), at..=at + 5.minutes()) - i64::from(kind == "buy") where kind == "buy",
+                spent_behind = over_range(sum(amount), (Excluded(at - 10.minutes()), Included(at))),
             };
-            derive {
-                ahead = match probe { "ahead" => 1, "before" => -1, _ => 0 },
-                behind = match probe { "now" => 1, "behind" => -1, _ => 0 },
-            };
-            group by id {
-                buys_ahead = sum(ahead * buys) - i64::from(first(kind) == "buy"),
-                spent_behind = (sum(behind * amounts) > 0).then_some(sum(behind * spent)),
-            };
+            select { id, buys_ahead, spent_behind };
             sort id;
         }
     });
@@ -260,13 +239,9 @@ fn pivot_quarters() {
         pipeline! {
             from file("sales") as { r#type: Option<String>, quarter: Option<String>, amount: Option<i64> };
             group by r#type {
-                q1 = sum(amount) where quarter? == "Q1",
-                q2 = sum(amount) where quarter? == "Q2",
-                q3 = sum(amount) where quarter? == "Q3",
-                q4 = sum(amount) where quarter? == "Q4",
+                pivot quarter in [q1 = "Q1", q2 = "Q2", q3 = "Q3", q4 = "Q4"] { sum(amount) },
                 unknown = sum(amount) where quarter.is_none(),
-                rows = count(),
-                priced = count(amount),
+                rows = count(), priced = count(amount),
             };
             sort r#type;
         }

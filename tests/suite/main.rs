@@ -7,19 +7,25 @@ mod cli;
 mod cluster;
 #[path = "../compatibility/mod.rs"]
 mod compatibility;
+mod expressions;
+#[allow(deprecated, reason = "it tests the forms that get a warning")]
 mod failures;
 mod harness;
 mod hygiene;
 mod jobs;
+#[allow(deprecated, reason = "the same")]
 mod language;
 mod mission;
 mod models;
 #[cfg(all(feature = "parquet", feature = "arrow60"))]
+#[allow(deprecated, reason = "the same")]
 mod optimizer;
 mod pitfalls;
 mod reading;
 mod round_trips;
 mod safety;
+mod series;
+mod tees;
 mod writing;
 
 /// Each file is one mistake, beside what rustc prints for it. `TRYBUILD=overwrite` rewrites those.

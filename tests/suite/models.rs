@@ -12,13 +12,13 @@ use flow_core::prelude::*;
 use crate::harness::*;
 
 #[derive(Row, Clone, Debug, PartialEq)]
-struct Item {
-    id: i64,
-    key: Option<i64>,
-    name: String,
-    time: i32,
-    x: Option<i64>,
-    weight: f64,
+pub struct Item {
+    pub id: i64,
+    pub key: Option<i64>,
+    pub name: String,
+    pub time: i32,
+    pub x: Option<i64>,
+    pub weight: f64,
 }
 
 fn items(random: &mut fastrand::Rng, count: usize) -> Vec<Item> {
@@ -35,7 +35,7 @@ fn items(random: &mut fastrand::Rng, count: usize) -> Vec<Item> {
 }
 
 /// Many small inputs in tiny tasks, and a few that are large enough for several batches in a task.
-fn for_each_input(largest: usize, check: impl Fn(&[Item], &[Item], &Config)) {
+pub fn for_each_input(largest: usize, check: impl Fn(&[Item], &[Item], &Config)) {
     for seed in 0..14 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (count, task_rows) = match seed {
@@ -50,7 +50,7 @@ fn for_each_input(largest: usize, check: impl Fn(&[Item], &[Item], &Config)) {
 
 /// Checks that all settings give the same bytes, and that the rows are the model's.
 #[track_caller]
-fn agree<'a, R: Row, T: PartialEq + Debug>(
+pub fn agree<'a, R: Row, T: PartialEq + Debug>(
     tasks: &Config,
     build: impl Fn() -> Pipeline<'a, R>,
     shape: impl Fn(R) -> T,
@@ -69,7 +69,7 @@ fn agree<'a, R: Row, T: PartialEq + Debug>(
 }
 
 /// Keys as first seen, each with its rows in order.
-fn groups<K: Eq + Hash>(rows: &[Item], key: impl Fn(&Item) -> K) -> Vec<Vec<&Item>> {
+pub fn groups<K: Eq + Hash>(rows: &[Item], key: impl Fn(&Item) -> K) -> Vec<Vec<&Item>> {
     let (mut places, mut groups) = (HashMap::new(), Vec::<Vec<_>>::new());
     for row in rows {
         let place = *places.entry(key(row)).or_insert(groups.len());
@@ -79,7 +79,7 @@ fn groups<K: Eq + Hash>(rows: &[Item], key: impl Fn(&Item) -> K) -> Vec<Vec<&Ite
     groups
 }
 
-fn by_time(rows: &[Item]) -> impl Iterator<Item = Vec<&Item>> {
+pub fn by_time(rows: &[Item]) -> impl Iterator<Item = Vec<&Item>> {
     groups(rows, |row| row.key).into_iter().map(|mut group| (group.sort_by_key(|row| row.time), group).1)
 }
 
@@ -115,6 +115,28 @@ fn group_by() {
         };
         let model = groups(rows, |row| row.key).into_iter().map(of_group).collect();
         agree(tasks, build, |row| (row.key, row.count, row.x_sum, row.x_max, row.x_last, row.earliest), model);
+    });
+}
+
+#[test]
+fn float_aggregates() {
+    for_each_input(20_000, |rows, _, tasks| {
+        let build = || pipeline! { from rows as Item; group by key { sum(weight), average(weight), variance(weight), max(weight) }; };
+        let found = build().with(tasks.clone()).collect().unwrap();
+        let model = groups(rows, |row| row.key);
+        assert_eq!(found.len(), model.len());
+        for (row, group) in found.into_iter().zip(model) {
+            let weights = || group.iter().map(|row| row.weight);
+            let count = group.len() as f64;
+            let sum: f64 = weights().sum();
+            // The model's own error grows with the terms, however much of them cancels.
+            let slack = 1e-12 * weights().map(f64::abs).sum::<f64>();
+            assert!((row.weight_sum - sum).abs() <= slack && (row.weight_average * count - sum).abs() <= slack);
+            assert_eq!(Some(row.weight_max), weights().reduce(f64::max));
+            assert_eq!(row.weight_variance.is_some(), group.len() > 1);
+            let squares: f64 = weights().map(|weight| (weight - sum / count).powi(2)).sum();
+            row.weight_variance.inspect(|&variance| assert_close(variance, squares / (count - 1.0), 1e-9));
+        }
     });
 }
 

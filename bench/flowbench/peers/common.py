@@ -58,5 +58,3 @@ def scanned(job: Job, columns: Callable[[], dict[str, Any]]) -> Prepared:
         return rows | {"cum": compiled(np.asarray(rows["user_id"]), np.asarray(rows["valor"]), job.name == "scan")}
 
     return run, pl.DataFrame
-
-

@@ -20,13 +20,19 @@ class DuckDB:
         for column in coded if not self.loaded else []:
             # The other tables of a join have values of their own.
             others = f"{self.stem}_*.parquet" if len(paths) > 1 else paths[0]
-            values = f"SELECT DISTINCT {column} FROM read_parquet('{others}', union_by_name = true) WHERE {column} NOTNULL"
+            values = (
+                f"SELECT DISTINCT {column} FROM read_parquet('{others}', union_by_name = true) WHERE {column} NOTNULL"
+            )
             self.database.execute(f"CREATE TYPE {column}_values AS ENUM ({values} ORDER BY 1)")
         for name, path in files.items():
             if self.loaded.get(name) != path:
-                casts = ", ".join(f"{own}::{own}_values AS {own}" for own in coded if own in pl.read_parquet_schema(path))
+                casts = ", ".join(
+                    f"{own}::{own}_values AS {own}" for own in coded if own in pl.read_parquet_schema(path)
+                )
                 columns = f"* REPLACE ({casts})" if casts else "*"
-                self.database.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT {columns} FROM read_parquet(?)", [path])
+                self.database.execute(
+                    f"CREATE OR REPLACE TABLE {name} AS SELECT {columns} FROM read_parquet(?)", [path]
+                )
                 self.loaded[name] = path
 
     def prepare(self, job: Job) -> Prepared:

@@ -39,7 +39,9 @@ class Hyper:
             execute(f"CREATE TEMP EXTERNAL TABLE x FOR {quoted(self.stem + job.file)}")
         elif job.file:
             separator, types = TEXT_FILES[job.name]
-            columns = ", ".join(f'"{name}" {kind.replace("double", "double precision")}' for name, kind in types.items())
+            columns = ", ".join(
+                f'"{name}" {kind.replace("double", "double precision")}' for name, kind in types.items()
+            )
             options = f"FORMAT => 'csv', HEADER => true, DELIMITER => '{separator}'"
             execute(f"CREATE TEMP EXTERNAL TABLE x ({columns}) FOR {quoted(self.stem + job.file)} WITH ({options})")
 

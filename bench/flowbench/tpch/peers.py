@@ -46,17 +46,17 @@ def started(engine: str, folder: Path, threads: int) -> Iterator[Engine]:
     elif engine == "Hyper":
         import tableauhyperapi as hyper
 
-        settings = {"log_config": "", "hard_concurrent_query_thread_limit": str(threads)}
-        telemetry = hyper.Telemetry.DO_NOT_SEND_USAGE_DATA_TO_TABLEAU
-        with hyper.HyperProcess(telemetry, parameters=settings) as server, hyper.Connection(server.endpoint) as link:
-            for name, path in paths.items():
-                link.execute_command(f"CREATE TEMP EXTERNAL TABLE {name} FOR {hyper.escape_string_literal(path)}")
+        from ..peers.with_hyper import connected
 
-            def run(query: str) -> None:
-                link.execute_command("DROP TABLE IF EXISTS result")
-                link.execute_command(f"CREATE TEMP TABLE result AS {sql[query]}")
+        link = connected(threads)
+        for name, path in paths.items():
+            link.execute_command(f"CREATE TEMP EXTERNAL TABLE {name} FOR {hyper.escape_string_literal(path)}")
 
-            yield run, lambda _: link.execute_list_query("SELECT * FROM result")
+        def run(query: str) -> None:
+            link.execute_command("DROP TABLE IF EXISTS result")
+            link.execute_command(f"CREATE TEMP TABLE result AS {sql[query]}")
+
+        yield run, lambda _: link.execute_list_query("SELECT * FROM result")
     else:
         frames = Frames(folder, suppliers)
         chosen: Any = engine.removeprefix("Polars ")

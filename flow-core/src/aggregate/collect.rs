@@ -8,7 +8,7 @@ use std::{
 use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
 
-use super::Aggregator;
+use super::{Aggregator, sliding::Bag};
 use crate::{
     error::Result,
     keys::scramble,
@@ -51,20 +51,24 @@ pub struct Unique<T> {
     index: HashTable<u32>,
 }
 
+fn hash<T: Key>(value: View<'_, T>) -> u64 {
+    static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
+    scramble(T::hash(value, *SEED), 0).rotate_left(32)
+}
+
 impl<T: Key> Unique<T> {
     fn insert(&mut self, value: View<'_, T>) {
-        static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
         let Self { items, index } = self;
-        let hash = |value: View<'_, T>| scramble(T::hash(value, *SEED), 0).rotate_left(32);
+
         let is_same = |item: &T| T::compare(item.as_view(), value).is_eq();
         let is_known = if items.len() < if std::mem::needs_drop::<T>() { 8 } else { 24 } {
             items.iter().any(is_same)
         } else {
-            let hash_at = |&at: &u32| hash(items[at as usize].as_view());
+            let hash_at = |&at: &u32| hash::<T>(items[at as usize].as_view());
             for at in index.len() as u32..items.len() as u32 {
                 index.insert_unique(hash_at(&at), at, hash_at);
             }
-            index.find(hash(value), |&at| is_same(&items[at as usize])).is_some()
+            index.find(hash::<T>(value), |&at| is_same(&items[at as usize])).is_some()
         };
         if !is_known {
             items.push(T::from_view(value));
@@ -117,11 +121,41 @@ impl<T: Key> Aggregator<T> for CountUnique {
     }
 
     fn finish(&self, unique: Unique<T>) -> Result<i64> {
-        self.__peek(&unique)
+        Ok(unique.items.len() as i64)
     }
 
-    fn __peek(&self, unique: &Unique<T>) -> Result<i64> {
-        Ok(unique.items.len() as i64)
+    fn __bag(&self) -> Option<Box<dyn Bag<T, i64> + '_>> {
+        Some(Box::new(Counts(HashTable::new())))
+    }
+}
+
+/// Each value, and how often it is there.
+struct Counts<T>(HashTable<(T, usize)>);
+
+impl<T: Key> Bag<T, i64> for Counts<T> {
+    fn insert(&mut self, value: View<'_, T>) {
+        let is_same = |(item, _): &(T, _)| T::compare(item.as_view(), value).is_eq();
+        let entry = self.0.entry(hash::<T>(value), is_same, |(item, _)| hash::<T>(item.as_view()));
+        entry.or_insert_with(|| (T::from_view(value), 0)).get_mut().1 += 1;
+    }
+
+    fn remove(&mut self, value: View<'_, T>) {
+        if let Ok(mut entry) =
+            self.0.find_entry(hash::<T>(value), |(item, _)| T::compare(item.as_view(), value).is_eq())
+        {
+            entry.get_mut().1 -= 1;
+            if entry.get().1 == 0 {
+                entry.remove();
+            }
+        }
+    }
+
+    fn clear(&mut self) {
+        self.0 = HashTable::new();
+    }
+
+    fn result(&mut self) -> Result<i64> {
+        Ok(self.0.len() as i64)
     }
 }
 

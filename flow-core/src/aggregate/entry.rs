@@ -70,7 +70,18 @@ impl Place {
         let Self { id, mask, site } = self;
         let allocates = std::mem::needs_drop::<A::State>();
         let kernel = Arc::new((aggregator, args));
-        (Aggregate { id, site, mask, required, allocates, kernel: kernel.clone() }, kernel)
+        (
+            Aggregate {
+                id,
+                site,
+                mask,
+                required,
+                allocates,
+                gives_content: std::mem::needs_drop::<A::Output>(),
+                kernel: kernel.clone(),
+            },
+            kernel,
+        )
     }
 }
 

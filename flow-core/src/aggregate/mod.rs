@@ -14,6 +14,8 @@ mod number;
 mod ordered;
 mod partials;
 mod quantile;
+mod sliding;
+mod sorted_bag;
 mod spread;
 mod states;
 mod stats;
@@ -22,12 +24,16 @@ mod vector;
 
 pub use args::Keep;
 pub use by_group::RowsByGroup;
+pub use count::Boolean;
 pub use entry::{Entry, Unordered};
 pub use fused::{Fused, Member};
+pub use number::Number;
 pub use ordered::Direction;
 use serde::{Serialize, de::DeserializeOwned};
+pub use sliding::Sliding;
 pub use states::{Aggregate, Budget, States};
 pub use stats::Stats;
+pub use sum::{Averageable, Summable};
 
 use crate::{batch::Slice, error::Result, value::Value};
 
@@ -119,10 +125,9 @@ pub trait Aggregator<In: Value>: Send + Sync {
         false
     }
 
-    /// The result so far, for `running`.
+    /// For frames, if its states grow with their rows and their order does not matter.
     #[doc(hidden)]
-    #[inline]
-    fn __peek(&self, state: &Self::State) -> Result<Self::Output> {
-        self.finish(state.clone())
+    fn __bag(&self) -> Option<Box<dyn sliding::Bag<In, Self::Output> + '_>> {
+        None
     }
 }

@@ -1,28 +1,60 @@
 //! `median` and `quantile`: exact, so they keep every value.
 
-use super::{Aggregator, number::Number};
+use super::{Aggregator, number::Number, sliding::Bag, sorted_bag::SortedBag};
 use crate::{
     error::{Error, Result},
-    value::{Key, View},
+    value::View,
 };
 
 pub struct Quantile(pub f64);
 
 impl Quantile {
-    fn of(&self, mut values: Vec<f64>) -> Result<Option<f64>> {
+    /// `neighbours` gives the value of a rank, and the next if there is one.
+    fn among(&self, count: usize, neighbours: impl FnOnce(usize) -> (f64, f64)) -> Result<Option<f64>> {
         if !(0.0..=1.0).contains(&self.0) {
             return Err(Error::unplaced(format_args!("a quantile lies between 0 and 1, and {} does not", self.0)));
         }
-        let Some(last) = values.len().checked_sub(1) else { return Ok(None) };
+        let Some(last) = count.checked_sub(1) else { return Ok(None) };
         let place = last as f64 * self.0;
-        let (_, &mut low, above) = values.select_nth_unstable_by_key(place as usize, |&value| f64::prefix(value));
-        let high = above.iter().copied().min_by_key(|&value| f64::prefix(value)).unwrap_or(low);
-        Ok(Some(match place.fract() {
+        let (low, high) = neighbours(place as usize);
+        Ok(Some(match place - place as usize as f64 {
             share if share == 0.0 || low == high => low,
             0.5 => low.midpoint(high),
             share if (high - low).is_finite() => low + (high - low) * share,
             share => low * (1.0 - share) + high * share,
         }))
+    }
+}
+
+/// Its own inverse: turns a float's bits into an integer that has the float's order.
+fn flipped(bits: i64) -> i64 {
+    bits ^ (bits >> 63 & i64::MAX)
+}
+
+fn in_order(value: f64) -> i64 {
+    flipped(if value.is_nan() { f64::NAN.abs() } else { value }.to_bits() as i64)
+}
+
+fn float(number: i64) -> f64 {
+    f64::from_bits(flipped(number) as u64)
+}
+
+impl<T: Number> Bag<T, Option<f64>> for (&Quantile, SortedBag) {
+    fn insert(&mut self, value: View<'_, T>) {
+        self.1.insert(in_order(T::to_float(value)));
+    }
+
+    fn remove(&mut self, value: View<'_, T>) {
+        self.1.remove(in_order(T::to_float(value)));
+    }
+
+    fn clear(&mut self) {
+        self.1.clear();
+    }
+
+    fn result(&mut self) -> Result<Option<f64>> {
+        let (quantile, bag) = self;
+        quantile.among(bag.len(), |rank| (float(bag.nth(rank)), float(bag.nth((rank + 1).min(bag.len() - 1)))))
     }
 }
 
@@ -46,6 +78,14 @@ impl<T: Number> Aggregator<T> for Quantile {
     }
 
     fn finish(&self, values: Vec<f64>) -> Result<Option<f64>> {
-        self.of(values)
+        let mut numbers: Vec<_> = values.into_iter().map(in_order).collect();
+        self.among(numbers.len(), |rank| {
+            let (_, &mut low, above) = numbers.select_nth_unstable(rank);
+            (float(low), float(above.iter().copied().min().unwrap_or(low)))
+        })
+    }
+
+    fn __bag(&self) -> Option<Box<dyn Bag<T, Option<f64>> + '_>> {
+        Some(Box::new((self, SortedBag::default())))
     }
 }

@@ -1,7 +1,7 @@
 //! An aggregate with its types erased, and the memory that its states take.
 
 use super::{
-    RowsByGroup,
+    RowsByGroup, Sliding,
     vector::{Kernel, Vector},
 };
 use crate::{
@@ -21,12 +21,25 @@ pub struct Aggregate<'a> {
     pub(super) required: Vec<ColumnId>,
     /// Whether a state owns memory, which makes many short-lived partials costly.
     pub(crate) allocates: bool,
+    /// Whether its result can hold anything beyond its cell.
+    pub(crate) gives_content: bool,
     pub(super) kernel: std::sync::Arc<dyn Kernel + 'a>,
 }
 
 impl Aggregate<'_> {
     pub(crate) fn start(&self) -> States<'_> {
         States { aggregate: self, vector: self.kernel.start(), gauge: Gauge::default() }
+    }
+
+    pub(crate) fn sliding(&self) -> Box<dyn Sliding + '_> {
+        self.kernel.sliding()
+    }
+
+    /// Whether each row counts, unless all do.
+    pub(crate) fn counts(&self, batch: &Batch) -> Option<Vec<bool>> {
+        let mut counts = vec![false; batch.rows()];
+        self.counted(batch)?.into_iter().for_each(|row| counts[row as usize] = true);
+        Some(counts)
     }
 
     pub(crate) fn blank_partials(&self) -> Box<dyn Data> {
@@ -174,7 +187,7 @@ pub struct Budget(pub usize);
 
 impl Budget {
     /// The size past which one state is said not to fit, however small the limit.
-    fn largest_value(self) -> usize {
+    pub fn largest_value(self) -> usize {
         self.0.max(8 << 20)
     }
 }

@@ -2,7 +2,12 @@
 
 use std::any::Any;
 
-use super::{Aggregator, RowsByGroup, args::Args, partials::Partials};
+use super::{
+    Aggregator, RowsByGroup,
+    args::Args,
+    partials::Partials,
+    sliding::{self, Bag, Sliding},
+};
 use crate::{
     batch::{Batch, Column, Data},
     codec,
@@ -14,6 +19,7 @@ type Result<T> = std::result::Result<T, RowError>;
 
 pub(super) trait Kernel: Send + Sync {
     fn start(&self) -> Box<dyn Vector + '_>;
+    fn sliding(&self) -> Box<dyn Sliding + '_>;
 }
 
 pub(super) trait Vector: Send {
@@ -38,7 +44,11 @@ pub(super) trait Vector: Send {
 
 impl<A: Aggregator<G::In>, G: Args> Kernel for (A, G) {
     fn start(&self) -> Box<dyn Vector + '_> {
-        Box::new(Typed { aggregator: &self.0, args: self.1, states: Vec::new() })
+        Box::new(Typed { aggregator: &self.0, args: self.1, states: Vec::new(), bag: None })
+    }
+
+    fn sliding(&self) -> Box<dyn Sliding + '_> {
+        sliding::start(&self.0, self.1)
     }
 }
 
@@ -46,6 +56,8 @@ struct Typed<'a, A: Aggregator<G::In>, G: Args> {
     aggregator: &'a A,
     args: G,
     states: Vec<A::State>,
+    /// For `running`: gives the results, as the state would have to be copied for each.
+    bag: Option<Box<dyn Bag<G::In, A::Output> + 'a>>,
 }
 
 impl<A: Aggregator<G::In>, G: Args> Typed<'_, A, G> {
@@ -141,16 +153,20 @@ impl<A: Aggregator<G::In>, G: Args> Vector for Typed<'_, A, G> {
         let aggregator = self.aggregator;
         let readers = self.args.readers(batch);
         let state = &mut self.states[0];
+        self.bag = self.bag.take().or_else(|| aggregator.__bag());
         let mut results = Writer::<A::Output>::new(opens.len());
         for (row, &opens) in opens.iter().enumerate() {
             if opens {
                 *state = aggregator.init();
+                self.bag.iter_mut().for_each(|bag| bag.clear());
             }
             if rows.first() == Some(&(row as u32)) {
                 rows = &rows[1..];
                 aggregator.update(state, G::get(readers, row)).map_err(|error| RowError::new(row, error))?;
+                self.bag.iter_mut().for_each(|bag| bag.insert(G::get(readers, row)));
             }
-            results.push_value(&aggregator.__peek(state).map_err(|error| RowError::new(row, error))?);
+            let result = self.bag.as_mut().map_or_else(|| aggregator.finish(state.clone()), |bag| bag.result());
+            results.push_value(&result.map_err(|error| RowError::new(row, error))?);
         }
         Ok(results.take())
     }

@@ -19,13 +19,38 @@ pub enum Bounds {
     },
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Relation {
     Less,
     AtMost,
     Equal,
     AtLeast,
     Greater,
+}
+
+impl Relation {
+    /// With its operands swapped.
+    pub(crate) fn mirrored(self) -> Self {
+        match self {
+            Self::Less => Self::Greater,
+            Self::AtMost => Self::AtLeast,
+            Self::Equal => Self::Equal,
+            Self::AtLeast => Self::AtMost,
+            Self::Greater => Self::Less,
+        }
+    }
+
+    /// Whether it holds for all that is low enough.
+    pub(crate) fn wants_low(self) -> bool {
+        matches!(self, Self::Less | Self::AtMost)
+    }
+
+    #[inline(always)]
+    pub(crate) fn holds(self, order: std::cmp::Ordering) -> bool {
+        let takes_equal = !matches!(self, Self::Less | Self::Greater);
+        let takes_greater = matches!(self, Self::AtLeast | Self::Greater);
+        self.wants_low() & order.is_lt() | takes_equal & order.is_eq() | takes_greater & order.is_gt()
+    }
 }
 
 /// What is known of a column in some rows.

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     batch::{BATCH_ROWS, Batch, PLACE, POSITION, STRAND, Sink, cut_picks},
     error::Result,
-    keys::{SortColumn, compare_rows, sorted_rows},
+    keys::{SortColumn, compare_rows, first_where, sorted_rows},
     run::{Out, Part, Phase, Run, TASK_SHIFT, Task, Topic, parts_of},
     value::{column_of, values},
 };
@@ -132,22 +132,6 @@ fn cut(
         first_place += block.rows;
     }
     Ok(())
-}
-
-/// The first number that passes a test which all later ones pass too, or else the range's end.
-/// It gallops, as the answer is mostly near the start.
-fn first_where(mut range: std::ops::Range<usize>, test: impl Fn(usize) -> bool) -> usize {
-    let mut step = 1;
-    while !range.is_empty() {
-        let probe = range.start + (step - 1).min(range.len() / 2);
-        if test(probe) {
-            range.end = probe
-        } else {
-            range.start = probe + 1
-        }
-        step = step.saturating_mul(8);
-    }
-    range.start
 }
 
 fn sort_range(task: &Task<'_>, order: &[SortColumn], range: Part, sink: Sink<'_>) -> Result<()> {

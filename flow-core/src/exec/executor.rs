@@ -6,17 +6,19 @@
 
 use std::{
     cell::{OnceCell, RefCell},
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
 use super::{
     estimate::Estimate,
     joining::PlannedJoin,
-    plan::{Chain, Head, Node, Op, Plan, Step},
+    nested::Nested,
+    passage::{Passage, apply_to_rows},
+    plan::{Chain, Head, Node, Op, Plan, Step, are_watched},
     profile::Profile,
     program::{Planned, Source},
-    route::{Conditions, Routes, before, into_let, route},
+    route::{Conditions, Routes, into_let, route},
 };
 use crate::{
     batch::{Batch, ColumnId},
@@ -24,10 +26,9 @@ use crate::{
     config::Config,
     error::Result,
     exchange::{Kept, Stream},
-    io::{OpenSource, Rejects, Request, Size, Wanted},
+    io::{FileSpec, OpenSource, Rejects, Request, Size, Staged, Wanted},
     ops::{
         accumulate::{accumulate, total},
-        filter::filter,
         group::group,
         join::Prepared,
         recurse::Recursion,
@@ -35,15 +36,16 @@ use crate::{
         take::{skip, take},
     },
     run::{Notes, Run, Task, Topic},
-    stack::{Deep, with_stack},
+    stack::with_stack,
 };
 
 pub struct Executor<'r> {
     pub(super) run: &'r Run,
     pub(super) plan: &'r Plan<'r>,
     pub(super) profile: &'r Profile,
+    pub(super) tees: &'r [FileSpec],
     config: &'r Config,
-    sources: HashMap<usize, Box<dyn OpenSource<'r> + 'r>>,
+    sources: BTreeMap<usize, Box<dyn OpenSource<'r> + 'r>>,
     lets: Vec<Let>,
     /// In the body of a recursion, each join's right side, by the join's address.
     pub(super) prepared: RefCell<Option<HashMap<usize, Arc<Prepared>>>>,
@@ -67,6 +69,7 @@ pub(super) struct Demand<'r> {
     pub conditions: Conditions<'r>,
     /// Whether a `take` may leave some unread.
     pub is_partial: bool,
+    pub until_take: Option<Passage<'r>>,
 }
 
 /// What the walk back leaves for a step to do on the way forwards.
@@ -80,6 +83,7 @@ enum Other<'r> {
     Join(PlannedJoin<'r>),
     /// The conditions on the groups.
     Having(Conditions<'r>),
+    UntilTake(Option<Passage<'r>>),
     None,
 }
 
@@ -99,7 +103,7 @@ impl<'r> Executor<'r> {
             }
             _ => {}
         });
-        let mut sources = HashMap::new();
+        let mut sources = BTreeMap::new();
         for (number, wanted) in heads {
             let opened = match &planned.program.sources[number] {
                 Source::Rows(source) => source.open(run, wanted, rejects)?,
@@ -114,7 +118,7 @@ impl<'r> Executor<'r> {
         let new_let = |uses| Let { uses, estimate: OnceCell::new(), state: RefCell::default() };
         let lets = plan.uses().into_iter().map(new_let).collect();
         let config = planned.program.config.as_ref().unwrap_or(&run.config);
-        Ok(Self { run, plan, profile, config, sources, lets, prepared: None.into() })
+        Ok(Self { run, plan, profile, tees: &planned.program.tees, config, sources, lets, prepared: None.into() })
     }
 
     /// The result, with its columns numbered as the fields are.
@@ -124,15 +128,19 @@ impl<'r> Executor<'r> {
         Ok(stream.map(move |batch| batch.renumber(&pairs)))
     }
 
-    /// Runs each `let` that accumulates and that nothing has read.
-    pub fn run_unread(&self) -> Result<()> {
-        for (own, (_, chain)) in self.lets.iter().zip(&self.plan.lets).rev() {
-            if own.state.borrow().reads == 0 && chain.accumulates() {
+    /// Once the result has been read: runs each watched `let` that nothing has read, and writes the `tee`s.
+    pub fn finish(&self, staged: &mut Vec<Staged>) -> Result<()> {
+        self.write_tees(&self.plan.root, staged)?;
+        for (own, (_, chain)) in
+            self.lets.iter().zip(&self.plan.lets).rev().filter(|(_, (_, chain))| chain.is_watched())
+        {
+            if own.state.borrow().reads == 0 {
                 let rows = self.chain(chain, Demand::default())?;
                 self.run.phase(&rows.phase(), &|task, _| rows.read(task, &mut |_| Ok(())))?.accept(self.run)?;
             }
+            self.write_tees(chain, staged)?;
         }
-        Ok(())
+        self.sources.values().try_for_each(|source| source.finish(staged))
     }
 
     /// The one row of accumulated values.
@@ -158,7 +166,7 @@ impl<'r> Executor<'r> {
     }
 
     /// Steps on rows that are there already, as those of a recursion's round are.
-    fn steps(&self, input: Stream<'r>, steps: &'r [Step<'r>]) -> Result<Stream<'r>> {
+    pub(super) fn steps(&self, input: Stream<'r>, steps: &'r [Step<'r>]) -> Result<Stream<'r>> {
         let mut demand = Demand::default();
         let estimate = Estimate::of_source(Size { rows: input.tasks, bytes: input.bytes });
         let pending = self.walk_back(steps, &mut demand, &|_| estimate)?;
@@ -178,9 +186,17 @@ impl<'r> Executor<'r> {
                 true => route(self.plan, step, std::mem::take(&mut demand.conditions)),
                 false => Routes::default(),
             };
-            *demand = Demand { conditions: input, is_partial: step.op.reads_in_part(demand.is_partial) };
+            let after = demand.until_take.take();
+            *demand = Demand {
+                conditions: input,
+                is_partial: step.op.reads_in_part(demand.is_partial),
+                until_take: Passage::before(step, after.clone()),
+            };
             let other = match &step.op {
-                Op::Union(_) => Other::Union(Demand { conditions: other, is_partial: demand.is_partial }),
+                Op::Union(_) => {
+                    Other::Union(Demand { conditions: other, is_partial: demand.is_partial, until_take: after })
+                }
+                Op::Recurse { body, .. } => Other::UntilTake(after.filter(|_| !are_watched(body))),
                 Op::Join { .. } => Other::Join(self.plan_join(step, estimate_after(&steps[..at]), demand, other)?),
                 _ => Other::None,
             };
@@ -200,7 +216,7 @@ impl<'r> Executor<'r> {
             let (here, other) =
                 if let Op::Group(_) = step.op { (Vec::new(), Other::Having(here)) } else { (here, other) };
             stream = self.profile.charge(step, || self.step(input, step, other, rows_needed(&steps[at + 1..])))?;
-            if !matches!(step.op, Op::Rows(_) | Op::Filter(_) | Op::Renumber(_)) {
+            if !step.op.is_of_rows() {
                 stream = stream.map(|batch| batch.project(step.keep));
             }
             stream = self.profile.output(step, sifted(stream, here));
@@ -222,10 +238,8 @@ impl<'r> Executor<'r> {
             (_, Other::Join(planned)) => self.join(input, planned),
             (Op::Group(grouping), Other::Having(conditions)) => group(run, input, grouping, &conditions),
             (Op::Union(_) | Op::Join { .. } | Op::Group(_), _) => unreachable!("the walk back has planned it"),
-            (Op::Filter(tests), _) => Ok(filter(input, tests, step.keep)),
-            (Op::Rows(rows), _) => Ok(rows.apply(input, step.keep)),
-            (Op::Renumber(pairs), _) => Ok(input.map(|batch| batch.renumber(pairs))),
-
+            (Op::Filter(_) | Op::Rows(_) | Op::Renumber(_), _) => Ok(apply_to_rows(input, step)),
+            (Op::Tee(tee), _) => self.tee(input, tee),
             (Op::Accumulate { number, grouping, .. }, _) => accumulate(run, input, grouping, *number),
             (Op::Scan(scan), _) => scan.apply(run, input, step.keep),
             (Op::Window(window), _) => window.apply(run, input, step.keep),
@@ -235,13 +249,16 @@ impl<'r> Executor<'r> {
                 Some(needed) => skip(run, take(run, input, count.saturating_add(needed))?, *count),
                 None => skip(run, input, *count),
             },
-            (Op::Recurse { by, key, body, site }, _) => {
+            (Op::Recurse { by, key, body, site }, other) => {
+                let mut counter =
+                    if let Other::UntilTake(Some(passage)) = other { Some(passage.counter(run)) } else { None };
+                let is_enough = &mut |rows| counter.as_mut().map_or(Ok(false), |counter| counter(rows));
                 let recursion = Recursion { run, config: self.config, site };
                 let outer = self.prepared.replace(Some(HashMap::new()));
                 let round = |rows| self.steps(self.steps(rows, body)?, key);
                 let result = match by {
-                    None => recursion.all(input, &round),
-                    Some(by) => recursion.by_key(self.steps(input, key)?, by, &round),
+                    None => recursion.all(input, &round, is_enough),
+                    Some(by) => recursion.by_key(self.steps(input, key)?, by, &round, is_enough),
                 };
                 self.prepared.replace(outer);
                 result
@@ -249,7 +266,7 @@ impl<'r> Executor<'r> {
         }
     }
 
-    fn head(&self, head: &'r Head, Demand { conditions, is_partial }: Demand<'r>) -> Result<Stream<'r>> {
+    fn head(&self, head: &'r Head, Demand { conditions, is_partial, until_take }: Demand<'r>) -> Result<Stream<'r>> {
         match head {
             Head::Row => Ok(sifted(Stream::of_batch(Batch::new(1, [])), conditions)),
             Head::Source { number, wanted, .. } => {
@@ -259,18 +276,21 @@ impl<'r> Executor<'r> {
             Head::Let(number, pairs) => {
                 let columns = pairs.iter().map(|(from, _)| *from).collect();
                 let request = Request { columns, conditions: into_let(pairs, &conditions), is_partial };
-                Ok(self.read_let(*number, request)?.map(|batch| batch.renumber(pairs)))
+                Ok(self
+                    .read_let(*number, request, until_take.map(|passage| passage.before_reader(pairs)))?
+                    .map(|batch| batch.renumber(pairs)))
             }
         }
     }
 
-    fn read_let(&self, number: usize, request: Request<'r>) -> Result<Stream<'r>> {
+    fn read_let(&self, number: usize, request: Request<'r>, until_take: Option<Passage<'r>>) -> Result<Stream<'r>> {
         let Let { uses, state, .. } = &self.lets[number];
         let chain = &self.plan.lets[number].1;
         state.borrow_mut().reads += 1;
         let reads = state.borrow().reads;
         if *uses == 1 {
-            return self.chain(chain, Demand { conditions: request.conditions, is_partial: request.is_partial });
+            return self
+                .chain(chain, Demand { conditions: request.conditions, is_partial: request.is_partial, until_take });
         }
         if let Some(source) = self.source_to_read_again(chain) {
             let rows = self.profile.charge(&chain.head, || source.read(request))?;
@@ -298,37 +318,6 @@ impl<'r> Executor<'r> {
             Head::Let(number, _) => *self.lets[*number].estimate.get_or_init(|| of_chain(&self.plan.lets[*number].1)),
         };
         steps.iter().fold(start, |estimate, step| estimate.after(step, &of_chain))
-    }
-}
-
-/// A pipeline as the source of another.
-struct Nested<'r> {
-    executor: Deep<Executor<'r>>,
-    /// Each used column's id in it, and in its reader.
-    pairs: Arc<[(ColumnId, ColumnId)]>,
-    size: OnceCell<Size>,
-}
-
-impl<'r> Nested<'r> {
-    /// `fields` pairs the number of each used field with its id in the reader.
-    fn new(executor: Executor<'r>, fields: Vec<(ColumnId, ColumnId)>) -> Self {
-        let pairs = fields.into_iter().map(|(field, id)| (executor.plan.output[field as usize], id)).collect();
-        Self { executor: Deep::new(executor), pairs, size: OnceCell::new() }
-    }
-}
-
-impl<'r> OpenSource<'r> for Nested<'r> {
-    fn size(&self) -> Size {
-        let root = &self.executor.plan.root;
-        *self.size.get_or_init(|| with_stack(|| self.executor.estimate(&root.head, &root.steps).size()))
-    }
-
-    fn read(&self, Request { conditions, is_partial, .. }: Request<'r>) -> Result<Stream<'r>> {
-        let pairs = self.pairs.clone();
-        let inward = |condition| before(&pairs, condition).expect("a used column is never pruned");
-        let demand = Demand { conditions: conditions.iter().map(inward).collect(), is_partial };
-        let rows = with_stack(|| self.executor.chain(&self.executor.plan.root, demand))?;
-        Ok(rows.map(move |batch| batch.renumber(&pairs)).on_growing_stack())
     }
 }
 

@@ -1,7 +1,7 @@
 //! A plan as text. A `+` marks a row stage that takes each batch straight from the one before.
 
 use super::{
-    plan::{Chain, Head, Op, Step},
+    plan::{Chain, Head, Op, Step, Tee},
     program::{Planned, Source},
     route::{Conditions, before, into_let, route},
 };
@@ -36,7 +36,7 @@ fn plan_lines<'r>(planned: &'r Planned<'r>, depth: usize, conditions: Conditions
     let mut blocks = vec![explainer.chain(depth, &plan.root, conditions)];
     for (number, (name, chain)) in plan.lets.iter().enumerate().rev() {
         let uses = explainer.uses[number];
-        if uses > 0 || chain.accumulates() {
+        if uses > 0 || chain.is_watched() {
             let told = std::mem::take(&mut explainer.told[number]);
             blocks.push(explainer.chain(depth + 1, chain, told));
             let note = if uses > 1 { " (read more than once)" } else { "" };
@@ -134,7 +134,7 @@ impl<'r> Explainer<'r> {
                     // Its head is a `let`, which has lines of its own, and its steps only compute keys.
                     lines.extend(self.chain(depth, other, routes.other).into_iter().skip(1));
                 }
-                Op::Recurse { body, .. } => {
+                Op::Recurse { body, .. } | Op::Tee(Tee { steps: body, .. }) => {
                     let mut of_round = Vec::new();
                     let body = self.steps(depth + 1, body, &mut of_round);
                     lines.extend(moved_here(depth + 1, &of_round).into_iter().chain(body));

@@ -92,7 +92,7 @@ impl<'r> Executor<'r> {
         room: Reservation,
         inspect: &mut dyn FnMut(&Part) -> Result<()>,
     ) -> Result<Prepared> {
-        let right = self.chain(sides.right, Demand { conditions, is_partial: false })?;
+        let right = self.chain(sides.right, Demand { conditions, ..Demand::default() })?;
         sides.joiner.prepare(right, sides.estimates[LEFT].size().bytes, room, inspect)
     }
 

@@ -4,17 +4,20 @@ mod estimate;
 mod executor;
 mod explain;
 mod joining;
+mod nested;
+mod passage;
 mod plan;
 mod profile;
 mod program;
 mod route;
+mod teeing;
 
 use std::{io::Write, sync::Arc};
 
 use executor::Executor;
 use explain::Line;
 pub use explain::explain;
-pub use plan::{Chain, Head, Op, Plan, Step};
+pub use plan::{Chain, Head, Op, Plan, Step, Tee};
 use profile::Profile;
 use program::Planned;
 pub use program::{Program, Source, UsePlan};
@@ -24,7 +27,7 @@ use crate::{
     error::Result,
     exchange::Stream,
     guard::catch,
-    io::{FileSpec, Rejects, Staged, check_rejects_paths},
+    io::{FileSpec, Rejects, Staged, check_apart, check_destination, check_rejects_paths},
     row::Field,
     run::{Cluster, Run},
 };
@@ -73,7 +76,11 @@ fn run_planned(
     consume: Consumer<'_, ()>,
 ) -> Result<Finished<()>> {
     let run = Run::new(planned.program.config.clone().unwrap_or_default(), planned.registry(), cluster)?;
-    run.decide(|| check_rejects_paths(&planned.files(), output))?;
+    let outputs: Vec<_> = planned.tees().chain(output).collect();
+    run.decide(|| {
+        planned.tees().try_for_each(check_destination)?;
+        check_apart(&outputs).and_then(|()| check_rejects_paths(&planned.files(), &outputs))
+    })?;
     let mut rejects = Rejects::default();
     let profile = Profile::new(run.config.profile);
     let executor = Executor::new(&run, planned, &profile, &mut rejects)?;
@@ -81,7 +88,8 @@ fn run_planned(
 
     let rows = profile.input(&run, executor.output()?);
     let ((), output) = profile.charge(&run, || consume(&run, rows, &(planned.program.fields)()))?;
-    executor.run_unread()?;
+    let mut tees = Vec::new();
+    executor.finish(&mut tees)?;
     let mut notes = run.take_notes();
     let accumulated = executor.accumulated(&mut notes)?;
     let (rows_rejected, reject_files) = rejects.write(&run, &mut notes)?;
@@ -90,7 +98,7 @@ fn run_planned(
     run.give_warnings()?;
     run.check_cancelled()?;
     // The rejects go first: an output is never in place without the rows that it lacks.
-    Staged::commit_all(reject_files.into_iter().chain(output))?;
+    Staged::commit_all(reject_files.into_iter().chain(tees).chain(output))?;
 
     let result = Line { depth: 0, text: "the result".to_owned(), address: Some(std::ptr::from_ref(&run).addr()) };
     if let Some(table) = profile.table(|| explain::lines(planned).into_iter().chain([result]).collect()) {

@@ -75,12 +75,35 @@ pub enum Op<'a> {
         body: Vec<Step<'a>>,
         site: &'static Site,
     },
+    Tee(Tee<'a>),
     Sort(Vec<SortColumn>),
     Take(usize),
     Skip(usize),
 }
 
+/// A branch that ends in a destination of its own.
+pub struct Tee<'a> {
+    /// Of its destination among the program's.
+    pub number: usize,
+    pub steps: Vec<Step<'a>>,
+    pub fields: Vec<Field>,
+    /// The column of each field.
+    pub output: &'static [ColumnId],
+    /// The columns that the branch reads.
+    pub input: &'static [ColumnId],
+}
+
 impl<'a> Op<'a> {
+    /// Whether it turns each batch into others, with nothing more to go by.
+    pub(super) fn is_of_rows(&self) -> bool {
+        matches!(self, Self::Rows(_) | Self::Filter(_) | Self::Renumber(_))
+    }
+
+    /// Whether it has to see every row, whatever becomes of them.
+    pub(super) fn watches(&self) -> bool {
+        matches!(self, Self::Accumulate { .. } | Self::Tee(_))
+    }
+
     pub(super) fn tests(&self) -> &'a [Test<'a>] {
         match self {
             Self::Filter(tests) => tests,
@@ -98,6 +121,7 @@ impl<'a> Op<'a> {
             | Self::Scan(_)
             | Self::Window(_)
             | Self::Recurse { .. }
+            | Self::Tee(_)
             | Self::Sort(_) => false,
             _ => is_read_in_part,
         }
@@ -106,6 +130,9 @@ impl<'a> Op<'a> {
     /// What `explain` adds to the stage's own text.
     pub(super) fn remark(&self) -> Option<&'static str> {
         match self {
+            Self::Join { join, .. } if !join.useful_limits().is_empty() => {
+                Some("looks up its inequalities in sorted rows")
+            }
             Self::Join { join, .. } if join.left_keys.is_empty() => Some("compares every pair of rows"),
             Self::Join { join, .. } if join.left_keys.len() > join.written_keys => {
                 Some("hashed on an equality that the conditions imply")
@@ -128,11 +155,15 @@ impl<'a> Chain<'a> {
         walk_steps(&self.steps, is_repeated, visit);
     }
 
-    pub(super) fn accumulates(&'a self) -> bool {
-        let mut found = false;
-        self.walk(false, &mut |node| found |= matches!(node, Node::Op(Op::Accumulate { .. })));
-        found
+    pub(super) fn is_watched(&'a self) -> bool {
+        are_watched(&self.steps)
     }
+}
+
+pub(super) fn are_watched<'a>(steps: &'a [Step<'a>]) -> bool {
+    let mut found = false;
+    walk_steps(steps, false, &mut |node| found |= matches!(node, Node::Op(op) if op.watches()));
+    found
 }
 
 fn walk_steps<'a>(steps: &'a [Step<'a>], is_repeated: bool, visit: &mut dyn FnMut(Node<'a>)) {
@@ -141,6 +172,7 @@ fn walk_steps<'a>(steps: &'a [Step<'a>], is_repeated: bool, visit: &mut dyn FnMu
         match &step.op {
             Op::Join { right: chain, .. } | Op::Union(chain) => chain.walk(is_repeated, visit),
             Op::Recurse { body, .. } => walk_steps(body, true, visit),
+            Op::Tee(tee) => walk_steps(&tee.steps, false, visit),
             _ => {}
         }
     }
@@ -159,17 +191,17 @@ impl<'a> Plan<'a> {
         };
         count(&self.root, &mut uses);
         for (number, (_, chain)) in self.lets.iter().enumerate().rev() {
-            if uses[number] > 0 || chain.accumulates() {
+            if uses[number] > 0 || chain.is_watched() {
                 count(chain, &mut uses);
             }
         }
         uses
     }
 
-    /// Visits all that a run may need: the `let`s that are read or accumulate, and the rest.
+    /// Visits all that a run may need: the `let`s that are read or watched, and the rest.
     pub(super) fn walk(&'a self, visit: &mut dyn FnMut(Node<'a>)) {
         for ((_, chain), uses) in self.lets.iter().zip(self.uses()) {
-            if uses > 0 || chain.accumulates() {
+            if uses > 0 || chain.is_watched() {
                 chain.walk(false, visit);
             }
         }

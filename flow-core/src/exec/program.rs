@@ -16,6 +16,8 @@ pub type UsePlan<'a> = &'a mut dyn FnMut(&Plan<'_>) -> Result<()>;
 
 pub struct Program<'a> {
     pub sources: Vec<Source<'a>>,
+    /// The destination of each `tee`.
+    pub tees: Vec<io::FileSpec>,
     pub build: Box<dyn Fn(UsePlan<'_>) -> Result<()> + Send + 'a>,
     pub fields: fn() -> Vec<Field>,
     pub config: Option<Config>,
@@ -92,6 +94,11 @@ impl Planned<'_> {
             });
         }
         registry
+    }
+
+    /// The destinations of all the `tee`s.
+    pub fn tees(&self) -> impl Iterator<Item = &io::FileSpec> {
+        self.all().into_iter().flat_map(|planned| &planned.program.tees)
     }
 
     /// The paths among the sources.

@@ -39,7 +39,9 @@ pub fn route<'r>(plan: &Plan<'_>, step: &'r Step<'r>, arrived: Conditions<'r>) -
         }),
         Op::Union(_) => Routes { input: arrived.clone(), other: arrived, here: Vec::new() },
         Op::Join { join, sides, .. } => through_join(plan, join, sides, arrived),
-        Op::Accumulate { .. } | Op::Recurse { .. } | Op::Take(_) | Op::Skip(_) => Routes::by(arrived, |_| None),
+        Op::Accumulate { .. } | Op::Tee(_) | Op::Recurse { .. } | Op::Take(_) | Op::Skip(_) => {
+            Routes::by(arrived, |_| None)
+        }
     }
 }
 
@@ -81,7 +83,10 @@ fn through_join<'r>(
     sides: &[&[ColumnId]; 2],
     arrived: Conditions<'r>,
 ) -> Routes<'r> {
-    let side_of = |condition: &Condition<'_>| sides.iter().position(|ids| condition.reads_only(ids.iter().copied()));
+    // Without some of its rows, the right side of an as-of join would give a row another match.
+    let open_sides = &sides[..if join.is_asof { 1 } else { 2 }];
+    let side_of =
+        |condition: &Condition<'_>| open_sides.iter().position(|ids| condition.reads_only(ids.iter().copied()));
     let mut routes = Routes::default();
     let send = |routes: &mut Routes<'r>, side: usize, condition: Condition<'r>| {
         let condition = condition.worthwhile();

@@ -68,7 +68,7 @@ pub use request::{Request, Size};
 pub use source::{OpenSource, Source};
 pub use spec::Destination;
 pub use staging::Staged;
-pub use write::{check_destination, write};
+pub use write::{check_apart, check_destination, write};
 
 pub use self::{
     csv::{Csv, csv},

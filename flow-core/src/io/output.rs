@@ -41,15 +41,11 @@ impl Write for Target {
 
 impl Output {
     /// Compression uses up to `threads` more threads.
-    pub fn create(path: &Path, no_replace: bool, threads: usize) -> Result<Self> {
+    pub fn create(path: &Path, compression: Compression, no_replace: bool, threads: usize) -> Result<Self> {
         let name = if is_standard(path) { "standard output".to_owned() } else { path.display().to_string() };
         let open = || {
             let (target, staged) = Self::open(path, no_replace)?;
-            Ok(Self {
-                name: name.clone(),
-                compressor: Compressor::new(target, Compression::of(path), threads)?,
-                staged,
-            })
+            Ok(Self { name: name.clone(), compressor: Compressor::new(target, compression, threads)?, staged })
         };
         open().map_err(|error: io::Error| Error::from(error).within(format_args!("cannot write {name}")))
     }

@@ -98,23 +98,56 @@ impl Preview {
     }
 }
 
-impl fmt::Display for Preview {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut table = comfy_table::Table::new();
-        table.load_style(UTF8_FULL_CONDENSED).set_header(self.fields.iter().map(|field| printable(field.header)));
-        let shortened = |cell: String| {
-            cell.chars().take(CELL_CHARS).chain(cell.chars().nth(CELL_CHARS).map(|_| '…')).collect::<String>()
-        };
-        let count = self.edges.count;
-        for (row, cells) in self.cells().into_iter().enumerate() {
-            if row == EDGE_ROWS && count > 2 * EDGE_ROWS as u64 {
-                table.add_row(self.fields.iter().map(|_| "…"));
+impl Preview {
+    /// The table, no wider than `width` if that can be. Long cells are cut first, and then the middle columns go.
+    pub fn within(&self, width: usize) -> String {
+        const LEAST_CELL_CHARS: usize = 20;
+        let cells = self.cells();
+        let mut chars = CELL_CHARS;
+        let mut columns = self.fields.len().min(width / 4).max(1);
+        loop {
+            let table = self.table(&cells, chars, columns);
+            let needed: usize = table.column_max_content_widths().iter().map(|&own| usize::from(own) + 3).sum();
+            if needed < width || columns <= 2 && chars <= 4 {
+                let count = self.edges.count;
+                let hidden = self.fields.len().saturating_sub(columns);
+                let note = if hidden > 0 {
+                    format!("; {hidden} of {} columns are not shown", self.fields.len())
+                } else {
+                    String::new()
+                };
+                return format!("{table}\n{count} row{}{note}", if count == 1 { "" } else { "s" });
             }
-            table.add_row(cells.into_iter().map(shortened));
+            if chars > LEAST_CELL_CHARS || columns <= 2 { chars -= 4 } else { columns -= 1 }
         }
-        for (column, _) in table.column_iter_mut().zip(&self.fields).filter(|(_, field)| field.ty.kind.is_number()) {
+    }
+
+    fn table(&self, cells: &[Vec<String>], chars: usize, columns: usize) -> comfy_table::Table {
+        let count = self.fields.len();
+        let gap = (columns < count).then(|| columns.div_ceil(2)..count - columns / 2).unwrap_or_default();
+        let shown = || (0..count).filter(|at| *at == gap.start || !gap.contains(at));
+        let row = |cell: &dyn Fn(usize) -> String| -> Vec<String> {
+            let shortened =
+                |cell: String| cell.chars().take(chars).chain(cell.chars().nth(chars).map(|_| '…')).collect();
+            shown().map(|at| if gap.contains(&at) { "…".to_owned() } else { shortened(cell(at)) }).collect()
+        };
+        let mut table = comfy_table::Table::new();
+        table.load_style(UTF8_FULL_CONDENSED).set_header(row(&|at| printable(self.fields[at].header)));
+        for (number, cells) in cells.iter().enumerate() {
+            if number == EDGE_ROWS && self.edges.count > 2 * EDGE_ROWS as u64 {
+                table.add_row(row(&|_| "…".to_owned()));
+            }
+            table.add_row(row(&|at| cells[at].clone()));
+        }
+        for (column, _) in table.column_iter_mut().zip(shown()).filter(|&(_, at)| self.fields[at].ty.kind.is_number()) {
             column.set_cell_alignment(CellAlignment::Right);
         }
-        write!(f, "{table}\n{count} row{}", if count == 1 { "" } else { "s" })
+        table
+    }
+}
+
+impl fmt::Display for Preview {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.within(usize::MAX))
     }
 }

@@ -29,7 +29,7 @@ impl Rejects {
             let format = named_by(path).unwrap_or(&CSV);
             let spec = FileSpec { for_spreadsheet: source.for_spreadsheet, ..FileSpec::new(path, Some(format)) };
             check_extension(&FileSpec::new(path, None))?;
-            check_destination(&spec, false)?;
+            check_destination(&spec)?;
             self.0.push(spec);
         }
         Ok(Some(Topic::Rejects(number)))
@@ -51,13 +51,13 @@ impl Rejects {
 }
 
 /// Fails if a rejects file would replace an input or the output, or be replaced by the output. It only lists folders.
-pub fn check_rejects_paths(sources: &[&FileSpec], output: Option<&FileSpec>) -> Result<()> {
+pub fn check_rejects_paths(sources: &[&FileSpec], outputs: &[&FileSpec]) -> Result<()> {
     // A device or a pipe is not replaced, so it can take both.
     let is_replaced = |path: &&PathBuf| !is_standard(path) && path.metadata().map_or(true, |old| old.is_file());
     for path in sources.iter().filter_map(|source| source.rejects.as_ref()).filter(is_replaced) {
         let own = resolved(path);
         let mut inputs = sources.iter().flat_map(|source| expand(&source.path).unwrap_or_default());
-        let clash = if output.is_some_and(|output| own.starts_with(resolved(&output.path))) {
+        let clash = if outputs.iter().any(|output| own.starts_with(resolved(&output.path))) {
             "the output, or a part of it"
         } else if own.exists() && inputs.any(|input| resolved(input.path()) == own) {
             "an input"

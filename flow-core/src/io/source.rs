@@ -5,6 +5,7 @@ use super::{
     format::FileSpec,
     rejects::Rejects,
     request::{Request, Size},
+    staging::Staged,
 };
 use crate::{error::Result, exchange::Stream, run::Run};
 
@@ -37,6 +38,11 @@ pub trait OpenSource<'r> {
     /// Whether `read` can be called more than once, and costs about as little as keeping the rows.
     fn can_read_again(&self) -> bool {
         false
+    }
+
+    /// Called once the run has read all that it will. Adds any outputs of its own.
+    fn finish(&self, _staged: &mut Vec<Staged>) -> Result<()> {
+        Ok(())
     }
 
     /// The tasks are cut by the data alone.

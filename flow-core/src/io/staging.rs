@@ -140,6 +140,10 @@ impl Staged {
         Ok((Self { temporary, is_folder: true, path: target, no_replace }, working))
     }
 
+    pub(super) fn temporary(&self) -> &Path {
+        self.temporary.path()
+    }
+
     /// Puts each in place, in order. A signal does not end the process between two of them.
     pub fn commit_all(all: impl IntoIterator<Item = Self>) -> Result<()> {
         let all: Vec<_> = all.into_iter().collect();

@@ -10,33 +10,46 @@ use super::{
     format::{Encoder, FileSpec, FileWriter},
     formats::{check_extension, format_of},
     output::Output,
-    staging::{PARTS, Staged, check_path},
+    paths::Compression,
+    staging::{PARTS, Staged, check_path, resolved},
 };
 use crate::{
     batch::Batch,
     error::{Error, Result, lock},
-    exchange::Stream,
+    exchange::{Cuts, Stream},
     row::Field,
     run::{Run, Topic},
     value::{column_of, values},
 };
 
-fn is_folder(spec: &FileSpec) -> bool {
-    spec.path.as_os_str().as_encoded_bytes().last().is_some_and(|&byte| std::path::is_separator(byte.into()))
+impl FileSpec {
+    pub(crate) fn is_folder(&self) -> bool {
+        self.path.as_os_str().as_encoded_bytes().last().is_some_and(|&byte| std::path::is_separator(byte.into()))
+    }
 }
 
 /// Fails, before any row runs, for a destination that is sure to.
-pub fn check_destination(spec: &FileSpec, is_on_cluster: bool) -> Result<()> {
-    if is_on_cluster && !is_folder(spec) {
-        return Err(Error::usage(format_args!(
-            "workers write part files, so the output must be a folder: end `{spec}` with `/`"
-        )));
-    }
-    if !is_folder(spec) {
+pub fn check_destination(spec: &FileSpec) -> Result<()> {
+    if !spec.is_folder() {
         check_extension(spec)?;
     }
     format_of(spec, &spec.path).codec(&spec.path)?;
-    check_path(&spec.path, is_folder(spec), spec.no_replace)
+    check_path(&spec.path, spec.is_folder(), spec.no_replace)
+}
+
+/// Fails if one output would replace another.
+pub fn check_apart(outputs: &[&FileSpec]) -> Result<()> {
+    for (at, own) in outputs.iter().enumerate() {
+        let [own_path, null] = [&own.path, Path::new("/dev/null")].map(resolved);
+        let overlaps =
+            |other: PathBuf| own_path != null && (other.starts_with(&own_path) || own_path.starts_with(&other));
+        if let Some(other) = outputs[..at].iter().find(|other| overlaps(resolved(&other.path))) {
+            return Err(Error::usage(format_args!(
+                "the outputs {other} and {own} overlap; give each a path of its own"
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn encoder<'a>(run: &'a Run, spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
@@ -49,14 +62,17 @@ fn create<'e>(
     no_replace: bool,
     threads: usize,
 ) -> Result<Box<dyn FileWriter + 'e>> {
-    encoder.begin(Output::create(path, no_replace, threads)?, path, threads)
+    encoder.begin(Output::create(path, Compression::of(path), no_replace, threads)?, path, threads)
 }
 
 /// Gives the number of rows.
 pub fn write(run: &Run, rows: Stream<'_>, fields: &[Field], spec: &FileSpec) -> Result<(u64, Option<Staged>)> {
     let encoder = &*encoder(run, spec, fields)?;
-    if is_folder(spec) {
+    if spec.is_folder() {
         return write_parts(run, rows.steadied(run)?.into_stream(), encoder, spec);
+    }
+    if !run.is_local() {
+        return write_on_one_worker(run, rows, encoder, spec);
     }
     if super::paths::is_standard(&spec.path) {
         run.progress.end();
@@ -76,6 +92,37 @@ pub fn write(run: &Run, rows: Stream<'_>, fields: &[Field], spec: &FileSpec) -> 
         file.push(piece)
     })?;
     Ok((count, file.finish()?))
+}
+
+/// A single file on a cluster.
+fn write_on_one_worker(
+    run: &Run,
+    rows: Stream<'_>,
+    encoder: &dyn Encoder,
+    spec: &FileSpec,
+) -> Result<(u64, Option<Staged>)> {
+    let staged = Mutex::new(None);
+    let temporary = PathBuf::from(run.decide(|| {
+        if super::paths::is_standard(&spec.path) || spec.path.metadata().is_ok_and(|old| !old.is_file()) {
+            return Err(Error::usage(format_args!(
+                "a worker cannot write to {spec}; name a file that all hosts can see"
+            )));
+        }
+        let (_, file) =
+            Staged::file(&spec.path, spec.no_replace).map_err(|error| Error::io("write", &spec.path, error))?;
+        Ok(OsString::from(lock(&staged).insert(file).temporary()))
+    })?);
+    let rows = rows.into_part(run)?;
+    let count = rows.rows() as u64;
+    let rows = Stream::of_parts(vec![rows], Cuts::ByData, |task, part, sink| part.read(task, sink));
+    let mut outcome = run.phase(&rows.phase(), &|task, _| {
+        let mut file =
+            encoder.begin(Output::create(&temporary, Compression::of(&spec.path), false, 1)?, &spec.path, 1)?;
+        rows.read(task, &mut |batch| file.push(encoder.encode(batch)?))?;
+        Staged::commit_all(file.finish()?)
+    })?;
+    outcome.accept(run)?;
+    Ok((count, lock(&staged).take()))
 }
 
 pub(super) fn write_batches(

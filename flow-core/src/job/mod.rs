@@ -112,7 +112,12 @@ fn run(program: &Program<'_>, options: &Options, accumulated: &[Field]) -> Resul
     let output = path.map(|path| options.output_at(path));
     let cluster = options.spark.as_ref().map(|master| cluster(program, master, options)).transpose()?;
     if !cluster.as_ref().is_some_and(|cluster| cluster.is_worker()) {
-        output.iter().try_for_each(|output| check_destination(output, cluster.is_some()))?;
+        if let Some(file) = output.as_ref().filter(|output| cluster.is_some() && !output.is_folder()) {
+            return Err(Error::usage(format_args!(
+                "workers write part files, so the output must be a folder: end `{file}` with `/`"
+            )));
+        }
+        output.iter().try_for_each(check_destination)?;
     }
     let mut preview = None;
     let finished = program.run(cluster, output.as_ref(), &mut |run, rows, fields| match &output {

@@ -1,10 +1,12 @@
 //! Keys of one or more columns: hashing them, numbering them, and sorting by them.
 
+mod comparable;
 mod direct;
 mod groups;
 mod order;
 mod vocabulary;
 
+pub use comparable::{Comparable, first_where};
 pub use groups::{Assigned, Groups};
 pub use order::{SortColumn, compare_rows, position_order, sorted_rows};
 

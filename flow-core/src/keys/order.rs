@@ -23,10 +23,14 @@ pub struct SortColumn {
 
 /// Ascending by the position column.
 pub fn position_order() -> SortColumn {
-    SortColumn { key: KeyColumn { id: POSITION, ops: u64::ops() }, descending: false, nulls_first: false }
+    SortColumn::ascending(KeyColumn { id: POSITION, ops: u64::ops() })
 }
 
 impl SortColumn {
+    pub fn ascending(key: KeyColumn) -> Self {
+        Self { key, descending: false, nulls_first: false }
+    }
+
     pub fn compare(&self, a: Slice<'_>, i: usize, b: Slice<'_>, j: usize) -> Ordering {
         match (a.is_valid(i), b.is_valid(j)) {
             (true, true) if self.descending => (self.key.ops.compare)(b, j, a, i),
@@ -132,8 +136,10 @@ fn ranks_of_few(key: KeyColumn, batch: &Batch) -> Option<Vec<u64>> {
     }
     let mut ranks = vec![0; table.count()];
     let texts = Batch::new(table.count(), table.finish());
-    let ascending = SortColumn { key, descending: false, nulls_first: false };
-    sorted_rows(&[ascending], &texts).into_iter().zip(0..).for_each(|(group, rank)| ranks[group as usize] = rank);
+    sorted_rows(&[SortColumn::ascending(key)], &texts)
+        .into_iter()
+        .zip(0..)
+        .for_each(|(group, rank)| ranks[group as usize] = rank);
     Some(groups.into_iter().map(|group| ranks[group as usize]).collect())
 }
 

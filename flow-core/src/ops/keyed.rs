@@ -87,8 +87,7 @@ impl Keyed {
         pass: Pass<'_>,
         strands: &mut Strands<'_, '_>,
     ) -> Result<()> {
-        let by_group =
-            SortColumn { key: KeyColumn { id: GROUP, ops: u32::ops() }, descending: false, nulls_first: false };
+        let by_group = SortColumn::ascending(KeyColumn { id: GROUP, ops: u32::ops() });
         let order: Vec<_> = [by_group].into_iter().chain(self.order.iter().copied()).collect();
         let keys = OnceCell::new();
         let mut part = Some(part);

@@ -31,14 +31,20 @@ pub struct Recursion<'a> {
 
 pub type Body<'a, 'r> = &'a dyn Fn(Stream<'r>) -> Result<Stream<'r>>;
 
+/// Takes each round's rows, and says whether those so far are all that will be read.
+pub type IsEnough<'a> = &'a mut dyn FnMut(Part) -> Result<bool>;
+
 impl<'r> Recursion<'r> {
     /// Keeps every row.
-    pub fn all(&self, start: Stream<'r>, body: Body<'_, 'r>) -> Result<Stream<'r>> {
+    pub fn all(&self, start: Stream<'r>, body: Body<'_, 'r>, is_enough: IsEnough<'_>) -> Result<Stream<'r>> {
         let run = self.run;
         let mut result = Out::new(run);
         let first = start.into_part(run)?;
         self.repeat(first, &mut |rows, room| {
             result.push_part(0, rows.clone())?;
+            if is_enough(rows.clone())? {
+                return Ok(Part::default());
+            }
             // One round alone may have far too many rows, so they are counted as they come.
             let given = AtomicUsize::new(0);
             let next = body(round_tasks(run, rows))?;
@@ -53,7 +59,13 @@ impl<'r> Recursion<'r> {
     }
 
     /// Keeps each key's first row, or with an order, its best.
-    pub fn by_key(&self, start: Stream<'r>, by: &Keyed, body: Body<'_, 'r>) -> Result<Stream<'r>> {
+    pub fn by_key(
+        &self,
+        start: Stream<'r>,
+        by: &Keyed,
+        body: Body<'_, 'r>,
+        is_enough: IsEnough<'_>,
+    ) -> Result<Stream<'r>> {
         let run = self.run;
         let mut result = Out::new(run);
         let mut newcomers = Newcomers::new(run, by, partition_count(run, start.bytes));
@@ -61,6 +73,9 @@ impl<'r> Recursion<'r> {
         self.repeat(first, &mut |rows, _| {
             if by.order.is_empty() {
                 result.push_part(0, rows.clone())?;
+                if is_enough(rows.clone())? {
+                    return Ok(Part::default());
+                }
             }
             newcomers.sift(body(round_tasks(run, rows))?)
         })?;

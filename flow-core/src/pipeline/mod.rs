@@ -94,7 +94,7 @@ impl<R: Row, A: Accumulated> Pipeline<'_, R, A> {
     /// the whole run has succeeded.
     pub fn write(self, destination: impl Destination) -> Result<A::With<Report>> {
         let spec = destination.__into_spec();
-        io::check_destination(&spec, false)?;
+        io::check_destination(&spec)?;
         let finished =
             self.program.run(None, Some(&spec), &mut |run, rows, fields| io::write(run, rows, fields, &spec))?;
         Ok(A::__pair(Report::of(&finished), &finished.accumulated))
@@ -126,7 +126,9 @@ impl<R, A> fmt::Debug for Pipeline<'_, R, A> {
 }
 
 pub(crate) fn print(preview: &Preview) -> Result<()> {
-    writeln!(std::io::stdout(), "{preview}").map_err(|error| Error::from(error).within("cannot write standard output"))
+    let width = terminal_size::terminal_size_of(std::io::stdout()).map_or(usize::MAX, |(width, _)| width.0.into());
+    writeln!(std::io::stdout(), "{}", preview.within(width))
+        .map_err(|error| Error::from(error).within("cannot write standard output"))
 }
 
 fn each_batch(run: &Run, rows: &Stream<'_>, consume: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {

@@ -105,6 +105,15 @@ impl Run {
         lock(&self.notes).append(notes);
     }
 
+    /// Like a task's note, from between phases.
+    pub fn note(&self, topic: Topic, rows: Part) {
+        lock(&self.notes).blocks.extend(rows.into_blocks().into_iter().map(|block| (topic, block)));
+    }
+
+    pub fn take_noted(&self, topic: Topic) -> Part {
+        lock(&self.notes).take(topic)
+    }
+
     /// All the notes counted so far.
     pub fn take_notes(&self) -> Notes {
         std::mem::take(&mut lock(&self.notes))

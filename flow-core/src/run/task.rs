@@ -54,7 +54,11 @@ impl<'r> Task<'r> {
     }
 
     pub fn note(&self, topic: Topic, batch: Batch) -> Result<()> {
-        let blocks = self.run.keep_batch(batch)?.blocks(self.run)?;
+        self.note_part(topic, self.run.keep_batch(batch)?)
+    }
+
+    pub fn note_part(&self, topic: Topic, rows: Part) -> Result<()> {
+        let blocks = rows.blocks(self.run)?;
         self.notes.borrow_mut().blocks.extend(blocks.into_iter().map(|block| (topic, block)));
         Ok(())
     }
@@ -72,6 +76,8 @@ pub enum Topic {
     Accumulate(usize),
     /// Bad rows for the rejects file with this number.
     Rejects(usize),
+    /// Rows for the `tee` at this address. They never leave their process.
+    Tee(usize),
 }
 
 /// Notes belong to one attempt at a task, so a task that is retried or dropped counts nothing twice.

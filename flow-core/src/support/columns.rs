@@ -7,10 +7,11 @@ use crate::{
     batch::ColumnId,
     error::{Error, Result},
     exec::{Program, Source, UsePlan},
+    io::FileSpec,
     keys::{KeyColumn, SortColumn},
     ops::formula::Term,
     pipeline::{AnyRow, IntoSource, Pipeline},
-    row::{HasField, Row},
+    row::{Field, HasField, Row},
     value::{Col, Either, Key, Stored, Value, View, Wrap},
 };
 
@@ -31,6 +32,10 @@ pub fn widened<A: Value, B: Value>(_: Col<A>, _: Col<B>, id: ColumnId) -> Col<Wi
 
 pub fn field<R: HasField<NAME, T>, const NAME: u64, T>(id: ColumnId) -> Col<T> {
     Col::new(id)
+}
+
+pub fn field_of<T: Value>(_: Col<T>, name: &'static str) -> Field {
+    Field::new::<T>(name, name, None, None)
 }
 
 /// Gives an aggregate's type to its column.
@@ -124,10 +129,11 @@ counts!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 /// What `build` returns tells the row type and the accumulated type.
 pub fn pipeline<'a, R: Row, A>(
     sources: Vec<Source<'a>>,
+    tees: Vec<FileSpec>,
     build: impl Fn(UsePlan<'_>) -> Result<(PhantomData<R>, PhantomData<A>)> + Send + 'a,
 ) -> Pipeline<'a, R, A> {
     let build = Box::new(move |then: UsePlan<'_>| build(then).map(drop));
-    Pipeline::of(Program { sources, build, fields: R::__fields, config: None })
+    Pipeline::of(Program { sources, tees, build, fields: R::__fields, config: None })
 }
 
 /// The formulas of a loop, if they are all of decimals.

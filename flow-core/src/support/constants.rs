@@ -40,33 +40,48 @@ pub fn candidate<T: Value, S: ?Sized>(_: Col<T>, value: &S) -> Candidate<'_, T::
     Candidate(value, PhantomData)
 }
 
-pub trait SameType {
+pub trait SameType<P> {
     fn __column(&self) -> Option<Column>;
+    fn __copy(&self) -> Option<P>;
 }
 
-impl<P: Stored> SameType for &&Candidate<'_, P, P> {
+impl<P: Stored> SameType<P> for &&Candidate<'_, P, P> {
+    #[inline(always)]
+    fn __copy(&self) -> Option<P> {
+        Some(self.0.clone())
+    }
+
     fn __column(&self) -> Option<Column> {
         one_row::<P>(self.0.as_view())
     }
 }
 
 pub trait SameText {
+    fn __copy(&self) -> Option<String>;
     fn __column(&self) -> Option<Column>;
 }
 
 impl<S: AsText + ?Sized> SameText for &Candidate<'_, String, S> {
+    fn __copy(&self) -> Option<String> {
+        Some(self.0.text().to_owned())
+    }
+
     fn __column(&self) -> Option<Column> {
         one_row::<String>(self.0.text())
     }
 }
 
-pub trait OtherType {
+pub trait OtherType<P> {
+    fn __copy(&self) -> Option<P> {
+        None
+    }
+
     fn __column(&self) -> Option<Column> {
         None
     }
 }
 
-impl<P, S: ?Sized> OtherType for Candidate<'_, P, S> {}
+impl<P, S: ?Sized> OtherType<P> for Candidate<'_, P, S> {}
 
 /// The standard library's texts. A user's type may compare with text in a way of its own.
 pub trait AsText {

@@ -25,6 +25,11 @@ pub fn test_kernel<K: Fn(&Batch, &mut Selection) -> Result<()> + Sync>(kernel: K
     kernel
 }
 
+/// Gives a closure its signature.
+pub fn operand_kernel<K: Fn(&Batch) -> Result<Option<Column>> + Sync>(kernel: K) -> K {
+    kernel
+}
+
 /// The input row of each output row so far.
 pub struct Picks(Vec<u32>);
 

@@ -1,10 +1,12 @@
 //! All that generated code names. It is no part of the public API: `flow-macros` is locked to this
 //! crate's version.
 
+mod arguments;
 mod clamp;
 mod columns;
 mod constants;
 mod decimal;
+mod habits;
 mod held;
 mod kernel;
 mod numbers;
@@ -12,6 +14,7 @@ mod operators;
 mod question;
 mod states;
 mod strict;
+mod verdicts;
 mod views;
 mod witness;
 
@@ -23,6 +26,7 @@ pub use std::{
     vec::Vec,
 };
 
+pub use arguments::*;
 pub use clamp::*;
 pub use columns::*;
 pub use constants::*;
@@ -33,7 +37,8 @@ pub use operators::*;
 pub use question::*;
 pub use rust_decimal::Decimal;
 pub use states::*;
-pub use strict::{NoStrictChecks, OfIntegers, OfIntegersInPlace, OfOthers, OfOthersInPlace, StrictChecks, receiver};
+pub use strict::receiver;
+pub use verdicts::{Pair, Passes};
 pub use views::*;
 pub use witness::*;
 
@@ -43,18 +48,34 @@ pub use crate::{
     batch::{Batch, Column},
     condition::{Bounds, Reach, Relation, Test},
     error::Result,
-    exec::{Chain, Head, Op, Plan, Step},
+    exec::{Chain, Head, Op, Plan, Step, Tee},
     guard::{Site, guard, raise},
     ops::{
         formula::{Operator, Term},
         group::Grouping,
-        join::{Join, JoinKind},
+        join::{Join, JoinKind, Limit, Operand},
         keyed::Keyed,
         rows::Rows,
         scan::Scan,
-        window::{Counter, Shift, Window},
+        window::{Counter, Ends, Frame, Share, Shift, Window},
     },
     pipeline::{AnyRow, IntoSource},
     row::{Field, FieldType, HasField, Row},
     value::{Always, Col, Key, Kind, Never, Plain, Store, Stored, Value, Whole, custom_kind, hash_of},
 };
+
+/// The traits whose methods generated code calls. They have no names here, so they hide none of the user's.
+pub mod methods {
+    pub use super::{
+        AlreadyOptional as _, AsFirst as _, AsItIs as _, AsSecond as _, Checks as _, ClampsIntegers as _,
+        ClampsOthers as _, CopyTwin as _, CutsNothing as _, CutsShort as _, LeftOpen as _, MadeOptional as _,
+        MadeWide as _, NoChecks as _, NoTwin as _, OtherType as _, OwnAny as _, OwnConverted as _, OwnDeclared as _,
+        OwnView as _, SameText as _, SameType as _, Settled as _, ShowAny as _, ShowSome as _,
+        habits::traits::*,
+        strict::{
+            NoStrictChecks as _, OfIntegers as _, OfIntegersInPlace as _, OfOthers as _, OfOthersInPlace as _,
+            StrictChecks as _,
+        },
+        verdicts::traits::*,
+    };
+}

@@ -2,6 +2,7 @@
 
 use std::{fmt::Display, marker::PhantomData};
 
+use super::strict::Receiver;
 use crate::{
     error::{Error, Result},
     value::{Always, Either, Never, Nullability},
@@ -92,3 +93,37 @@ impl Condition for Option<bool> {
         self == Some(true)
     }
 }
+
+/// The value of a `try` block. The method is looked up on a reference, so an `Option` is tried first.
+pub trait AlreadyOptional<T> {
+    #[inline(always)]
+    fn __optional(&self, value: T) -> T {
+        value
+    }
+}
+
+impl<T> AlreadyOptional<Option<T>> for Receiver<Option<T>> {}
+
+pub trait MadeOptional<T> {
+    #[inline(always)]
+    fn __optional(&self, value: T) -> Option<T> {
+        Some(value)
+    }
+}
+
+impl<T> MadeOptional<T> for &Receiver<T> {}
+
+/// The operand of a `?` on which the other side of an `||` or an `&&` depends.
+pub trait CutsShort {
+    #[deprecated = "a null here makes the whole condition null, whatever its other side is; for SQL's meaning, \
+        write each side as in `holds!(a? > 60) || holds!(b? > 60)`"]
+    fn question_mark_in_a_condition(&self) {}
+}
+
+impl<T> CutsShort for Receiver<Option<T>> {}
+
+pub trait CutsNothing {
+    fn question_mark_in_a_condition(&self) {}
+}
+
+impl<T> CutsNothing for &Receiver<T> {}

@@ -12,6 +12,7 @@ mod round;
 mod scalar;
 mod store;
 mod text;
+mod truncate;
 mod tuple;
 
 pub use access::{Col, Reader, View, Writer, column_of, values};
@@ -26,6 +27,7 @@ pub use round::{POWERS_OF_TEN, RoundTo, shortest_decimal, small_digits};
 use serde::{Serialize, de::DeserializeOwned};
 pub use store::{Store, StoredAs, into_value};
 pub use text::{Dictionary, Text, Texts, share_dictionary};
+pub use truncate::TruncateTo;
 pub(crate) use tuple::for_each_tuple;
 
 use crate::batch::{Data, Slice};

@@ -12,6 +12,7 @@ impl Plan {
             vars: Vec::new(),
             sites: Vec::new(),
             sources: Vec::new(),
+            tees: Vec::new(),
             outers: Vec::new(),
             lets: Vec::new(),
             root: Chain { head: Head::Row, steps: Vec::new() },

@@ -16,6 +16,20 @@ use crate::{
 /// More aggregates than this in one loop leave too few registers.
 const MOST_FUSED: usize = 6;
 
+/// The runtime's trait that an argument of a built-in has to meet.
+fn rule_of(builtin: &str, argument: usize) -> Option<&'static str> {
+    Some(match (builtin, argument) {
+        ("sum", _) => "Summed",
+        ("average", _) => "Averaged",
+        ("exact_sum" | "exact_average" | "median" | "quantile" | "variance" | "stddev" | "corr" | "stats", _) => {
+            "Measured"
+        }
+        ("any" | "all", _) => "Asserted",
+        ("count_unique" | "min" | "max" | "collect_unique" | "top_k", _) | ("min_by" | "max_by", 1) => "Compared",
+        _ => return None,
+    })
+}
+
 fn member(call: &Call) -> proc_macro2::Ident {
     format_ident!("__flow_member_{}", call.var)
 }
@@ -40,16 +54,19 @@ impl Emitter<'_> {
 
     /// Defines every call, so that each is checked, and gives a vector of those that are used.
     pub(super) fn calls(&mut self, calls: &[Call]) -> TokenStream {
-        let mut used = Vec::new();
-        for call in calls {
-            let name = format_ident!("__flow_aggregate_{}", call.var);
-            let handle = self.handle(call.var);
-            let bound = self.call(call);
-            let member = member(call);
-            self.statements.extend(quote!(let (#name, #member) = __flow::bind(#bound, #handle);));
-            used.extend(self.is_live(call.var).then_some(name));
-        }
+        let names: Vec<_> = calls.iter().map(|call| (self.aggregate(call), call.var)).collect();
+        let used = names.iter().filter(|(_, var)| self.is_live(*var)).map(|(name, _)| name);
         quote!(__flow::Vec::from([#(#used),*]))
+    }
+
+    /// Defines a call, and gives its name.
+    pub(super) fn aggregate(&mut self, call: &Call) -> proc_macro2::Ident {
+        let name = format_ident!("__flow_aggregate_{}", call.var);
+        let handle = self.handle(call.var);
+        let bound = self.call(call);
+        let member = member(call);
+        self.statements.extend(quote!(let (#name, #member) = __flow::bind(#bound, #handle);));
+        name
     }
 
     fn call(&mut self, call: &Call) -> TokenStream {
@@ -63,6 +80,13 @@ impl Emitter<'_> {
         let args: Vec<_> = call.args.iter().map(|arg| self.handle_at(arg.var, arg.span)).collect();
         match &call.function {
             Function::Builtin(name, parameter) => {
+                let args = args.iter().enumerate().map(|(at, arg)| match rule_of(&name.to_string(), at) {
+                    Some(rule) => {
+                        let rule = proc_macro2::Ident::new(rule, arg.span());
+                        quote_spanned!(arg.span()=> __flow::#rule::check(#arg))
+                    }
+                    None => quote!(#arg),
+                });
                 let parameter = parameter.iter().map(|(parameter, code)| match parameter {
                     Parameter::Count => self.count(code, &name.to_string()),
                     Parameter::Fraction => self.constant(code, code.expr.clone()),

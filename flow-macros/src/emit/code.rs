@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Expr, visit_mut::VisitMut};
 
-use super::{Emitter, literals::widen_literals, rewrite::Rewriter};
+use super::{Emitter, literals::widen_literals, rewrite::Rewriter, verdicts::Known};
 use crate::{
     plan::{Code, Compute, Form, Origin, Scope, Var},
     tokens::{ends_of, is_place},
@@ -114,9 +114,14 @@ impl Emitter<'_> {
         quote!(#views #names let __flow_witness = #witness;)
     }
 
+    pub(super) fn known(&self, code: &Code) -> Known {
+        Known::of(&code.scope, &self.plan.sites[code.site].names)
+    }
+
     /// The expression with `null` as its way out for a `None`, and the markers of its `?`s.
-    pub(super) fn nullable(&self, mut expr: Expr, null: TokenStream) -> (Expr, Vec<Ident>) {
+    pub(super) fn nullable(&self, mut expr: Expr, known: Known, null: TokenStream) -> (Expr, Vec<Ident>) {
         let mut rewriter = Rewriter::new(self.plan.anchor, Some(null));
+        rewriter.known = known;
         rewriter.visit_expr_mut(&mut expr);
         (expr, rewriter.markers)
     }
@@ -135,8 +140,20 @@ impl Emitter<'_> {
 
     pub(super) fn condition(&self, frame: &mut Frame, code: &Code, is_live: bool) -> TokenStream {
         let prologue = self.prologue(frame, code, is_live);
-        let (expr, markers) = self.nullable(code.expr.clone(), quote!(break '__flow_null false));
-        let test = quote_spanned!(ends_of(&code.expr).0=> __flow::Condition::holds(#expr));
+        let (expr, markers) = self.nullable(code.expr.clone(), self.known(code), quote!(break '__flow_null false));
+        let test = match &self.plan.sites[code.site].if_no_condition {
+            None => quote_spanned!(ends_of(&code.expr).0=> __flow::Condition::holds(#expr)),
+            Some(message) => {
+                let call = quote_spanned!(ends_of(&code.expr).0=> Own::holds(#expr));
+                quote! {
+                    #[diagnostic::on_unimplemented(message = #message, label = "not a condition")]
+                    trait Own { fn holds(self) -> ::core::primitive::bool; }
+                    #[diagnostic::do_not_recommend]
+                    impl<T: __flow::Condition> Own for T { fn holds(self) -> ::core::primitive::bool { __flow::Condition::holds(self) } }
+                    #call
+                }
+            }
+        };
         quote!({
             #prologue
             #(let #markers = __flow::marker();)*
@@ -186,7 +203,7 @@ impl Emitter<'_> {
             widen_literals(&mut expr);
         }
         let prologue = self.prologue(frame, code, is_live);
-        let (expr, markers) = self.nullable(expr, quote!(break '__flow_null __flow::Held::null()));
+        let (expr, markers) = self.nullable(expr, self.known(code), quote!(break '__flow_null __flow::Held::null()));
         let hold = if *form == Form::Text {
             let reference = borrowed(&expr);
             quote_spanned!(span=> (&__flow::Shown(#reference)).__display(&mut #slot))

@@ -1,14 +1,15 @@
 //! A condition's tests, and the formulas of a loop: what the runtime can reason about.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 use syn::Expr;
 
 use super::{
     Emitter,
     code::{Frame, borrowed},
+    verdicts::Known,
 };
-use crate::plan::{Action, Bounds, Scope, Term, Test};
+use crate::plan::{Action, Bounds, Code, Limit, Operand, Scope, Term, Test};
 
 impl Emitter<'_> {
     /// Defines the tests, and gives a slice of them.
@@ -38,7 +39,7 @@ impl Emitter<'_> {
                 __flow::Ok(())
             })
         });
-        let text_of = |codes: &Vec<crate::plan::Code>| {
+        let text_of = |codes: &Vec<Code>| {
             codes.iter().map(|code| &*self.plan.sites[code.site].code).collect::<Vec<_>>().join(" && ")
         };
         let text = alternatives.iter().map(text_of).collect::<Vec<_>>().join(" || ");
@@ -74,7 +75,7 @@ impl Emitter<'_> {
 
     /// A column of one row, if the constant has the type of `handle` and does not fail.
     fn constant_column(&self, handle: TokenStream, value: &Expr, scope: &Scope) -> TokenStream {
-        let (value, markers) = self.nullable(value.clone(), quote!(return __flow::Ok(__flow::None)));
+        let (value, markers) = self.nullable(value.clone(), Known::nothing(), quote!(return __flow::Ok(__flow::None)));
         let value = borrowed(&value);
         // With the same names in sight, a misspelt one gives the very error that it gave before.
         let names = scope.others.iter().chain(scope.reads.iter().map(|(local, _)| local));
@@ -83,6 +84,49 @@ impl Emitter<'_> {
             #(let #markers = __flow::marker();)*
             __flow::Ok((&&&__flow::candidate(#handle, #value)).__column())
         }))
+    }
+
+    /// An `Option` of the runtime's limit, which is there if the operands' types allow.
+    pub(super) fn limit(&mut self, Limit { operands, relation }: &Limit) -> TokenStream {
+        let column =
+            |operand: &Operand| if let Operand::Column(var, _) = operand { Some(self.handle(*var)) } else { None };
+        let columns: Vec<_> = operands.iter().filter_map(column).collect();
+        let [left, right] = operands.each_ref().map(|operand| match operand {
+            Operand::Column(var, has_question) => {
+                let handle = self.handle(*var);
+                quote!(__flow::Operand::of_column(&#handle.typed(), #has_question))
+            }
+            Operand::Computed(code) => {
+                let kernel = self.define(self.operand_kernel(code, &columns[0]));
+                quote!(__flow::Some(__flow::Operand::Computed(&#kernel)))
+            }
+        });
+        let relation = format_ident!("{}", format!("{relation:?}"));
+        quote!(__flow::Limit::of_test(#left, __flow::Relation::#relation, #right, &[#(#columns.typed()),*]))
+    }
+
+    fn operand_kernel(&self, code: &Code, handle: &Ident) -> TokenStream {
+        let mut frame = Frame::default();
+        let prologue = self.prologue(&mut frame, code, true);
+        let (expr, markers) =
+            self.nullable(code.expr.clone(), self.known(code), quote!(break '__flow_null __flow::Some(__flow::None)));
+        let value = borrowed(&expr);
+        let setup = frame.setup;
+        quote! {
+            __flow::operand_kernel(|__flow_batch| {
+                #setup
+                let mut __flow_writer = __flow::nullable(#handle, 0).writer(__flow_batch.rows());
+                for __flow_row in 0..__flow_batch.rows() {
+                    #prologue
+                    #(let #markers = __flow::marker();)*
+                    let __flow_value = '__flow_null: { (&&&__flow::candidate(#handle, #value)).__copy().map(__flow::Some) };
+                    __flow_witness.pass();
+                    let __flow::Some(__flow_value) = __flow_value else { return __flow::Ok(__flow::None) };
+                    __flow_writer.push_value(&__flow_value);
+                }
+                __flow::Ok(__flow::Some(__flow_writer.take()))
+            })
+        }
     }
 
     /// The formula of each column that is used, if each has one.

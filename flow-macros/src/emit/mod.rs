@@ -15,14 +15,17 @@ mod scan;
 mod steps;
 mod strict;
 mod types;
+mod verdicts;
+mod window;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 pub use row::implement_row;
 
 use crate::{
     diagnostic::Diagnostics,
     plan::{Origin, Output, Plan, Site, Storage, Var},
+    tokens::ends_of,
 };
 
 struct Emitter<'a> {
@@ -48,6 +51,20 @@ pub fn emit(plan: &Plan, diagnostics: Diagnostics) -> TokenStream {
         #(#errors;)*
         let _ = #pipeline;
         __flow_poison
+    })
+}
+
+/// A condition with the language's `?`, as a `bool`.
+pub fn holds(condition: &syn::Expr) -> TokenStream {
+    let mut attempt: syn::Expr = syn::parse_quote!(try { #condition });
+    syn::visit_mut::VisitMut::visit_expr_mut(&mut rewrite::Rewriter::alone(Span::call_site()), &mut attempt);
+    quote!({
+        use ::flow_core::__private as __flow;
+        #[allow(unused_imports)]
+        use ::flow_core::__private::methods::*;
+        #[allow(unused_parens, unused_braces, unused_labels, unused_mut, clippy::match_single_binding, clippy::needless_borrow)]
+        let __flow_holds = __flow::Condition::holds(#attempt);
+        __flow_holds
     })
 }
 
@@ -91,18 +108,15 @@ impl Emitter<'_> {
             plan.accumulated.as_ref().map_or_else(nothing, |output| self.output("Accumulated", output));
         let sites = plan.sites.iter().enumerate().map(define_site);
         let statements = &self.statements;
+        let tees =
+            plan.tees.iter().map(|tee| quote_spanned!(ends_of(tee).0=> ::flow_core::Destination::__into_spec(#tee)));
         let capture = plan.is_move.then(|| quote!(move));
         // What varies as a line is typed comes after the user's code, which an editor finds by offset.
         quote! {
-            ::flow_core::__private::pipeline(::flow_core::__private::Vec::from([#(#sources),*]), #capture |__flow_then| {
+            ::flow_core::__private::pipeline(::flow_core::__private::Vec::from([#(#sources),*]), ::flow_core::__private::Vec::from([#(#tees),*]), #capture |__flow_then| {
                 use ::flow_core::__private as __flow;
                 #[allow(unused_imports)]
-                use ::flow_core::__private::{
-                    AsFirst as _, AsItIs as _, AsSecond as _, Checks as _, ClampsIntegers as _, ClampsOthers as _, CopyTwin as _, LeftOpen as _, MadeWide as _,
-                    NoChecks as _, NoStrictChecks as _, OfIntegers as _, OfIntegersInPlace as _, OfOthers as _,
-                    OfOthersInPlace as _, StrictChecks as _, NoTwin as _, OtherType as _, OwnAny as _, OwnConverted as _, OwnDeclared as _,
-                    OwnView as _, SameText as _, SameType as _, Settled as _, ShowAny as _, ShowSome as _,
-                };
+                use ::flow_core::__private::methods::*;
                 #[allow(
                     unused_parens, unused_braces, unused_labels, unused_mut, unused_assignments, unreachable_code,
                     clippy::match_single_binding, clippy::used_underscore_binding, clippy::needless_borrow,
@@ -163,7 +177,7 @@ impl Emitter<'_> {
     }
 }
 
-fn define_site((number, Site { stage, code, span, names }): (usize, &Site)) -> TokenStream {
+fn define_site((number, Site { stage, code, span, names, .. }): (usize, &Site)) -> TokenStream {
     let name = format_ident!("__FLOW_SITE_{number}");
     let span = span.unwrap();
     let file = span.file();

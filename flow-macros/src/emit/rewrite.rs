@@ -7,7 +7,10 @@ use syn::{
     visit_mut::{self, VisitMut},
 };
 
-use super::strict::Strict;
+use super::{
+    strict::Strict,
+    verdicts::{Known, is_comparison},
+};
 use crate::tokens::{ends_of, for_each_known_argument, is_literal_number, macro_name};
 
 pub struct Rewriter<'a> {
@@ -19,11 +22,34 @@ pub struct Rewriter<'a> {
     /// The code of each `emit!`.
     pub emits: &'a [TokenStream],
     closures: usize,
+    /// Whether a `?` here is Rust's own.
+    is_in_closure: bool,
+    /// Whether a null here keeps the other side of an `||` from making the condition hold.
+    cuts_short: bool,
+    is_negated: bool,
+    tries: usize,
+    pub known: Known,
 }
 
 impl Rewriter<'_> {
     pub fn new(anchor: Span, null: Option<TokenStream>) -> Self {
-        Self { anchor, null, markers: Vec::new(), emits: &[], closures: 0 }
+        Self {
+            anchor,
+            null,
+            markers: Vec::new(),
+            emits: &[],
+            closures: 0,
+            is_in_closure: false,
+            cuts_short: false,
+            is_negated: false,
+            tries: 0,
+            known: Known::nothing(),
+        }
+    }
+
+    /// For code outside a generated loop, which fails by unwinding. Every name in it is taken for a column.
+    pub fn alone(anchor: Span) -> Self {
+        Self { closures: 1, known: Known::default(), ..Self::new(anchor, None) }
     }
 
     /// A user's closure cannot return our error, so it unwinds.
@@ -49,6 +75,12 @@ impl Rewriter<'_> {
             );
         };
         let marker = format_ident!("__flow_marker_{}", self.markers.len());
+        let local = Ident::new("__flow_asked", self.anchor.located_at(mark));
+        let method = Ident::new("question_mark_in_a_condition", mark);
+        let operand = match self.cuts_short {
+            true => quote!(match (#operand,) { (#local,) => { (&__flow::receiver(&#local)).#method(); #local } }),
+            false => quote!(#operand),
+        };
         let arms = syn::parse_quote! {
             __flow::Ok(__flow::Some(__flow_value)) => __flow_value,
             __flow::Ok(__flow::None) => #null,
@@ -58,7 +90,62 @@ impl Rewriter<'_> {
         (quote_spanned!(mark=> __flow::Question::ask(#operand, #marker)), arms)
     }
 
-    fn binary(&self, ExprBinary { left, op, right, .. }: &ExprBinary) -> Option<(TokenStream, Vec<Arm>)> {
+    /// A `try` block, whose `?`s go no further.
+    fn attempt(&mut self, block: &mut syn::Block) -> (TokenStream, Vec<Arm>) {
+        self.tries += 1;
+        let label = syn::Lifetime::new(&format!("'__flow_try_{}", self.tries), Span::call_site());
+        let mut inner = Self {
+            null: Some(quote!(break #label __flow::None)),
+            markers: Vec::new(),
+            is_in_closure: false,
+            cuts_short: false,
+            is_negated: false,
+            known: self.known.clone(),
+            ..*self
+        };
+        inner.visit_block_mut(block);
+        let markers = inner.markers;
+        let value =
+            quote!(match (#block,) { (__flow_value,) => (&__flow::receiver(&__flow_value)).__optional(__flow_value) });
+        (quote!(()), syn::parse_quote!(() => { #(let #markers = __flow::marker();)* #label: { #value } }))
+    }
+
+    /// The same comparison, once the types of its operands have been judged.
+    fn comparison(ExprBinary { left, op, right, .. }: &ExprBinary, checks: &TokenStream) -> (TokenStream, Vec<Arm>) {
+        let pair = quote!(if false { __flow::Pair::of(&(#left), &(#right)) } else { __flow::Pair::UNSEEN });
+
+        (
+            quote!((&&&#pair).__verdict()),
+            syn::parse_quote!(__flow_verdict => { #checks *__flow_verdict.compared(&(#left)) #op #right }),
+        )
+    }
+
+    /// Visits the operands of `||`, `&&` and `!`. Gives `false` for any other expression.
+    fn visit_logic(&mut self, expr: &mut Expr) -> bool {
+        let outside = (self.cuts_short, self.is_negated);
+        match expr {
+            Expr::Unary(syn::ExprUnary { op: UnOp::Not(_), expr, .. }) => {
+                self.is_negated ^= true;
+                self.visit_expr_mut(expr);
+            }
+            Expr::Binary(ExprBinary { left, op: op @ (BinOp::Or(_) | BinOp::And(_)), right, .. }) => {
+                let is_or = matches!(op, BinOp::Or(_));
+                self.cuts_short = outside.0 || is_or;
+                self.visit_expr_mut(left);
+                self.cuts_short = outside.0 || !is_or && self.is_negated;
+                self.visit_expr_mut(right);
+            }
+            _ => return false,
+        }
+        (self.cuts_short, self.is_negated) = outside;
+        true
+    }
+
+    fn binary(
+        &self,
+        ExprBinary { left, op, right, .. }: &ExprBinary,
+        checks: Option<TokenStream>,
+    ) -> Option<(TokenStream, Vec<Arm>)> {
         let (check, assigns) = match op {
             BinOp::Add(_) | BinOp::AddAssign(_) => (quote!(__add), matches!(op, BinOp::AddAssign(_))),
             BinOp::Sub(_) | BinOp::SubAssign(_) => (quote!(__sub), matches!(op, BinOp::SubAssign(_))),
@@ -75,9 +162,15 @@ impl Rewriter<'_> {
             true => (quote!((#right, &mut (#left))), quote!((#b, #a)), target.clone(), quote!(#target =)),
             false => (quote!((#left, #right)), quote!((#a, #b)), quote!(#a), quote!()),
         };
+        let unchecked = match checks {
+            Some(checks) => {
+                quote!({ let __flow_verdict = (&&&__flow::Pair::of(&#a, &#b)).__verdict(); #checks __flow_verdict.computed(#a) #op #b })
+            }
+            None => quote!(#own #op #b),
+        };
         let arms = syn::parse_quote! {
             #pattern => match (&__flow::Operands(&#own, &#b)).#check() {
-                __flow::Checked::Unchecked => #own #op #b,
+                __flow::Checked::Unchecked => #unchecked,
                 __flow::Checked::Value(__flow_value) => #store __flow_value,
                 __flow::Checked::Failed(__flow_error) => #fail,
             }
@@ -114,17 +207,30 @@ impl VisitMut for Rewriter<'_> {
             }
             _ => {}
         }
-        let is_rewritten =
-            matches!(expr, Expr::Try(_) | Expr::Binary(_) | Expr::Unary(_) | Expr::MethodCall(_) | Expr::Path(_));
+        if self.visit_logic(expr) {
+            return;
+        }
+        let is_rewritten = matches!(
+            expr,
+            Expr::Try(_) | Expr::TryBlock(_) | Expr::Binary(_) | Expr::Unary(_) | Expr::MethodCall(_) | Expr::Path(_)
+        );
         let ends = is_rewritten.then(|| ends_of(expr));
-        self.closures += is_closure;
-        visit_mut::visit_expr_mut(self, expr);
-        self.closures -= is_closure;
-        let rewritten = match &*expr {
-            Expr::Try(question) if self.closures == 0 => {
+        let checks = if let Expr::Binary(binary) = expr { self.known.checks(binary) } else { None };
+        if !matches!(expr, Expr::TryBlock(_)) {
+            let outside = self.is_in_closure;
+            self.is_in_closure |= is_closure > 0;
+            self.closures += is_closure;
+            visit_mut::visit_expr_mut(self, expr);
+            self.closures -= is_closure;
+            self.is_in_closure = outside;
+        }
+        let rewritten = match expr {
+            Expr::TryBlock(attempt) => Some(self.attempt(&mut attempt.block)),
+            Expr::Try(question) if !self.is_in_closure => {
                 Some(self.question(&question.expr, question.question_token.span))
             }
-            Expr::Binary(binary) => self.binary(binary).or_else(|| self.strict().rewrite(expr)),
+            Expr::Binary(binary) if is_comparison(binary.op) => checks.map(|checks| Self::comparison(binary, &checks)),
+            Expr::Binary(binary) => self.binary(binary, checks).or_else(|| self.strict().rewrite(expr)),
             Expr::MethodCall(_) | Expr::Path(_) => self.strict().rewrite(expr),
             Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => Some(self.negation(unary.op, &unary.expr)),
             _ => None,

@@ -109,7 +109,7 @@ impl Emitter<'_> {
                     }
                     let label =
                         syn::Lifetime::new(&format!("'__flow_skip_{}", code.site), proc_macro2::Span::call_site());
-                    let (expr, markers) = self.nullable(expr, quote!(break #label));
+                    let (expr, markers) = self.nullable(expr, self.known(code), quote!(break #label));
                     let items: TokenStream = bound.iter().map(|(name, var)| self.item(frame, name, *var)).collect();
                     let rest = self.actions(frame, rest, end);
                     let expr = quote_spanned!(ends_of(&code.expr).0=> (#expr));

@@ -10,6 +10,7 @@ use super::{
     literals::widen_literals,
     rewrite::Rewriter,
     rows::{around_loop, flush_if_full, writer},
+    verdicts::Known,
 };
 use crate::{
     plan::{Compute, Scan, State, Var},
@@ -63,6 +64,7 @@ impl Emitter<'_> {
             let mut statement = statement.clone();
             let mut rewriter = Rewriter::new(self.plan.anchor, None);
             rewriter.emits = &emits;
+            rewriter.known = Known::of(&body.scope, &self.plan.sites[*number].names);
             rewriter.visit_stmt_mut(&mut statement);
             quote!(__flow_body_witness.site = #site; #statement)
         });

@@ -11,7 +11,7 @@ use super::{
     rows::{explodes, is_one_to_one, made},
 };
 use crate::{
-    plan::{Action, Chain, Head, ImpliedKey, Join, Keyed, Op, Order, Recurse, Step, Storage, Use, Var, Window},
+    plan::{Action, Chain, Head, ImpliedKey, Join, Keyed, Op, Order, Output, Recurse, Step, Storage, Tee, Use, Var},
     syntax::RowType,
 };
 
@@ -130,6 +130,20 @@ impl Emitter<'_> {
                     by.as_ref().map(|by| self.keyed(by)).map_or(quote!(__flow::None), |by| quote!(__flow::Some(#by)));
                 quote!(Recurse { by: #by, key: #key, body: #body, site: #site })
             }
+            Op::Tee(Tee { number, steps, output: Output { into, columns }, input }) => {
+                let steps = self.steps(steps);
+                let field = |(name, var): &(String, Var)| {
+                    let handle = self.handle(*var);
+                    quote!(__flow::field_of(#handle, #name))
+                };
+                let own = columns.iter().map(field);
+                let fields = into.as_ref().map_or_else(
+                    || quote!(__flow::Vec::from([#(#own),*])),
+                    |row| quote!(<#row as __flow::Row>::__fields()),
+                );
+                let output = columns.iter().map(|&(_, var)| self.storage(var));
+                quote!(Tee(__flow::Tee { number: #number, steps: #steps, fields: #fields, output: &[#(#output),*], input: &[#(#input),*] }))
+            }
             Op::Sort(order) => {
                 let order = self.order(order);
                 quote!(Sort(#order))
@@ -147,7 +161,7 @@ impl Emitter<'_> {
 
     fn key(&self, key: &Use) -> TokenStream {
         let handle = self.handle_at(key.var, key.span);
-        quote_spanned!(key.span=> __flow::key(#handle))
+        quote_spanned!(key.span=> __flow::key(__flow::Compared::check(#handle)))
     }
 
     fn keys<'u>(&self, keys: impl Iterator<Item = &'u Use>) -> TokenStream {
@@ -163,36 +177,10 @@ impl Emitter<'_> {
         quote!(__flow::Vec::from([#(#order),*]))
     }
 
-    fn keyed(&self, keyed: &Keyed) -> TokenStream {
+    pub(super) fn keyed(&self, keyed: &Keyed) -> TokenStream {
         let keys = self.keys(keyed.keys.iter());
         let order = self.order(&keyed.order);
         quote!(__flow::Keyed { keys: #keys, order: #order })
-    }
-
-    fn window(&mut self, window: &Window) -> TokenStream {
-        let keyed = self.keyed(&window.keyed);
-        let whole = self.calls(&window.whole);
-        let running = self.calls(&window.running);
-        let mut shifts = Vec::new();
-        for shift in &window.shifts {
-            let id = self.storage(shift.var);
-            let of = self.storage(shift.of);
-            let ahead = shift.ahead;
-            let rows =
-                shift.rows.as_ref().map_or(quote!(1), |rows| self.count(rows, if ahead { "lead" } else { "lag" }));
-            let name = self.define(quote!(__flow::Shift { id: #id, of: #of, rows: #rows, ahead: #ahead }));
-            shifts.extend(self.is_live(shift.var).then_some(name));
-        }
-        let counters = window.counters.iter().filter(|(var, _)| self.is_live(*var));
-        let (ids, counters): (Vec<_>, Vec<_>) =
-            counters.map(|&(var, counter)| (self.storage(var), format_ident!("{counter}"))).unzip();
-        quote!(Window(__flow::Window {
-            keyed: #keyed,
-            whole: #whole,
-            running: #running,
-            counters: __flow::Vec::from([#((#ids, __flow::Counter::#counters)),*]),
-            shifts: __flow::Vec::from([#(#shifts),*]),
-        }))
     }
 
     fn join(&mut self, join: &Join) -> TokenStream {
@@ -202,6 +190,15 @@ impl Emitter<'_> {
         let [left_keys, right_keys] = [0, 1].map(|side| self.keys(join.keys.iter().map(|pair| &pair[side])));
         let residual = self.tests(&join.residual);
         let written_keys = join.keys.len();
+        let mut limits: Vec<_> = join.limits.iter().map(|limit| self.limit(limit)).collect();
+        limits.extend(join.nearest.map(|(operands, relation)| {
+            let [left, right] = operands.map(|operand| self.key(&operand));
+            let relation = format_ident!("{}", format!("{relation:?}"));
+            let handle = self.handle(operands[0].var);
+            quote!(__flow::Some(__flow::Limit::of_keys(#left, __flow::Relation::#relation, #right, #handle.typed())))
+        }));
+        let is_asof = join.nearest.is_some();
+        let is_all_limits = join.is_all_limits;
         let implied = join.implied_keys.iter().map(|ImpliedKey { vars, nulls_pass }| {
             let [left, right] = vars.map(|var| self.handle(var));
             quote!(.implying(#left.typed(), #right.typed(), #nulls_pass))
@@ -218,9 +215,10 @@ impl Emitter<'_> {
                 left_keys: #left_keys,
                 right_keys: #right_keys,
                 written_keys: #written_keys,
+                limits: __flow::Vec::new(), is_all_limits: #is_all_limits, is_asof: #is_asof,
                 residual: #residual,
                 merged_keys: &[#(#merged),*],
-            } #(#implied)*,
+            } #(#implied)* #(.limited(#limits))*,
             right: #chain,
             sides: [&[#(#left),*], &[#(#right),*]],
         })

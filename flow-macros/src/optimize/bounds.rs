@@ -19,17 +19,14 @@ pub fn bounds(expr: &Expr, scope: &Scope) -> Bounds {
         Expr::Binary(binary) => {
             let left = &*binary.left;
             let right = &*binary.right;
-            let (relation, mirrored) = match binary.op {
-                BinOp::And(_) => return Bounds::all([bounds(left, scope), bounds(right, scope)]),
-                BinOp::Or(_) => return Bounds::any([bounds(left, scope), bounds(right, scope)]),
-                BinOp::Eq(_) => (Relation::Equal, Relation::Equal),
-                BinOp::Lt(_) => (Relation::Less, Relation::Greater),
-                BinOp::Le(_) => (Relation::AtMost, Relation::AtLeast),
-                BinOp::Gt(_) => (Relation::Greater, Relation::Less),
-                BinOp::Ge(_) => (Relation::AtLeast, Relation::AtMost),
-                _ => return Bounds::Unknown,
-            };
-            Bounds::all([compared(left, relation, right), compared(right, mirrored, left)])
+            match (binary.op, Relation::of(binary.op)) {
+                (BinOp::And(_), _) => Bounds::all([bounds(left, scope), bounds(right, scope)]),
+                (BinOp::Or(_), _) => Bounds::any([bounds(left, scope), bounds(right, scope)]),
+                (_, Some(relation)) => {
+                    Bounds::all([compared(left, relation, right), compared(right, relation.mirrored(), left)])
+                }
+                _ => Bounds::Unknown,
+            }
         }
         Expr::MethodCall(call) if call.method == "contains" && call.args.len() == 1 => {
             match unwrapped(&call.receiver) {

@@ -33,7 +33,7 @@ pub fn studied(test: Test) -> Test {
 }
 
 /// A piece of some code, which sees just the columns that it names.
-fn piece(whole: &Code, expr: &Expr) -> Code {
+pub fn piece(whole: &Code, expr: &Expr) -> Code {
     let words = words(expr);
     let reads = whole.scope.reads.iter().filter(|(local, _)| words.contains(local)).cloned().collect();
     Code { expr: expr.clone(), scope: Scope { reads, ..whole.scope.clone() }, site: whole.site }
@@ -98,6 +98,7 @@ pub fn implied_by(code: &Code, sites: &mut Vec<Site>) -> Vec<Test> {
             code: term.source(&code.scope, &whole.names),
             span: whole.span,
             names,
+            if_no_condition: None,
         });
     }
     implied

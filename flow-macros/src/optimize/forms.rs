@@ -6,7 +6,7 @@ use syn::{BinOp, Block, Expr, Pat, Stmt, Token, UnOp, parse::ParseStream};
 
 use crate::{
     plan::{Scope, Var},
-    tokens::{as_ident, is_assigning, macro_name, unwrapped},
+    tokens::{as_ident, is_assigning, is_literal_macro, macro_name, unwrapped},
 };
 
 /// Methods of `str`, slices, ranges, sets, `Option`, numbers, jiff and `Decimal`.
@@ -14,7 +14,7 @@ const METHODS: &str = "len is_empty contains contains_key starts_with ends_with 
     strip_prefix strip_suffix trim trim_start trim_end eq_ignore_ascii_case as_str as_bytes get first last \
     is_some is_none is_some_and is_none_or unwrap_or unwrap_or_default \
     abs min max is_nan is_finite is_zero is_sign_negative is_sign_positive round_to \
-    year month day hour minute second weekday day_of_year date time first_of_month last_of_month first_of_year";
+    year month day hour minute second weekday day_of_year date time first_of_month last_of_month first_of_year truncate_to";
 
 /// Those that are worth working out just once, and whose results need no type from around them.
 const CONSTANT_METHODS: &str = "years months weeks days hours minutes seconds checked_add checked_sub saturating_add \
@@ -68,6 +68,7 @@ pub fn is_constant(expr: &Expr, is_outside: &dyn Fn(&proc_macro2::Ident) -> bool
     let is = |expr: &Expr| is_constant(expr, is_outside);
     match unwrapped(expr) {
         Expr::Lit(_) => true,
+        Expr::Macro(call) => is_literal_macro(&call.mac),
         Expr::Path(path) => {
             path.path.segments.last().is_some_and(|last| last.ident != "None")
                 && path.path.get_ident().is_none_or(is_outside)
@@ -120,7 +121,8 @@ pub fn is_movable(expr: &Expr, scope: &Scope) -> bool {
         Expr::Index(index) => is(&index.expr) && is(&index.index),
         Expr::Range(range) => range.start.iter().chain(&range.end).all(|end| is(end)),
         Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) => elems.iter().all(is),
-        Expr::Block(block) => is_block(&block.block),
+        Expr::Block(syn::ExprBlock { block, .. }) | Expr::TryBlock(syn::ExprTryBlock { block, .. }) => is_block(block),
+        Expr::Macro(call) if macro_name(&call.mac) == "holds" => call.mac.parse_body().is_ok_and(|inner| is(&inner)),
         Expr::If(choice) => {
             is(&choice.cond) && is_block(&choice.then_branch) && choice.else_branch.iter().all(|(_, other)| is(other))
         }

@@ -114,6 +114,7 @@ impl VisitMut for Finder<'_> {
             _ => {
                 let binds = match expr {
                     Expr::Block(_)
+                    | Expr::TryBlock(_)
                     | Expr::Match(_)
                     | Expr::ForLoop(_)
                     | Expr::While(_)

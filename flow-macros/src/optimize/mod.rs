@@ -13,6 +13,8 @@ mod hoist;
 
 mod conditions;
 
+mod limits;
+
 use conditions::{implied_by, implied_keys, studied};
 use hoist::Hoister;
 
@@ -47,10 +49,18 @@ impl Optimizer<'_> {
                     let is_right = |var: Var| join.right_vars.contains(&self.storage(var));
                     let keys: Vec<_> =
                         written.iter().flat_map(implied_keys).filter_map(|key| key.across(is_right)).collect();
-                    join.implied_keys = keys;
+                    // In an as-of join, the rest of the condition tests only the row that has been chosen.
+                    if join.nearest.is_none() {
+                        join.implied_keys = keys;
+                        let of_tests: Vec<_> = written.iter().map(|code| limits::limits(code, &is_right)).collect();
+                        join.is_all_limits =
+                            written.iter().zip(&of_tests).all(|(code, own)| limits::amount_to(own, code));
+                        join.limits = of_tests.into_iter().flatten().collect();
+                    }
                     self.steps(&mut join.right.steps);
                 }
                 Op::Recurse(recurse) => self.steps(&mut recurse.body),
+                Op::Tee(tee) => self.steps(&mut tee.steps),
                 Op::Scan(scan) => self.hoister.body(&mut scan.body),
                 _ => {}
             }
@@ -113,8 +123,9 @@ impl Optimizer<'_> {
             match &mut step.op {
                 Op::Join(join) if newest >= join.right_vars.start => {
                     let key = key.across(|var| join.right_vars.contains(&self.storage(var)));
-                    join.implied_keys
-                        .extend(key.filter(|_| join.kind == JoinKind::Inner && newest < join.right_vars.end));
+                    join.implied_keys.extend(key.filter(|_| {
+                        join.kind == JoinKind::Inner && join.nearest.is_none() && newest < join.right_vars.end
+                    }));
                     return;
                 }
                 Op::Join(join) if !matches!(join.kind, JoinKind::Right | JoinKind::Full) => {}

@@ -9,7 +9,7 @@ use proc_macro2::{Group, Ident, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::Path;
 
-use super::{Kind, Pipeline, RowType, Stage};
+use super::{Join, Kind, Pipeline, RowType, Stage};
 use crate::tokens::name_of;
 
 /// Stands after a dot that is still being typed.
@@ -112,7 +112,10 @@ fn row_types<'a>(stages: &'a [Stage], rows: &mut Vec<&'a Path>) {
     for stage in stages {
         match &stage.kind {
             Kind::Source(_, RowType::Named(row)) | Kind::Into(row) | Kind::Accumulate(_, Some(row)) => rows.push(row),
-            Kind::Let(_, inner) | Kind::Recurse(_, inner) => row_types(inner, rows),
+            Kind::Let(_, inner)
+            | Kind::Recurse(_, inner)
+            | Kind::Tee(inner)
+            | Kind::Join(Join { stages: Some(inner), .. }) => row_types(inner, rows),
             _ => {}
         }
     }

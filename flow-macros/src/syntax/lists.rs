@@ -9,7 +9,7 @@ use syn::{
 };
 
 use super::{AggregateEntry, Entry, Field, Keyed, OrderItem};
-use crate::tokens::{as_ident, as_qualified};
+use crate::tokens::{as_ident, as_qualified, source_of};
 
 type ParseExpr = fn(ParseStream<'_>) -> Result<Expr>;
 
@@ -96,7 +96,22 @@ fn entry_with(input: ParseStream<'_>, parse: ParseExpr) -> Result<Entry> {
     let expr = parse(input)?;
     match as_ident(&expr).or(as_qualified(&expr).map(|(_, name)| name)) {
         Some(name) if name != "self" => Ok(Entry { name: name.clone(), ty: None, expr, is_bare: true }),
-        _ => Err(Error::new_spanned(expr, "this needs a name: write `name = …`")),
+        _ => Err(Error::new_spanned(&expr, format_args!("this needs a name: write `{}`", named(&expr)))),
+    }
+}
+
+/// An entry for an expression that has no name. SQL gives one by `as`, which Rust takes for a cast.
+pub fn named(expr: &Expr) -> String {
+    let is_type =
+        |name: &str| name.starts_with(char::is_uppercase) || name.ends_with(char::is_numeric) || name.ends_with("size");
+    match expr {
+        Expr::Cast(cast) if !is_type(&source_of(&cast.ty)) => {
+            format!("{} = {}", source_of(&cast.ty), source_of(&cast.expr))
+        }
+        Expr::MethodCall(call) if call.method == "alias" => {
+            format!("{} = {}", source_of(&call.args).trim_matches('"'), source_of(&call.receiver))
+        }
+        _ => "name = …".to_owned(),
     }
 }
 

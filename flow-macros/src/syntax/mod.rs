@@ -1,11 +1,14 @@
 //! Tokens to stages. A stage that does not parse is reported, and the others still count.
 
+mod habits;
 mod input;
 mod lists;
+mod pivot;
 mod stages;
 
 pub use input::{Input, MISSING, RowFields};
-pub use lists::{ColumnOptions, entries};
+pub use lists::{ColumnOptions, entries, named};
+pub use pivot::implied_name;
 use proc_macro2::{Ident, Span};
 pub use stages::parse;
 use syn::{Block, Expr, Pat, Path, Type};
@@ -49,6 +52,9 @@ pub enum Kind {
     Distinct(Vec<Entry>),
     Union(Ident),
     Into(Path),
+    Tee(Vec<Stage>),
+    /// It ends a `tee`.
+    Write(Expr),
     /// It has been reported.
     Invalid,
 }
@@ -78,6 +84,7 @@ pub struct Explode {
     pub items: Expr,
 }
 
+#[derive(Clone)]
 pub struct AggregateEntry {
     pub name: Option<Ident>,
     pub ty: Option<Type>,
@@ -86,6 +93,7 @@ pub struct AggregateEntry {
     pub order: Vec<OrderItem>,
 }
 
+#[derive(Clone)]
 pub struct OrderItem {
     pub expr: Expr,
     pub descending: bool,
@@ -103,6 +111,9 @@ pub struct Join {
     pub kind: JoinKind,
     pub alias: Ident,
     pub right: Ident,
+    /// The right side, if it is written in place. `right` is then the alias.
+    pub stages: Option<Vec<Stage>>,
+    pub is_asof: bool,
     /// A cross join has none.
     pub condition: Option<Expr>,
 }

@@ -10,14 +10,16 @@ use syn::{
 
 use super::{
     Explode, Input, Join, JoinKind, Keyed, Kind, Pipeline, RowType, Stage,
-    lists::{aggregate_entry, braced, eat, entry, expect, field, head_entries, keyed, order_item, separated},
+    habits::habit,
+    lists::{braced, eat, entry, expect, field, head_entries, keyed, order_item, separated},
+    pivot::aggregate_entries,
 };
 use crate::{
     diagnostic::{Diagnostics, listed, suggestion},
     tokens::source_of,
 };
 
-const STAGES: [&str; 21] = [
+const STAGES: [&str; 22] = [
     "from",
     "let",
     "filter",
@@ -39,6 +41,7 @@ const STAGES: [&str; 21] = [
     "skip",
     "distinct",
     "union",
+    "tee",
 ];
 
 pub fn parse(input: &Input, diagnostics: &mut Diagnostics) -> Pipeline {
@@ -61,8 +64,10 @@ fn stages(tokens: &[TokenTree], diagnostics: &mut Diagnostics) -> Vec<Stage> {
 fn stage(tokens: &[TokenTree], diagnostics: &mut Diagnostics) -> Stage {
     let word =
         if let TokenTree::Ident(word) = &tokens[0] { word.clone() } else { Ident::new("stage", tokens[0].span()) };
-    // The body of a `recurse` is explained by its own stages.
-    let is_shown = |token: &&TokenTree| !(is_semicolon(token) || word == "recurse" && as_block(token).is_some());
+    // The body of a `recurse` or a `tee` is explained by its own stages.
+    let is_shown = |token: &&TokenTree| {
+        !(is_semicolon(token) || (word == "recurse" || word == "tee") && as_block(token).is_some())
+    };
     let text = source_of(&tokens.iter().filter(is_shown).cloned().collect::<TokenStream>());
     let parser = |input: ParseStream<'_>| {
         let kind = kind(input, diagnostics)?;
@@ -72,7 +77,7 @@ fn stage(tokens: &[TokenTree], diagnostics: &mut Diagnostics) -> Stage {
         Ok(kind)
     };
     let kind = parser.parse2(tokens.iter().cloned().collect()).unwrap_or_else(|error| {
-        diagnostics.push(error);
+        diagnostics.push(habit(tokens).unwrap_or(error));
         // A `let` still has its name, so that its readers stay quiet.
         match tokens {
             [_, TokenTree::Ident(name), ..] if word == "let" => {
@@ -117,18 +122,22 @@ fn kind(input: ParseStream<'_>, diagnostics: &mut Diagnostics) -> Result<Kind> {
         "group" => {
             const USAGE: &str = "group by key { sum(x) }";
             expect(input, "by", USAGE)?;
-            Kind::Group(head_entries(input)?, braced(input, USAGE, aggregate_entry)?)
+            Kind::Group(head_entries(input)?, aggregate_entries(input, USAGE)?)
         }
-        "aggregate" => Kind::Group(Vec::new(), braced(input, "aggregate { sum(x) }", aggregate_entry)?),
+        "aggregate" => Kind::Group(Vec::new(), aggregate_entries(input, "aggregate { sum(x) }")?),
         "accumulate" => {
-            let entries = braced(input, "accumulate { sum(x) }", aggregate_entry)?;
+            let entries = aggregate_entries(input, "accumulate { sum(x) }")?;
             Kind::Accumulate(entries, eat(input, "into").then(|| row_path(input)).transpose()?)
         }
         "scan" | "fold" => scan(input, &word)?,
         "window" => {
-            Kind::Window(keyed(input)?, braced(input, "window by key order x { n = row_number() }", aggregate_entry)?)
+            Kind::Window(keyed(input)?, aggregate_entries(input, "window by key order x { n = row_number() }")?)
         }
-        "join" | "inner" | "left" | "right" | "full" | "semi" | "anti" | "cross" => Kind::Join(join(input, &word)?),
+        "join" | "inner" | "left" | "right" | "full" | "semi" | "anti" | "cross" | "asof" => {
+            Kind::Join(join(input, &word, diagnostics)?)
+        }
+        "tee" => Kind::Tee(inner_stages(input, "tee { filter x < 0; write \"negative.csv\"; }", diagnostics)?),
+        "write" => Kind::Write(input.parse()?),
         "recurse" => Kind::Recurse(
             recurse_head(input, &word)?,
             inner_stages(input, "recurse { join …; select { … }; }", diagnostics)?,
@@ -239,7 +248,7 @@ fn scan(input: ParseStream<'_>, word: &Ident) -> Result<Kind> {
     Ok(Kind::Scan(keyed, states, input.parse()?))
 }
 
-fn join(input: ParseStream<'_>, word: &Ident) -> Result<Join> {
+fn join(input: ParseStream<'_>, word: &Ident, diagnostics: &mut Diagnostics) -> Result<Join> {
     const USAGE: &str = "left join e in name on id == e.id";
     let kind = match &*word.to_string() {
         "left" => JoinKind::Left,
@@ -249,15 +258,21 @@ fn join(input: ParseStream<'_>, word: &Ident) -> Result<Join> {
         "anti" => JoinKind::Anti,
         _ => JoinKind::Inner,
     };
+    let is_asof = word == "asof" || word != "join" && eat(input, "asof");
+    if is_asof && word != "asof" && word != "left" && word != "inner" {
+        return Err(Error::new(word.span(), "write `asof join` or `left asof join`"));
+    }
     if word != "join" {
         expect(input, "join", USAGE)?;
     }
-    let alias = input.parse()?;
+    let alias: Ident = input.parse()?;
     expect(input, "in", USAGE)?;
-    let right = input.parse().map_err(|error| Error::new(error.span(), "expected the name of a `let`"))?;
+    let stages = input.peek(Brace).then(|| inner_stages(input, USAGE, diagnostics)).transpose()?;
+    let right = if stages.is_some() { Ok(alias.clone()) } else { input.parse() };
+    let right = right.map_err(|error| Error::new(error.span(), "expected the name of a `let`, or stages in braces"))?;
     let condition: Option<Expr> =
         (word != "cross").then(|| expect(input, "on", USAGE).and_then(|()| input.parse())).transpose()?;
-    Ok(Join { kind, alias, right, condition })
+    Ok(Join { kind, alias, right, stages, is_asof, condition })
 }
 
 fn recurse_head(input: ParseStream<'_>, word: &Ident) -> Result<Option<Keyed>> {

@@ -1,6 +1,6 @@
 //! The timed jobs. `flowbench/jobs.py` holds the peers' versions.
 
-use flow_core::{Error, Result, jiff::civil::date, prelude::*};
+use flow_core::{Error, Result, jiff::ToSpan, prelude::*};
 
 use flow_bench::Timer;
 
@@ -8,6 +8,7 @@ pub fn run(job: &str, stem: &str, timer: &Timer) -> Result<()> {
     match job {
         "scan" | "scan_one" => scans(job, stem, timer),
         "tree" => tree(stem, timer),
+        "asof" | "range_join" | "moving_rows" | "moving_days" | "moving_median" => series(job, stem, timer),
         "tpch_q1" => pricing_summary(stem, timer),
         "gzip_out" | "gzip_group" => compressed(job, stem, timer),
         "csv_group" | "csv_accumulate" | "parquet_group" | "monthly" | "words" => of_files(job, stem, timer),
@@ -61,6 +62,55 @@ fn tree(stem: &str, timer: &Timer) -> Result<()> {
             };
         }
     })
+}
+
+fn series(job: &str, stem: &str, timer: &Timer) -> Result<()> {
+    #[derive(Row)]
+    struct Trade {
+        symbol: i64,
+        time: i64,
+        day: Date,
+        qty: i64,
+    }
+    #[derive(Row)]
+    struct Quote {
+        symbol: i64,
+        time: i64,
+        rate: f64,
+    }
+    #[derive(Row)]
+    struct Period {
+        period: i64,
+        start: i64,
+        stop: i64,
+    }
+    let trades = load!(Trade, stem, "");
+    let quotes = load!(Quote, stem, "_quotes");
+    let periods = load!(Period, stem, "_periods");
+    macro_rules! framed {
+        ($order:ident, $($call:tt)*) => {
+            timer.time(|| pipeline! { from &trades as Trade; window by symbol order $order { a = $($call)* }; select { symbol, time, a }; })
+        };
+    }
+    match job {
+        "asof" => timer.time(|| {
+            pipeline! {
+                from &trades as Trade;
+                left asof join q in { from &quotes as Quote; } on symbol == q.symbol && time >= q.time;
+                select { symbol, time, day, qty, q.rate };
+            }
+        }),
+        "range_join" => timer.time(|| {
+            pipeline! {
+                from &trades as Trade;
+                join p in { from &periods as Period; } on time >= p.start && time < p.stop;
+                select { symbol, time, p.period };
+            }
+        }),
+        "moving_rows" => framed!(time, moving(sum(qty), 100)),
+        "moving_days" => framed!(day, over_range(sum(qty), day - 6.days()..=day)),
+        _ => framed!(time, moving(median(qty), 100)),
+    }
 }
 
 fn of_files(job: &str, stem: &str, timer: &Timer) -> Result<()> {
@@ -256,7 +306,7 @@ fn pricing_summary(stem: &str, timer: &Timer) -> Result<()> {
     timer.time(|| {
         pipeline! {
             from &items as Item;
-            filter l_shipdate <= const { date(1998, 9, 2) };
+            filter l_shipdate <= date!("1998-09-02");
             derive { discounted = l_extendedprice * (Decimal::ONE - l_discount) };
             group by l_returnflag, l_linestatus {
                 sum(l_quantity), sum(l_extendedprice), sum(discounted), charge = sum(discounted * (Decimal::ONE + l_tax)),

@@ -39,7 +39,8 @@ impl Joiner<'_> {
             }
             _ => emit(own, other),
         };
-        index.probe(&self.join.left_keys, left).pairs(u32::MAX, &mut |own, other| {
+        let mut probe = index.probe(self.join.left(), left);
+        let matches = &mut |own: &[u32], other: &[u32]| {
             task.check()?;
             if self.join.is_keys_alone() {
                 return give(own, other, 0);
@@ -47,7 +48,12 @@ impl Joiner<'_> {
             let (passed, failure) = self.test_pairs(left, index, own, other);
             give(&passed.probing, &passed.indexed, failure.as_ref().map_or(0, |(pair, _)| own[*pair]))?;
             failure.map_or(Ok(()), |(_, error)| Err(error))
-        })?;
+        };
+        if self.join.is_asof {
+            probe.nearest(&self.join.limits[0], matches)?
+        } else {
+            probe.pairs(u32::MAX, matches)?
+        }
         give(&[], &[], left.rows() as u32)
     }
 
@@ -61,11 +67,13 @@ impl Joiner<'_> {
         index: &Index,
         left: &Batch,
     ) -> Result<(Vec<bool>, Option<RowError>)> {
-        let mut probe = index.probe(&self.join.left_keys, left);
+        let mut probe = index.probe(self.join.left(), left);
         let mut matched = vec![false; left.rows()];
         let mut failure = None;
         let mut end = left.rows();
-        let mut step = 2;
+        // An index by order gives some candidates before earlier ones, which does no harm if none can fail.
+        let limits = self.join.useful_limits().len();
+        let mut step = if limits == 0 || self.join.is_all_limits && index.settles(limits) { 2 } else { u32::MAX };
         loop {
             probe.pairs(step, &mut |mut own, mut other| {
                 task.check()?;

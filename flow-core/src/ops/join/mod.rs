@@ -4,14 +4,18 @@
 //! both are routed by key, and the partitions are joined one by one: `partitioned`. Either way the rows come
 //! in the left side's order, each with its matches in the right side's order.
 
+mod hashed;
 mod index;
+mod limit;
 mod matching;
+mod ordered;
 mod partitioned;
 mod spent;
 
 use std::sync::{Arc, OnceLock};
 
-use index::Index;
+use index::{Index, Side};
+pub use limit::{Limit, Operand};
 
 use crate::{
     batch::{Batch, ColumnId, NO_ROW},
@@ -40,13 +44,42 @@ pub struct Join<'a> {
     pub right_keys: Vec<KeyColumn>,
     /// How many of the keys were written as such. The others follow from a later condition.
     pub written_keys: usize,
+    /// Inequalities that each have the right side's operand first. Those of an ordinary join are among the
+    /// tests too.
+    pub limits: Vec<Limit<'a>>,
+    /// Whether those are all that the tests ask.
+    pub is_all_limits: bool,
+    /// Whether a row matches just the nearest by its one limit.
+    pub is_asof: bool,
     /// The rest of the condition.
     pub residual: &'a [Test<'a>],
     /// Output columns that are a key from whichever side is present: left, right and output.
     pub merged_keys: &'a [[ColumnId; 3]],
 }
 
-impl Join<'_> {
+impl<'a> Join<'a> {
+    /// Adds a limit that has the left side's operand first.
+    pub fn limited(mut self, limit: Option<Limit<'a>>) -> Self {
+        self.is_all_limits &= limit.is_some();
+        self.limits.extend(limit.map(Limit::mirrored));
+        self
+    }
+
+    /// A semi or an anti join that the limits do not settle would try all of a row's candidates, and not stop at
+    /// the first match. One limit leaves too many for that.
+    pub(crate) fn useful_limits(&self) -> &[Limit<'a>] {
+        let is_useless = self.kind.is_filter() && self.limits.len() == 1 && !self.is_all_limits;
+        if is_useless { &[] } else { &self.limits }
+    }
+
+    fn left(&self) -> Side<'_> {
+        Side { keys: &self.left_keys, limits: self.useful_limits() }
+    }
+
+    fn right(&self) -> Side<'_> {
+        Side { keys: &self.right_keys, limits: self.useful_limits() }
+    }
+
     /// Adds a key for two columns that a condition finds equal, if keys of their types compare as it does.
     /// `nulls_pass` says that it has no `?`, so that it finds two nulls equal.
     pub fn implying(
@@ -67,7 +100,8 @@ impl Join<'_> {
     pub(crate) fn as_written(&self) -> Self {
         let [left_keys, right_keys] =
             [&self.left_keys, &self.right_keys].map(|keys| keys[..self.written_keys].to_vec());
-        Self { left_keys, right_keys, ..*self }
+        let limits = if self.is_asof { self.limits.clone() } else { Vec::new() };
+        Self { left_keys, right_keys, limits, ..*self }
     }
 
     /// Whether rows with equal keys match, with nothing more to test.
@@ -154,7 +188,7 @@ impl<'r> Joiner<'r> {
         if !self.join.kind.keeps_unmatched_right() {
             let rows = spent::keep_without_spent_columns(self, right)?;
             inspect(&rows)?;
-            let bytes = rows.bytes() + rows.rows() * Index::BYTES_PER_ROW;
+            let bytes = rows.bytes() + rows.rows() * Index::bytes_per_row(self.join.useful_limits());
             let can_index = rows.rows() < NO_ROW as usize / 2;
             if can_index && !run.is_local() && bytes <= run.memory.limit / 8 {
                 return Ok(Prepared::Whole { rows, index: OnceLock::new(), _reservation: room });
@@ -181,13 +215,7 @@ impl<'r> Joiner<'r> {
     }
 
     fn index(&self, rows: Part) -> Result<Index> {
-        Index::build(
-            self.run,
-            rows.blocks(self.run)?.into_iter().collect(),
-            &self.blanks.1,
-            &self.join.right_keys,
-            None,
-        )
+        Index::build(self.run, rows.blocks(self.run)?.into_iter().collect(), &self.blanks.1, self.join.right(), None)
     }
 
     pub fn join(self, mut left: Stream<'r>, right: Arc<Prepared>) -> Result<Stream<'r>> {

@@ -4,12 +4,12 @@
 //! In a partition one side is indexed, as many rows at a time as fit, and the other is read past each such
 //! index. So one key may hold any share of either side.
 
-use super::{Index, JoinKind, Joiner};
+use super::{Index, JoinKind, Joiner, Limit, Operand, Side};
 use crate::{
-    batch::{BATCH_ROWS, Batch, ColumnId, NO_ROW, POSITION, rows_where},
-    error::Result,
-    exchange::{Cuts, Fit, Handout, Sorted, Strands, Stream, exchange, split_until_fit},
-    keys::position_order,
+    batch::{BATCH_ROWS, Batch, ColumnId, NO_ROW, POSITION, Sink, rows_where},
+    error::{Error, Result},
+    exchange::{Cuts, Fit, Handout, Sorted, Strands, Stream, exchange, sort_in_task, split_until_fit},
+    keys::{KeyColumn, SortColumn, position_order},
     run::{Part, TASK_SHIFT, Task},
     value::{column_of, values},
 };
@@ -52,9 +52,10 @@ impl<'r> Joiner<'r> {
                     {
                         return Ok(Fit::TooLarge([left, right]));
                     }
-                    match self.join.kind.is_filter() {
-                        true => partition.filter(task, left, right, strands)?,
-                        false => partition.pair(task, left, right, strands)?,
+                    match self.join.kind {
+                        JoinKind::Semi | JoinKind::Anti => partition.filter(task, left, right, strands)?,
+                        _ if self.join.is_asof => partition.nearest(task, left, right, strands)?,
+                        _ => partition.pair(task, left, right, strands)?,
                     }
                     Ok(Fit::Done)
                 },
@@ -91,7 +92,7 @@ impl Partition<'_> {
             if !matched[..end].contains(&false) {
                 break;
             }
-            let index = Index::build(run, chunk, &blanks.1, &join.right_keys, Some(left.rows()))?;
+            let index = Index::build(run, chunk, &blanks.1, join.right(), Some(left.rows()))?;
             let mut first = 0;
             left.clone().read(task, &mut |batch| {
                 let open = rows_where(batch.rows(), |row| !matched[first + row] && first + row < end);
@@ -114,13 +115,73 @@ impl Partition<'_> {
         })
     }
 
+    /// An as-of join. If the right side takes several indexes they get its rows from the nearest on, so a left
+    /// row is done with at its first match.
+    fn nearest(&self, task: &Task<'_>, left: Part, right: Part, strands: &mut Strands<'_, '_>) -> Result<()> {
+        let Joiner { run, join, blanks, .. } = self.joiner;
+        let mut is_done = vec![false; left.rows()];
+        let mut matched = is_done.clone();
+        let mut failures = Vec::new();
+        for chunk in self.nearest_first(task, right)? {
+            let index = Index::build(run, chunk, &blanks.1, join.right(), Some(left.rows()))?;
+            let mut first = 0;
+            left.clone().read(task, &mut |batch| {
+                let open = rows_where(batch.rows(), |row| !is_done[first + row]);
+                let probing = batch.select(&open);
+                let number = |row: &u32| first + open[*row as usize] as usize;
+                index.probe(join.left(), &probing).nearest(&join.limits[0], &mut |own, other| {
+                    let (passed, failure) = self.joiner.test_pairs(&probing, &index, own, other);
+                    own.iter().for_each(|row| is_done[number(row)] = true);
+                    passed.probing.iter().for_each(|row| matched[number(row)] = true);
+                    let position = |pair: usize| values::<u64>(probing.column(POSITION))[own[pair] as usize];
+                    failures.extend(failure.map(|(pair, error)| error.at_position(position(pair))));
+                    let own = probing.project(&self.output).gather(&passed.probing);
+                    self.emit(own.beside(index.gather(&self.output, &passed.indexed)), 0, strands)
+                })?;
+                first += batch.rows();
+                Ok(())
+            })?;
+        }
+        Error::earliest_of(failures, Err)?;
+        let mut matched = &matched[..];
+        left.read(task, &mut |batch| {
+            let own = matched.split_off(..batch.rows()).expect("there is one for each row");
+            let rows = rows_where(own.len(), |row| !own[row] && join.kind.keeps_unmatched(0));
+            let nulls = blanks.1.project(&self.output).gather(&vec![NO_ROW; rows.len()]);
+            self.emit(batch.project(&self.output).select(&rows).beside(nulls), 0, strands)
+        })
+    }
+
+    /// The right side of an as-of join, in chunks that each fit.
+    fn nearest_first(&self, task: &Task<'_>, mut right: Part) -> Result<Vec<Part>> {
+        let run = task.run;
+        let limit = &self.joiner.join.limits[0];
+        if let (Operand::Column(id), true) = (limit.operands[0], right.bytes() + right.rows() > run.memory.share) {
+            let order = [SortColumn::ascending(KeyColumn { id, ops: limit.ops })];
+            let read = &mut |sink: Sink<'_>| right.clone().read(task, sink);
+            right = run.keep(|out| sort_in_task(task, &order, read, &mut |batch| out.push(0, batch)))?;
+        }
+        let mut chunks = right.stretches(run, run.memory.share)?;
+        if limit.relation.wants_low() {
+            chunks.reverse();
+        }
+        Ok(chunks)
+    }
+
     /// Any other join. It indexes the left side, so that each row's matches come in the right side's order.
     fn pair(&self, task: &Task<'_>, left: Part, right: Part, strands: &mut Strands<'_, '_>) -> Result<()> {
         let Joiner { run, join, blanks, .. } = self.joiner;
         let mut right_matched = vec![false; if join.kind.keeps_unmatched_right() { right.rows() } else { 0 }];
+        let limits: Vec<_> = join.limits.iter().map(|limit| limit.mirrored()).collect();
         for chunk in left.stretches(run, run.memory.share)? {
-            let index = Index::build(run, chunk, &Batch::default(), &join.left_keys, Some(right.rows()))?;
-            let matched = self.pair_chunk(task, &index, right.clone(), &mut right_matched, strands)?;
+            let index = Index::build(
+                run,
+                chunk,
+                &blanks.0,
+                Side { keys: &join.left_keys, limits: &limits },
+                Some(right.rows()),
+            )?;
+            let matched = self.pair_chunk(task, (&index, &limits), right.clone(), &mut right_matched, strands)?;
             for rows in
                 rows_where(matched.len(), |row| !matched[row] && join.kind.keeps_unmatched(0)).chunks(BATCH_ROWS)
             {
@@ -139,7 +200,7 @@ impl Partition<'_> {
     fn pair_chunk(
         &self,
         task: &Task<'_>,
-        index: &Index,
+        (index, limits): (&Index, &[Limit<'_>]),
         right: Part,
         right_matched: &mut [bool],
         strands: &mut Strands<'_, '_>,
@@ -148,19 +209,22 @@ impl Partition<'_> {
         let mut first = 0;
         right.read(task, &mut |batch| {
             let batch = batch.without(POSITION);
-            index.probe(&self.joiner.join.right_keys, &batch).pairs(u32::MAX, &mut |right, left| {
-                task.check()?;
-                let (passed, failure) = self.joiner.test_pairs(&batch, index, right, left);
-                passed.indexed.iter().for_each(|&row| matched[row as usize] = true);
-                if !right_matched.is_empty() {
-                    passed.probing.iter().for_each(|&row| right_matched[first + row as usize] = true);
-                }
-                let own = batch.project(&self.output).gather(&passed.probing);
-                self.emit(own.beside(index.gather(&self.output, &passed.indexed)), 0, strands)?;
-                let position =
-                    |pair: usize| values::<u64>(index.gather(&[POSITION], &[left[pair]]).column(POSITION))[0];
-                failure.map_or(Ok(()), |(pair, error)| Err(error.at_position(position(pair))))
-            })?;
+            index.probe(Side { keys: &self.joiner.join.right_keys, limits }, &batch).pairs(
+                u32::MAX,
+                &mut |right, left| {
+                    task.check()?;
+                    let (passed, failure) = self.joiner.test_pairs(&batch, index, right, left);
+                    passed.indexed.iter().for_each(|&row| matched[row as usize] = true);
+                    if !right_matched.is_empty() {
+                        passed.probing.iter().for_each(|&row| right_matched[first + row as usize] = true);
+                    }
+                    let own = batch.project(&self.output).gather(&passed.probing);
+                    self.emit(own.beside(index.gather(&self.output, &passed.indexed)), 0, strands)?;
+                    let position =
+                        |pair: usize| values::<u64>(index.gather(&[POSITION], &[left[pair]]).column(POSITION))[0];
+                    failure.map_or(Ok(()), |(pair, error)| Err(error.at_position(position(pair))))
+                },
+            )?;
             first += batch.rows();
             Ok(())
         })?;

@@ -4,12 +4,19 @@
 //! For the others the rows are kept, where they can spill, and read again beside cursors that are ahead or
 //! behind. Only the states of a batch's keys are in memory at once.
 
+mod around;
+mod frame;
+mod reader;
 mod running;
+mod share;
 mod shift;
 mod whole;
 
+use around::Around;
+pub use frame::{Ends, Frame};
 pub use running::Counter;
 use running::Running;
+pub use share::Share;
 use shift::Cursor;
 pub use shift::Shift;
 use whole::{Totals, keep_and_total};
@@ -29,6 +36,8 @@ pub struct Window<'a> {
     pub running: Vec<Aggregate<'a>>,
     pub counters: Vec<(ColumnId, Counter)>,
     pub shifts: Vec<Shift>,
+    pub frames: Vec<(Aggregate<'a>, Frame)>,
+    pub shares: Vec<(ColumnId, Share)>,
 }
 
 impl Window<'_> {
@@ -39,10 +48,12 @@ impl Window<'_> {
 
     fn pass(&self, task: &Task<'_>, leaf: Leaf<'_>, sink: Sink<'_>) -> Result<()> {
         let mut running = Running::new(task.run, self, leaf.keys);
-        if self.whole.is_empty() && self.shifts.is_empty() {
+        if self.whole.is_empty() && self.shifts.is_empty() && self.frames.is_empty() && self.shares.is_empty() {
             return (leaf.read)(&mut |batch| running.add(batch, sink));
         }
+        let keys = leaf.keys;
         let (rows, totals) = keep_and_total(task.run, &self.whole, leaf)?;
+        let mut around = Around::new(task.run, self, &rows, keys)?;
         let mut totals = Totals::new(task.run, totals)?;
         let mut cursors =
             self.shifts.iter().map(|shift| Cursor::new(task.run, shift, &rows)).collect::<Result<Vec<_>>>()?;
@@ -52,8 +63,7 @@ impl Window<'_> {
                     let shifted = cursor.next(&batch)?;
                     batch = batch.with(cursor.shift.id, shifted);
                 }
-                task.check()?;
-                running.add(batch, sink)
+                around.add(batch, &mut |batch| task.check().and_then(|()| running.add(batch, sink)))
             })
         })
     }

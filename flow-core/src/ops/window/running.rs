@@ -49,7 +49,7 @@ impl<'a> Running<'a> {
     /// A result such as a list can hold all the rows so far: the last result, and those of the piece.
     fn rows_at_once(&self, batch: &Batch) -> usize {
         let mut rows = batch.rows();
-        if self.window.running.iter().any(|aggregate| aggregate.allocates) {
+        if self.window.running.iter().any(|aggregate| aggregate.gives_content) {
             let earlier = self.last.as_ref().map_or(0, |last| last.weight(0..1));
             while rows > 1 && rows * (earlier + batch.weight(0..rows)) > 4 * BATCH_BYTES {
                 rows /= 2;

@@ -6,10 +6,10 @@ use syn::{Expr, Path, visit_mut::VisitMut};
 
 use super::{Flow, Lowering, calls::Extractor};
 use crate::{
-    check::names::Schema,
+    check::names::{Schema, aggregate_as_method},
     plan::{Compute, Form, Op, Origin, Output, Var, Window},
-    syntax::{AggregateEntry, Entry, Keyed},
-    tokens::{as_ident, as_qualified, name_of},
+    syntax::{AggregateEntry, Entry, Keyed, implied_name, named},
+    tokens::{as_ident, name_of},
 };
 
 /// An entry whose aggregates have been replaced by stand-in columns.
@@ -18,20 +18,6 @@ struct Extracted {
     entry: AggregateEntry,
     written: Expr,
     stand_ins: Vec<(String, Var)>,
-}
-
-/// `sum(x)` is `x_sum`, and `count()` is `count`.
-fn implied_name(expr: &Expr) -> Option<Ident> {
-    let Expr::Call(call) = expr else { return None };
-    let function = as_ident(&call.func)?;
-    match call.args.iter().collect::<Vec<_>>()[..] {
-        [] => Some(function.clone()),
-        [column] => {
-            let column = as_ident(column).or(as_qualified(column).map(|(_, name)| name))?;
-            Some(Ident::new(&format!("{}_{}", name_of(column), name_of(function)), function.span()))
-        }
-        _ => None,
-    }
 }
 
 impl Lowering<'_> {
@@ -46,11 +32,14 @@ impl Lowering<'_> {
         let extract = |mut entry: AggregateEntry| {
             let written = entry.expr.clone();
             let name = entry.name.clone().or_else(|| implied_name(&entry.expr));
-            if name.is_none() {
+
+            if let Some(cure) = aggregate_as_method(&written).filter(|_| name.is_none()) {
+                self.diagnostics.add(&written, cure);
+            } else if name.is_none() {
                 let cure = if as_ident(&written).is_some() {
-                    "make it a key, or use an aggregate such as `first(…)`"
+                    "make it a key, or use an aggregate such as `first(…)`".to_owned()
                 } else {
-                    "write `name = …`"
+                    format!("write `{}`", named(&written))
                 };
                 self.diagnostics
                     .add(&written, format_args!("only `count()` and `f(column)` can go without a name; {cure}"));
@@ -61,6 +50,7 @@ impl Lowering<'_> {
                 self.compute(flow, Compute::new(var, code, Form::Condition, None))
             });
             let order = self.order(flow, incoming, &entry.order, mask);
+            let first_order = found.keyed.order.first().map(|by| by.key);
             let declared = entry.ty.clone().filter(|_| matches!(written, Expr::Call(_)));
             let mut extractor = Extractor {
                 lowering: self,
@@ -72,6 +62,7 @@ impl Lowering<'_> {
                 declared,
                 stand_ins: Vec::new(),
                 aggregates: 0,
+                first_order,
             };
             extractor.visit_expr_mut(&mut entry.expr);
             let Extractor { stand_ins, aggregates, .. } = extractor;

@@ -8,43 +8,11 @@ use syn::{
 
 use super::{Flow, Lowering};
 use crate::{
-    check::names::Schema,
+    check::names::{BUILTINS, OF_WINDOW, Schema, foreign_function, our_aggregate},
     diagnostic::{listed, suggestion},
-    plan::{Call, Code, Combine, Compute, Form, Function, Order, Origin, Parameter, Shift, Use, Var, Window},
-    tokens::{
-        as_ident, bindings, ends_of, for_each_known_argument, is_lower_case, name_of, path_expr, source_of, unwrapped,
-    },
+    plan::{Call, Code, Combine, Compute, Form, Function, Order, Origin, Use, Var, Window},
+    tokens::{as_ident, bindings, ends_of, for_each_argument, is_lower_case, name_of, path_expr, source_of, unwrapped},
 };
-
-/// Each built-in's name and arguments, of which those that are columns come first.
-const BUILTINS: [(&str, &str, usize, Option<Parameter>); 25] = [
-    ("count", "x", 1, None),
-    ("count_unique", "x", 1, None),
-    ("sum", "x", 1, None),
-    ("average", "x", 1, None),
-    ("exact_sum", "x", 1, None),
-    ("exact_average", "x", 1, None),
-    ("min", "x", 1, None),
-    ("max", "x", 1, None),
-    ("min_by", "x, key", 2, None),
-    ("max_by", "x, key", 2, None),
-    ("first", "x", 1, None),
-    ("last", "x", 1, None),
-    ("collect", "x", 1, None),
-    ("collect_unique", "x", 1, None),
-    ("string_agg", "x, separator", 1, Some(Parameter::Separator)),
-    ("any", "condition", 1, None),
-    ("all", "condition", 1, None),
-    ("top_k", "x, k", 1, Some(Parameter::Count)),
-    ("median", "x", 1, None),
-    ("quantile", "x, q", 1, Some(Parameter::Fraction)),
-    ("variance", "x", 1, None),
-    ("stddev", "x", 1, None),
-    ("corr", "x, y", 2, None),
-    ("stats", "x", 1, None),
-    ("combine", "init, |acc| step, |a, b| merged", 3, None),
-];
-const OF_WINDOW: [&str; 6] = ["running", "row_number", "rank", "dense_rank", "lag", "lead"];
 
 /// Replaces each call in one entry by a stand-in column.
 pub struct Extractor<'a, 'c> {
@@ -58,14 +26,16 @@ pub struct Extractor<'a, 'c> {
     pub declared: Option<Type>,
     pub stand_ins: Vec<(String, Var)>,
     pub aggregates: usize,
+    /// The first order item of a window.
+    pub first_order: Option<Use>,
 }
 
-fn as_builtin(expr: &Expr) -> Option<(&Ident, &ExprCall)> {
+pub(super) fn as_builtin(expr: &Expr) -> Option<(&Ident, &ExprCall)> {
     let Expr::Call(call) = expr else { return None };
     Some((as_ident(&call.func).filter(|name| is_lower_case(&name_of(name)))?, call))
 }
 
-fn is_call(expr: &Expr) -> bool {
+pub(super) fn is_call(expr: &Expr) -> bool {
     as_builtin(expr).is_some() || matches!(expr, Expr::MethodCall(call) if call.method == "of")
 }
 
@@ -87,12 +57,12 @@ impl VisitMut for Extractor<'_, '_> {
     }
 
     fn visit_macro_mut(&mut self, mac: &mut syn::Macro) {
-        for_each_known_argument(mac, |argument| self.visit_expr_mut(argument));
+        for_each_argument(mac, &["format", "vec", "holds"], |argument| self.visit_expr_mut(argument));
     }
 }
 
 impl Extractor<'_, '_> {
-    fn refuse<T>(&mut self, at: impl quote::ToTokens, message: impl std::fmt::Display) -> Option<T> {
+    pub(super) fn refuse<T>(&mut self, at: impl quote::ToTokens, message: impl std::fmt::Display) -> Option<T> {
         self.lowering.diagnostics.add(at, message);
         None
     }
@@ -101,11 +71,11 @@ impl Extractor<'_, '_> {
         self.lowering.operand(self.flow, self.incoming, expr, self.mask)
     }
 
-    fn constant(&mut self, expr: &Expr) -> Code {
+    pub(super) fn constant(&mut self, expr: &Expr) -> Code {
         self.lowering.constant(self.incoming, expr, Vec::new())
     }
 
-    fn aggregate(&mut self, expr: &Expr) -> Option<Call> {
+    pub(super) fn aggregate(&mut self, expr: &Expr) -> Option<Call> {
         self.aggregates += 1;
         let mut names = Vec::new();
         let (function, args) = match (expr, as_builtin(expr)) {
@@ -131,7 +101,7 @@ impl Extractor<'_, '_> {
         let name = name_of(function);
         let args: Vec<_> = call.args.iter().collect();
         let Some(&(_, usage, columns, parameter)) = BUILTINS.iter().find(|(own, ..)| *own == name) else {
-            return self.refuse(function, self.no_aggregate(&name));
+            return self.refuse(function, self.no_aggregate(&name, &args));
         };
         if name == "count" && args.is_empty() {
             return Some((Function::Builtin(Ident::new("count_rows", function.span()), None), Vec::new()));
@@ -159,18 +129,11 @@ impl Extractor<'_, '_> {
         Some((Function::Builtin(function.clone(), parameter), uses))
     }
 
-    fn no_aggregate(&self, name: &str) -> String {
-        let ours = match name {
-            "avg" | "mean" => "average",
-            "std" | "stdev" => "stddev",
-            "var" => "variance",
-            "count_distinct" | "n_unique" | "nunique" => "count_unique",
-            "array_agg" | "collect_list" | "list" => "collect",
-            "collect_set" => "collect_unique",
-            "arg_min" => "min_by",
-            "arg_max" => "max_by",
-            name => name,
-        };
+    fn no_aggregate(&self, name: &str, args: &[&Expr]) -> String {
+        if let Some(cure) = foreign_function(name, args) {
+            return cure;
+        }
+        let ours = our_aggregate(name);
         let known = || {
             BUILTINS
                 .iter()
@@ -184,6 +147,10 @@ impl Extractor<'_, '_> {
                     listed(known())
                 )
             }
+            _ if ours != name => format!(
+                "no aggregate `{name}`; write `{ours}({})`",
+                args.iter().map(source_of).collect::<Vec<_>>().join(", ")
+            ),
             nearest => format!("no aggregate `{name}`{nearest}"),
         }
     }
@@ -219,43 +186,5 @@ impl Extractor<'_, '_> {
             merge: (merge_patterns, merge),
         };
         Some((Function::Combine(Box::new(combine)), uses))
-    }
-
-    fn of_window(&mut self, function: &Ident, call: &ExprCall) -> Option<Var> {
-        let name = name_of(function);
-        let args: Vec<_> = call.args.iter().collect();
-        if self.lowering.stage != "window" {
-            return self.refuse(function, format_args!("`{name}` can only be used in a `window`"));
-        }
-        let counter = match (&*name, &args[..]) {
-            ("row_number", []) => "RowNumber",
-            ("rank", []) => "Rank",
-            ("dense_rank", []) => "DenseRank",
-            ("running", [inner]) if as_builtin(inner).is_some_and(|(name, _)| OF_WINDOW.contains(&&*name_of(name))) => {
-                return self.refuse(inner, "expected an aggregate, as in `running(sum(x))`");
-            }
-            ("running", [inner]) if is_call(inner) => {
-                return self.aggregate(inner).map(|call| (call.var, self.found.running.push(call)).0);
-            }
-            ("lag" | "lead", [of, rows @ ..]) if rows.len() < 2 => {
-                let of = self.lowering.operand(self.flow, self.incoming, of, None).var;
-                let rows = rows.first().map(|rows| self.constant(rows));
-                let var = self.lowering.plan.var(Origin::Nullable(of));
-                self.found.shifts.push(Shift { var, of, rows, ahead: name == "lead" });
-                return Some(var);
-            }
-            ("running", _) => return self.refuse(call, "`running` takes one aggregate, as in `running(sum(x))`"),
-            ("lag" | "lead", _) => {
-                return self
-                    .refuse(call, format_args!("wrong number of arguments; write `{name}(x)` or `{name}(x, n)`"));
-            }
-            _ => {
-                return self
-                    .refuse(call, format_args!("`{name}()` takes no arguments; it follows the window's `order`"));
-            }
-        };
-        let var = self.lowering.plan.var(Origin::Declared(syn::parse_quote!(::core::primitive::i64)));
-        self.found.counters.push((var, counter));
-        Some(var)
     }
 }

@@ -5,9 +5,9 @@ use syn::{BinOp, Expr};
 use super::{Flow, Lowering};
 use crate::{
     check::names::{Column, Schema},
-    plan::{Chain, Join, Op, Origin, Test, TypeCheck, Use, Var},
+    plan::{Chain, Join, Op, Origin, Relation, Test, TypeCheck, Use, Var},
     syntax::{self, JoinKind},
-    tokens::{conjuncts, ends_of, name_of, source_of, unwrapped},
+    tokens::{as_ident, conjuncts, ends_of, name_of, source_of, unwrapped},
 };
 
 /// `(a, b) == (c, d)` as two equalities, so that a null in either matches nothing.
@@ -30,8 +30,13 @@ impl Lowering<'_> {
     pub(super) fn join(&mut self, flow: &mut Flow, join: syntax::Join) -> Op {
         let alias = name_of(&join.alias);
         let kind = join.kind;
+        let word = self.stage.clone();
+        let outside = self.lets.clone();
+        join.stages.into_iter().for_each(|stages| self.define_let(&join.right, stages));
+        self.stage = word;
         let first_right = self.plan.vars.len();
         let (head, right_schema) = self.read_let(&join.right);
+        self.lets = outside;
         let own_vars = first_right..self.plan.vars.len();
         let mut both = flow.schema.clone();
         if both.has_alias(&alias) {
@@ -51,17 +56,28 @@ impl Lowering<'_> {
         let mut pairs = Vec::new();
         let mut residual = Vec::new();
         let parts: Vec<_> = join.condition.iter().flat_map(conjuncts).flat_map(item_by_item).collect();
+        let mut nearest = None;
         for part in &parts {
-            match self.as_key(&both, part, &own_vars) {
-                Some(sides) => pairs.push((part, sides)),
-                None => residual.push(part),
+            match self.across(&both, part, &own_vars) {
+                Some((sides, Relation::Equal)) => pairs.push((part, sides)),
+                Some((sides, relation)) if join.is_asof && nearest.is_none() => {
+                    nearest = Some(((part, sides), relation))
+                }
+                _ => residual.push(part),
             }
         }
+        if join.is_asof && nearest.is_none() && !both.is_open {
+            let message =
+                format_args!("an `asof join` needs an inequality between its sides, as in `on at >= {alias}.at`");
+            self.diagnostics.add(&self.stage, message);
+        }
+        // The operands of that inequality are worked out and checked as those of a key are.
+        pairs.extend(nearest.map(|(pair, _)| pair));
         let mut right = Flow::default();
         let right_keys: Vec<_> = pairs.iter().map(|(_, [_, expr])| self.join_key(&mut right, &both, expr)).collect();
         let right_vars = first_right..self.plan.vars.len();
         let left_keys: Vec<_> = pairs.iter().map(|(_, [expr, _])| self.join_key(flow, &both, expr)).collect();
-        let keys: Vec<_> = left_keys.into_iter().zip(right_keys).map(<[Use; 2]>::from).collect();
+        let mut keys: Vec<_> = left_keys.into_iter().zip(right_keys).map(<[Use; 2]>::from).collect();
         for ((part, sides), [own, other]) in pairs.iter().zip(&keys) {
             let [left, right] = sides.map(|side| source_of(side).replace('{', "{{").replace('}', "}}"));
             let message = format!("cannot join on `{left}`, which is `{{Self}}`, and `{right}`, which is `{{Other}}`");
@@ -75,7 +91,8 @@ impl Lowering<'_> {
                 span: ends_of(part).0,
             });
         }
-        let residual = residual.into_iter().map(|part| Test::written(self.code(&both, part))).collect();
+        let nearest = nearest.and_then(|(_, relation)| Some((keys.pop()?, relation)));
+        let residual = residual.into_iter().map(|part| self.test(&both, part, &alias)).collect();
 
         let mut merged = Vec::new();
         if !matches!(kind, JoinKind::Semi | JoinKind::Anti) {
@@ -89,19 +106,35 @@ impl Lowering<'_> {
             keys,
             implied_keys: Vec::new(),
             residual,
+            limits: Vec::new(),
+            is_all_limits: false,
+            nearest,
             merged,
             right_vars,
             sides: Default::default(),
         }))
     }
 
+    fn test(&mut self, both: &Schema, part: &Expr, alias: &str) -> Test {
+        let code = self.code(both, part);
+        self.plan.sites[code.site].if_no_condition = as_ident(part)
+            .map(|name| format!("a join's condition says what to compare; write `on {name} == {alias}.{name}`"));
+        Test::written(code)
+    }
+
     fn join_key(&mut self, side: &mut Flow, both: &Schema, expr: &Expr) -> Use {
         Use { var: self.value(side, both, expr, None, None), span: ends_of(expr).1 }
     }
 
-    /// The left and the right operand, if this is an equality between the two sides.
-    fn as_key<'e>(&mut self, both: &Schema, part: &'e Expr, right: &std::ops::Range<Var>) -> Option<[&'e Expr; 2]> {
-        let Expr::Binary(syn::ExprBinary { left: a, op: BinOp::Eq(_), right: b, .. }) = part else { return None };
+    /// The left and the right operand, if this compares the two sides, and how they are related.
+    fn across<'e>(
+        &mut self,
+        both: &Schema,
+        part: &'e Expr,
+        right: &std::ops::Range<Var>,
+    ) -> Option<([&'e Expr; 2], Relation)> {
+        let Expr::Binary(syn::ExprBinary { left: a, op, right: b, .. }) = part else { return None };
+        let relation = Relation::of(*op)?;
         // This is only a look: mistakes are reported when the code is read for good.
         let reported = std::mem::take(self.diagnostics);
         let sides = [a, b].map(|operand| {
@@ -110,8 +143,8 @@ impl Lowering<'_> {
         });
         *self.diagnostics = reported;
         match sides {
-            [Some(false), Some(true)] => Some([a, b]),
-            [Some(true), Some(false)] => Some([b, a]),
+            [Some(false), Some(true)] => Some(([a, b], relation)),
+            [Some(true), Some(false)] => Some(([b, a], relation.mirrored())),
             _ => None,
         }
     }

@@ -4,9 +4,11 @@ mod aggregate;
 mod calls;
 mod chain;
 mod combining;
+mod frames;
 mod join;
 mod rows;
 mod scan;
+mod tee;
 
 use std::{collections::HashMap, rc::Rc};
 
@@ -100,6 +102,12 @@ impl Lowering<'_> {
             Kind::Scan(keyed, states, body) => self.scan(flow, &keyed, states, body),
             Kind::Join(join) => self.join(flow, join),
             Kind::Recurse(keyed, body) => self.recurse(flow, keyed, body),
+            Kind::Tee(stages) => self.tee(flow, stages),
+            Kind::Write(_) => {
+                return self
+                    .diagnostics
+                    .add(word, "`write` ends a `tee`; to write the result, call `.write(path)` on the pipeline");
+            }
             Kind::Union(name) => self.union(flow, &name),
             Kind::Sort(items) => Op::Sort(self.order(flow, &flow.schema.clone(), &items, None)),
             Kind::Take(count) => Op::Take(Box::new(self.constant(&flow.schema, &count, Vec::new()))),
@@ -139,10 +147,16 @@ impl Lowering<'_> {
     fn site(&mut self, code: &impl ToTokens, names: Vec<String>) -> usize {
         let stage = match &*self.stage.to_string() {
             "group" => "group by".to_owned(),
-            kind @ ("inner" | "left" | "right" | "full" | "semi" | "anti" | "cross") => format!("{kind} join"),
+            kind @ ("inner" | "left" | "right" | "full" | "semi" | "anti" | "cross" | "asof") => format!("{kind} join"),
             word => word.to_owned(),
         };
-        self.plan.sites.push(Site { stage, code: source_of(code), span: ends_of(code).0, names });
+        self.plan.sites.push(Site {
+            stage,
+            code: source_of(code),
+            span: ends_of(code).0,
+            names,
+            if_no_condition: None,
+        });
         self.plan.sites.len() - 1
     }
 

@@ -3,26 +3,27 @@
 //! It also rewrites what only the language knows: `e.x`, `outer!`, `emit!`, and a body's own
 //! `break` and `continue`. Names that are no columns are left for rustc.
 
+mod macros;
+
 use std::collections::HashMap;
 
-use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span};
 use quote::{ToTokens, quote};
 use syn::{
-    Expr, Macro, Pat, Stmt, Token,
-    parse::ParseStream,
-    parse_quote,
+    BinOp, Expr, Pat, Stmt, parse_quote,
     visit_mut::{self, VisitMut},
 };
 
-use super::{Lookup, Schema};
+use super::{
+    Lookup, Schema,
+    fallback::fallback,
+    functions::{aggregate_as_method, may_be_local, misplaced_call},
+};
 use crate::{
     diagnostic::Diagnostics,
     plan::{Plan, Scope, Var},
-    syntax::{self, Entry, MISSING},
-    tokens::{
-        Arguments, as_ident, as_qualified, bindings, captures, is_assigning, is_lower_case, macro_name, name_of,
-        path_expr,
-    },
+    syntax::{Entry, MISSING},
+    tokens::{as_ident, as_qualified, bindings, is_assigning, is_lower_case, name_of, path_expr, source_of},
 };
 
 /// With more columns than this, only the likeliest are offered to rustc for its suggestions.
@@ -98,7 +99,7 @@ impl<'a> Resolver<'a> {
             others.truncate(MOST_OFFERED);
         }
         let others = others.into_iter().map(|name| Ident::new_raw(name, self.plan.anchor)).collect();
-        (Scope { reads: self.reads, others, hoisted: Vec::new() }, self.names)
+        (Scope { reads: self.reads, others, hoisted: Vec::new(), outside: self.free }, self.names)
     }
 
     fn refuse(&mut self, at: impl ToTokens, message: impl std::fmt::Display) -> Expr {
@@ -172,130 +173,6 @@ impl<'a> Resolver<'a> {
         Some(local)
     }
 
-    fn outer(&mut self, name: TokenStream) -> Expr {
-        let Ok(name) = syn::parse2::<Ident>(name.clone()) else {
-            return self.refuse(name, "`outer!` takes the name of a variable");
-        };
-        let local = Ident::new(&format!("__flow_outer_{}", self.plan.outers.len()), name.span());
-        self.plan.outers.push((name, local.clone()));
-        parse_quote!((*#local))
-    }
-
-    fn emit(&mut self, mac: &Macro) -> Expr {
-        let entries = match mac.parse_body_with(syntax::entries) {
-            _ if self.emits.is_none() => {
-                return self.refuse(&mac.path, "`emit!` can only be used in the body of a `scan`");
-            }
-            _ if self.closures > 0 => {
-                return self.refuse(&mac.path, "`emit!` cannot be used inside a closure; use a `for` loop");
-            }
-            Ok(entries) => entries,
-            Err(error) => {
-                self.diagnostics.push(error);
-                Vec::new()
-            }
-        };
-        let emits = self.emits.get_or_insert_default();
-        let number = emits.len();
-        emits.push(Emit { word: mac.path.clone(), entries, locals: self.locals.clone() });
-        parse_quote!(emit!(#number))
-    }
-
-    /// Gives what replaces the macro, if it is one of the language's own.
-    fn macro_call(&mut self, mac: &mut Macro) -> Option<Expr> {
-        let name = macro_name(mac);
-        let test = |input: ParseStream<'_>| {
-            let value: Expr = input.parse()?;
-            let _: Token![,] = input.parse()?;
-            let pattern = Pat::parse_multi_with_leading_vert(input)?;
-            let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
-            input.parse::<Option<Token![,]>>().map(|_| (value, pattern, guard))
-        };
-        if name == "outer" {
-            return Some(self.outer(mac.tokens.clone()));
-        } else if name == "emit" {
-            return Some(self.emit(mac));
-        } else if let Some((mut value, pattern, mut guard)) =
-            (name == "matches").then(|| mac.parse_body_with(test).ok()).flatten()
-        {
-            self.visit_expr_mut(&mut value);
-            self.scoped([&pattern], |this| guard.iter_mut().for_each(|guard| this.visit_expr_mut(guard)));
-            let guard = guard.iter();
-            mac.tokens = quote!(#value, #pattern #(if #guard)*);
-        } else if let Some(mut arguments) = Arguments::of(mac) {
-            let named = arguments
-                .exprs
-                .iter()
-                .filter_map(|expr| if let Expr::Assign(named) = expr { as_ident(&named.left) } else { None });
-            let named: Vec<_> = named.map(name_of).collect();
-            for (at, value) in arguments.values().enumerate() {
-                match value {
-                    Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. })
-                        if name != "vec" && (name != "format" || at == 0) =>
-                    {
-                        self.format_string(text, &named, name == "format");
-                    }
-                    value => self.visit_expr_mut(value),
-                }
-            }
-            arguments.store(mac);
-        } else {
-            mac.tokens = self.raw_tokens(mac.tokens.clone());
-        }
-        None
-    }
-
-    fn format_string(&mut self, text: &syn::LitStr, named: &[String], is_certain: bool) {
-        for name in captures(&text.value()).iter().filter(|name| !named.contains(name)) {
-            if !matches!(&**name, "_" | "self" | "Self" | "super" | "crate") && name.is_ascii()
-                || matches!(self.schema.find(None, name), Lookup::Found(_))
-            {
-                self.name(&Ident::new_raw(name, text.span()), is_certain);
-            }
-        }
-    }
-
-    /// In a macro of unknown syntax, whatever looks like a column is one.
-    fn raw_tokens(&mut self, tokens: TokenStream) -> TokenStream {
-        let tokens: Vec<_> = tokens.into_iter().collect();
-        let mut out = TokenStream::new();
-        let mut at = 0;
-        while at < tokens.len() {
-            let (taken, replacement) = match &tokens[at..] {
-                [TokenTree::Ident(word), TokenTree::Punct(bang), TokenTree::Group(name), ..]
-                    if word == "outer" && bang.as_char() == '!' =>
-                {
-                    (3, self.outer(name.stream()).into_token_stream())
-                }
-                [TokenTree::Ident(alias), TokenTree::Punct(dot), TokenTree::Ident(name), ..]
-                    if dot.as_char() == '.'
-                        && self.schema.has_alias(&name_of(alias))
-                        && !self.locals.contains(&name_of(alias)) =>
-                {
-                    (3, self.qualified(alias, name).into_token_stream())
-                }
-                [TokenTree::Group(group), ..] => {
-                    let mut inner = Group::new(group.delimiter(), self.raw_tokens(group.stream()));
-                    inner.set_span(group.span());
-                    (1, inner.into_token_stream())
-                }
-                [token, ..] => {
-                    if let TokenTree::Ident(name) = token {
-                        self.name(name, false);
-                        self.called.push(name_of(name));
-                    } else if let Ok(text) = syn::parse2(token.to_token_stream()) {
-                        self.format_string(&text, &[], false);
-                    }
-                    (1, token.to_token_stream())
-                }
-                [] => unreachable!("the loop has ended"),
-            };
-            out.extend(replacement);
-            at += taken;
-        }
-        out
-    }
-
     fn scoped<'p>(&mut self, patterns: impl IntoIterator<Item = &'p Pat>, visit: impl FnOnce(&mut Self)) {
         let outside = self.locals.len();
         patterns.into_iter().for_each(|pattern| self.bind(pattern));
@@ -338,9 +215,32 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// What to write for `x == null`, and for `x.mean()` where `x` has many values.
+    fn habit(&self, expr: &Expr) -> Option<String> {
+        let lookup = |expr: &Expr| {
+            let name = as_ident(expr).map(name_of).filter(|name| !self.locals.contains(name))?;
+            Some(self.schema.find(None, &name))
+        };
+        match expr {
+            Expr::MethodCall(call) if matches!(lookup(&call.receiver), Some(Lookup::Refused(why)) if why.contains("many values")) => {
+                aggregate_as_method(expr)
+            }
+            Expr::Binary(syn::ExprBinary { left, op: op @ (BinOp::Eq(_) | BinOp::Ne(_)), right, .. }) => {
+                let null =
+                    as_ident(right).filter(|name| *name == "null" && matches!(lookup(right), Some(Lookup::Unknown)))?;
+                let test = if let BinOp::Eq(_) = op { "is_none" } else { "is_some" };
+                (!may_be_local(null)).then(|| format!("a null is a `None`; write `{}.{test}()`", source_of(left)))
+            }
+            _ => None,
+        }
+    }
+
     fn replacement(&mut self, expr: &mut Expr) -> Option<Expr> {
         if let Some(local) = as_qualified(expr).and_then(|(alias, name)| self.qualified(alias, name)) {
             return Some(path_expr(local));
+        }
+        if let Some(cure) = self.habit(expr) {
+            return Some(self.refuse(&expr, cure));
         }
         let is_own_jump = self.loops == 0 && self.closures == 0;
         match expr {
@@ -358,7 +258,16 @@ impl<'a> Resolver<'a> {
                 );
             }
             Expr::Call(call) if as_ident(&call.func).is_some() => {
-                self.called.extend(as_ident(&call.func).map(name_of));
+                let function = as_ident(&call.func).expect("it was just seen").clone();
+                let name = name_of(&function);
+                let cure = misplaced_call(&name, &call.args.iter().collect::<Vec<_>>(), &Expr::Call(call.clone()));
+                let is_free = !self.locals.contains(&name);
+                if let Some(stand_in) =
+                    cure.filter(|_| is_free).and_then(|cure| fallback(&function, call.args.len(), &cure))
+                {
+                    *call.func = stand_in;
+                }
+                self.called.push(name);
                 call.args.iter_mut().for_each(|arg| self.visit_expr_mut(arg));
             }
             Expr::Closure(closure) => {

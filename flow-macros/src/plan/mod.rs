@@ -3,6 +3,9 @@
 //! A variable is one definition of a column, and has one Rust type. Its storage is the runtime's
 //! column; a variable that only adds an `Option` shares the storage of the one before.
 
+mod conditions;
+
+pub use conditions::{Bounds, ImpliedKey, Limit, Operand, Reach, Relation, Test};
 use proc_macro2::{Ident, Span};
 use syn::{Expr, Pat, Path, Stmt, Type};
 
@@ -21,6 +24,8 @@ pub struct Plan {
     pub vars: Vec<Variable>,
     pub sites: Vec<Site>,
     pub sources: Vec<Source>,
+    /// The destination of each `tee`.
+    pub tees: Vec<Expr>,
     /// The variables named by `outer!`, each with the local that stands for it.
     pub outers: Vec<(Ident, Ident)>,
     pub lets: Vec<(String, Chain)>,
@@ -65,6 +70,8 @@ pub struct Site {
     pub code: String,
     pub span: Span,
     pub names: Vec<String>,
+    /// The message if the code should be a condition and is not.
+    pub if_no_condition: Option<String>,
 }
 
 pub struct Source {
@@ -153,6 +160,7 @@ pub enum Op {
     Join(Box<Join>),
     Union(Chain),
     Recurse(Recurse),
+    Tee(Tee),
     Sort(Vec<Order>),
     Take(Box<Code>),
     Skip(Box<Code>),
@@ -187,6 +195,8 @@ pub struct Scope {
     pub others: Vec<Ident>,
     /// The locals that keep its constants from row to row.
     pub hoisted: Vec<Ident>,
+    /// The names that are variables outside the pipeline.
+    pub outside: Vec<String>,
 }
 
 impl Scope {
@@ -218,93 +228,6 @@ impl Code {
         made_up.sort_by_key(|(local, _)| std::cmp::Reverse(local.len()));
         made_up.retain(|(local, _)| local.starts_with("__flow"));
         made_up.iter().fold(source_of(&self.expr), |text, (local, name)| text.replace(local, name))
-    }
-}
-
-/// One operand of a condition's `&&`, or what follows from one.
-#[derive(Default)]
-pub struct Test {
-    /// It passes if all of one of these hold. A null makes only its own code false.
-    pub alternatives: Vec<Vec<Code>>,
-    /// It serves only to be copied.
-    pub is_implied: bool,
-    pub reach: Reach,
-    pub bounds: Bounds,
-    /// A guess at the share of rows that pass.
-    pub share: f64,
-}
-
-impl Test {
-    pub fn written(code: Code) -> Self {
-        Self { alternatives: vec![vec![code]], ..Self::default() }
-    }
-
-    pub fn into_codes(self) -> impl Iterator<Item = Code> {
-        self.alternatives.into_iter().flatten()
-    }
-
-    pub fn vars(&self) -> Vec<Var> {
-        let reads = self.alternatives.iter().flatten().flat_map(|code| code.scope.reads.clone()).collect();
-        Scope { reads, ..Scope::default() }.vars()
-    }
-}
-
-/// How far a test may be copied. Named as the runtime names them, as are the relations.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Reach {
-    #[default]
-    Nowhere,
-    PastRows,
-    PastKeys,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Relation {
-    Less,
-    AtMost,
-    Equal,
-    AtLeast,
-    Greater,
-}
-
-/// What holds for every row that passes a test.
-#[derive(Default)]
-pub enum Bounds {
-    #[default]
-    Unknown,
-    All(Vec<Bounds>),
-    Any(Vec<Bounds>),
-    Compared(Var, Relation, Box<Expr>),
-}
-
-impl Bounds {
-    pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
-        let mut parts: Vec<_> = parts.into_iter().filter(|part| !matches!(part, Self::Unknown)).collect();
-        if parts.len() > 1 { Self::All(parts) } else { parts.pop().unwrap_or_default() }
-    }
-
-    pub fn any(parts: impl IntoIterator<Item = Self>) -> Self {
-        let mut parts: Vec<_> = parts.into_iter().collect();
-        if parts.iter().any(|part| matches!(part, Self::Unknown)) {
-            return Self::Unknown;
-        }
-        if parts.len() > 1 { Self::Any(parts) } else { parts.pop().unwrap_or_default() }
-    }
-}
-
-/// Two columns that a condition finds equal.
-#[derive(Clone, Copy)]
-pub struct ImpliedKey {
-    pub vars: [Var; 2],
-    /// Whether it may find two nulls equal.
-    pub nulls_pass: bool,
-}
-
-impl ImpliedKey {
-    /// With the left column first, if one is from each side of a join.
-    pub fn across(self, is_right: impl Fn(Var) -> bool) -> Option<Self> {
-        let [a, b] = self.vars;
-        (is_right(a) != is_right(b)).then(|| Self { vars: if is_right(b) { [a, b] } else { [b, a] }, ..self })
     }
 }
 
@@ -429,6 +352,24 @@ pub struct Window {
     /// With the runtime's name for each.
     pub counters: Vec<(Var, &'static str)>,
     pub shifts: Vec<Shift>,
+    pub frames: Vec<(Call, Frame)>,
+    /// With the runtime's name for each, and the number of an `ntile`.
+    pub shares: Vec<(Var, &'static str, Option<Code>)>,
+}
+
+pub enum Frame {
+    Moving(Box<Code>),
+    Offsets(Box<Code>),
+    /// The two ends of each row's range, and its kind.
+    Values([Var; 3]),
+}
+
+pub struct Tee {
+    pub number: usize,
+    pub steps: Vec<Step>,
+    pub output: Output,
+    /// The columns that the branch reads.
+    pub input: Vec<Storage>,
 }
 
 pub struct Shift {
@@ -444,6 +385,11 @@ pub struct Join {
     pub keys: Vec<[Use; 2]>,
     pub implied_keys: Vec<ImpliedKey>,
     pub residual: Vec<Test>,
+    pub limits: Vec<Limit>,
+    /// Whether those are all that the rest of the condition tests.
+    pub is_all_limits: bool,
+    /// The left and the right operand of the inequality of an as-of join.
+    pub nearest: Option<([Use; 2], Relation)>,
     /// Left, right and output.
     pub merged: Vec<[Var; 3]>,
     /// All the storages that come from the right.

@@ -1,0 +1,195 @@
+//! An aggregate over frames: stretches of one key's rows.
+//!
+//! Any aggregator can have a tree, in which each node is the merged state of an aligned run of rows. A frame
+//! is then a logarithmic number of nodes, merged from left to right. Which nodes those are depends on the
+//! frame alone, so floats come out the same however the rows were batched. An aggregate whose states grow with
+//! their rows can offer a [`Bag`] instead, as merging those would cost as much as the frame is long.
+
+use std::ops::Range;
+
+use super::{Aggregator, args::Args};
+use crate::{
+    batch::{Batch, Column},
+    error::Result,
+    value::{Value, View, Writer},
+};
+
+/// Values in no order, of which any can be taken out again.
+pub trait Bag<In: Value, Output>: Send {
+    fn insert(&mut self, value: View<'_, In>);
+    fn remove(&mut self, value: View<'_, In>);
+    fn clear(&mut self);
+    fn result(&mut self) -> Result<Output>;
+}
+
+/// It holds consecutive rows, which are numbered from their key's first.
+pub trait Sliding {
+    /// Lets go of all rows. The next has this number.
+    fn restart(&mut self, first: usize);
+    /// Takes in the next rows. `counts` says which rows of the batch do.
+    fn push(&mut self, batch: &Batch, rows: Range<usize>, counts: Option<&[bool]>) -> Result<()>;
+    /// Lets go of the rows before this one.
+    fn forget(&mut self, before: usize);
+    /// Adds the result of each frame to the output. One that is not empty lies within the rows held.
+    fn answer(&mut self, frames: &[Range<usize>]) -> Result<()>;
+    fn take_output(&mut self) -> Column;
+    /// For each row that is held, less what that row's state owns.
+    fn row_bytes(&self) -> usize;
+}
+
+pub(super) fn start<'a, A: Aggregator<G::In>, G: Args>(aggregator: &'a A, args: G) -> Box<dyn Sliding + 'a> {
+    let output = Writer::new(0);
+    match aggregator.__bag() {
+        Some(bag) => Box::new(Bagged { bag, args, first: 0, values: Vec::new(), frame: 0..0, output }),
+        None => Box::new(Tree { aggregator, args, levels: Vec::new(), output }),
+    }
+}
+
+struct Tree<'a, A: Aggregator<G::In>, G: Args> {
+    aggregator: &'a A,
+    args: G,
+    /// At level `l`, node `n` stands for the rows from `n << l` on. Those above the rows are merged when needed.
+    levels: Vec<Level<A::State>>,
+    output: Writer<A::Output>,
+}
+
+struct Level<S> {
+    first: usize,
+    nodes: Vec<Option<S>>,
+}
+
+impl<A: Aggregator<G::In>, G: Args> Tree<'_, A, G> {
+    #[inline(always)]
+    fn node(&mut self, level: usize, number: usize) -> Result<A::State> {
+        let known = self.levels.get(level).and_then(|own| own.nodes.get(number - own.first)?.clone());
+        known.map_or_else(|| self.merged(level, number), Ok)
+    }
+
+    fn merged(&mut self, level: usize, number: usize) -> Result<A::State> {
+        let mut state = self.node(level - 1, 2 * number)?;
+        self.aggregator.merge(&mut state, self.node(level - 1, 2 * number + 1)?)?;
+        if self.levels.len() == level {
+            self.levels.push(Level { first: self.levels[0].first >> level, nodes: Vec::new() });
+        }
+        let Level { first, nodes } = &mut self.levels[level];
+        nodes.resize(nodes.len().max(number - *first + 1), None);
+        nodes[number - *first] = Some(state.clone());
+        Ok(state)
+    }
+
+    fn state_of(&mut self, Range { mut start, end }: Range<usize>) -> Result<A::State> {
+        let mut state = self.aggregator.init();
+        while start < end {
+            let level = start.trailing_zeros().min((end - start).ilog2());
+            self.aggregator.merge(&mut state, self.node(level as usize, start >> level)?)?;
+            start += 1 << level;
+        }
+        Ok(state)
+    }
+}
+
+impl<A: Aggregator<G::In>, G: Args> Sliding for Tree<'_, A, G> {
+    fn restart(&mut self, first: usize) {
+        self.levels.extend(self.levels.is_empty().then(|| Level { first, nodes: Vec::new() }));
+        for (number, level) in self.levels.iter_mut().enumerate() {
+            level.first = first >> number;
+            level.nodes.clear();
+        }
+    }
+
+    fn push(&mut self, batch: &Batch, rows: Range<usize>, counts: Option<&[bool]>) -> Result<()> {
+        let readers = self.args.readers(batch);
+        for row in rows {
+            let mut state = self.aggregator.init();
+            if counts.is_none_or(|counts| counts[row]) {
+                self.aggregator.update(&mut state, G::get(readers, row))?;
+            }
+            self.levels[0].nodes.push(Some(state));
+        }
+        Ok(())
+    }
+
+    fn forget(&mut self, before: usize) {
+        for (number, Level { first, nodes }) in self.levels.iter_mut().enumerate() {
+            nodes.drain(..nodes.len().min((before >> number) - *first));
+            *first = before >> number;
+        }
+    }
+
+    fn answer(&mut self, frames: &[Range<usize>]) -> Result<()> {
+        for frame in frames {
+            let state = self.state_of(frame.clone())?;
+            self.output.push_value(&self.aggregator.finish(state)?);
+        }
+        Ok(())
+    }
+
+    fn take_output(&mut self) -> Column {
+        self.output.take()
+    }
+
+    fn row_bytes(&self) -> usize {
+        2 * size_of::<Option<A::State>>()
+    }
+}
+
+struct Bagged<'a, G: Args, Output: Value> {
+    bag: Box<dyn Bag<G::In, Output> + 'a>,
+    args: G,
+    /// Each row's value from row `first` on, if the row counts.
+    first: usize,
+    values: Vec<Option<G::In>>,
+    /// The rows that are in the bag.
+    frame: Range<usize>,
+    output: Writer<Output>,
+}
+
+impl<G: Args, Output: Value> Bagged<'_, G, Output> {
+    fn slide_to(&mut self, new: Range<usize>) {
+        let mut old = std::mem::replace(&mut self.frame, new.clone());
+        if old.end <= new.start || new.end <= old.start || new.is_empty() {
+            self.bag.clear();
+            old = new.start..new.start;
+        }
+        let values = |rows: Range<usize>| rows.filter_map(|row| self.values[row - self.first].as_ref());
+        values(old.start..new.start).chain(values(new.end..old.end)).for_each(|value| self.bag.remove(value.as_view()));
+        values(new.start..old.start).chain(values(old.end..new.end)).for_each(|value| self.bag.insert(value.as_view()));
+    }
+}
+
+impl<G: Args, Output: Value> Sliding for Bagged<'_, G, Output> {
+    fn restart(&mut self, first: usize) {
+        self.slide_to(0..0);
+        self.values.clear();
+        self.first = first;
+    }
+
+    fn push(&mut self, batch: &Batch, rows: Range<usize>, counts: Option<&[bool]>) -> Result<()> {
+        let readers = self.args.readers(batch);
+        let value =
+            |row: usize| counts.is_none_or(|counts| counts[row]).then(|| Value::from_view(G::get(readers, row)));
+        self.values.extend(rows.map(value));
+        Ok(())
+    }
+
+    fn forget(&mut self, before: usize) {
+        self.slide_to(self.frame.start.max(before)..self.frame.end.max(before));
+        self.values.drain(..before - std::mem::replace(&mut self.first, before));
+    }
+
+    fn answer(&mut self, frames: &[Range<usize>]) -> Result<()> {
+        for frame in frames {
+            self.slide_to(frame.clone());
+            self.output.push_value(&self.bag.result()?);
+        }
+        Ok(())
+    }
+
+    fn take_output(&mut self) -> Column {
+        self.output.take()
+    }
+
+    fn row_bytes(&self) -> usize {
+        size_of::<Option<G::In>>() + 16
+    }
+}

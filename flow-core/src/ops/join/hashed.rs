@@ -1,0 +1,216 @@
+//! Finds the rows that have a key's hash.
+//!
+//! Each row has an entry with its hash, and a counting sort puts the entries in buckets. So the rows of one
+//! key lie together and in their order, whatever the seed. All of it is in memory.
+
+use crate::{
+    batch::{BATCH_ROWS, Batch, Tally, prefer_huge_pages, rows_where},
+    error::Result,
+    keys::{KeyColumn, hash_is_exact, hash_rows, scramble},
+    run::Run,
+};
+
+/// The buckets that are filled at once, few enough to stay in cache.
+const SHARD_BITS: u32 = 15;
+
+/// As many buckets as stay in cache.
+const SPARSE_BUCKETS: usize = 1 << 16;
+
+/// The halves of a hash, and a row. As plain numbers, a vector of them starts as untouched pages.
+type Entry = [u32; 3];
+
+#[inline]
+fn hash_of(entry: Entry) -> u64 {
+    u64::from(entry[0]) | u64::from(entry[1]) << 32
+}
+
+/// Takes rows of the probing batch, in order, and the indexed row that each matches.
+pub type Matches<'a> = &'a mut dyn FnMut(&[u32], &[u32]) -> Result<()>;
+
+pub struct Hashed {
+    seed: u64,
+    /// Bucket `b` is `entries[bounds[b]..bounds[b + 1]]`.
+    bounds: Vec<u32>,
+    entries: Vec<Entry>,
+    shift: u32,
+}
+
+impl Hashed {
+    /// Each chunk but the last has 2^`chunk_bits` rows. Inside a task, which has one thread, `probes` is the
+    /// number of rows that will be looked up.
+    pub fn build(
+        run: &Run,
+        chunks: &[Batch],
+        chunk_bits: u32,
+        keys: &[KeyColumn],
+        probes: Option<usize>,
+    ) -> Result<Self> {
+        let rows: usize = chunks.iter().map(Batch::rows).sum();
+        // Where few rows meet many probes, spare buckets let most probes end at an empty one.
+        let sparse = (rows * 16).min(probes.unwrap_or(usize::MAX)).min(SPARSE_BUCKETS);
+        let bits = (rows * 3 / 2).max(sparse).max(16).next_power_of_two().ilog2();
+        let shard_bits = bits.min(SHARD_BITS);
+        let index = Self { seed: run.seed, bounds: Vec::new(), entries: Vec::new(), shift: 64 - bits };
+        let shards = 1usize << (bits - shard_bits);
+        let threads = if probes.is_none() { run.threads } else { 1 };
+        let routed = run.parallel(threads, chunks.iter().zip(0..).collect(), |(batch, chunk): (_, u32)| {
+            Ok(index.route(keys, batch, chunk << chunk_bits, shards, shard_bits))
+        })?;
+        let of_shard = |shard: usize| {
+            routed.iter().map(move |(entries, ends)| &entries[ends[shard] as usize..ends[shard + 1] as usize])
+        };
+
+        let total: usize = routed.iter().map(|(entries, _)| entries.len()).sum();
+        let mut bounds = vec![0; (1 << bits) + 1];
+        let mut entries = vec![[0; 3]; total];
+        prefer_huge_pages(&mut bounds);
+        prefer_huge_pages(&mut entries);
+        let mut unfilled = &mut entries[..];
+        let mut start = 0;
+        let mut jobs = Vec::new();
+        for (shard, ends) in bounds[1..].chunks_mut(1 << shard_bits).enumerate() {
+            let count: usize = of_shard(shard).map(<[_]>::len).sum();
+            jobs.push((shard, start as u32, ends, unfilled.split_off_mut(..count).expect("the counts add up")));
+            start += count;
+        }
+        run.parallel(threads, jobs, |(shard, start, ends, entries)| {
+            let bucket = |entry: &Entry| index.bucket(hash_of(*entry)) & ((1 << shard_bits) - 1);
+            let mut tally = Tally::new(ends);
+            of_shard(shard).for_each(|routed| routed.iter().for_each(|entry| tally.count(bucket(entry))));
+            let mut placer = tally.into_placer(start);
+            for routed in of_shard(shard) {
+                routed.iter().for_each(|entry| entries[(placer.place(bucket(entry)) - start) as usize] = *entry);
+            }
+            Ok(())
+        })?;
+        Ok(Self { bounds, entries, ..index })
+    }
+
+    #[inline]
+    fn bucket(&self, hash: u64) -> usize {
+        (scramble(hash, 0) >> self.shift) as usize
+    }
+
+    /// A chunk's entries in order of shard, and the shards' bounds. A null key gets no entry.
+    fn route(
+        &self,
+        keys: &[KeyColumn],
+        batch: &Batch,
+        first: u32,
+        shards: usize,
+        shard_bits: u32,
+    ) -> (Vec<Entry>, Vec<u32>) {
+        let hashes = hash_rows(keys, batch, self.seed);
+        let valid = valid_keys(keys, batch);
+        let present = || hashes.iter().enumerate().filter(|(row, _)| valid.iter().all(|valid| valid[*row]));
+        let shard = |hash: u64| self.bucket(hash) >> shard_bits;
+        let mut bounds = vec![0; shards + 1];
+        let mut tally = Tally::new(&mut bounds[1..]);
+        let total = present().inspect(|&(_, &hash)| tally.count(shard(hash))).count();
+        let mut placer = tally.into_placer(0);
+        let mut entries = vec![[0; 3]; total];
+        prefer_huge_pages(&mut entries);
+        for (row, &hash) in present() {
+            entries[placer.place(shard(hash)) as usize] = [hash as u32, (hash >> 32) as u32, first + row as u32];
+        }
+        (entries, bounds)
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.bounds[..]) + size_of_val(&self.entries[..])
+    }
+
+    /// Looks up the keys of a batch.
+    pub fn search(&self, keys: &[KeyColumn], batch: &Batch) -> Search<'_> {
+        let hashes = hash_rows(keys, batch, self.seed);
+        // These loops have no branches, so their cache misses overlap.
+        let span = |&hash: &u64| self.bounds[self.bucket(hash)..][..2].try_into().expect("two bounds");
+        let mut spans: Vec<[u32; 2]> = hashes.iter().map(span).collect();
+        for valid in valid_keys(keys, batch) {
+            spans.iter_mut().zip(valid).for_each(|(span, &valid)| span[1] = if valid { span[1] } else { span[0] });
+        }
+        Search { index: self, hashes, spans }
+    }
+
+    /// Where `distinct` are the indexed rows and no two have one key: the rows of `batch` whose keys are there,
+    /// and the number of each key. `keys` are those of `distinct`, and of `batch`.
+    pub fn find_distinct(&self, distinct: &Batch, keys: [&[KeyColumn]; 2], batch: &Batch) -> (Vec<u32>, Vec<u32>) {
+        let mut found = (Vec::new(), Vec::new());
+        let is_same = |own: &[u32], indexed: &[u32]| {
+            hash_is_exact(keys[0])
+                || keys[0].iter().zip(keys[1]).all(|(key, other)| {
+                    (key.ops.all_equal)(
+                        distinct.column(key.id).gather(indexed).as_slice(),
+                        batch.column(other.id).as_slice(),
+                        own,
+                    )
+                })
+        };
+        let done = self.search(keys[1], batch).next(u32::MAX, &mut |own, indexed| {
+            let are_all_same = is_same(own, indexed);
+            let pairs = own.iter().copied().zip(indexed.iter().copied());
+            found.extend(pairs.filter(|&(own, indexed)| are_all_same || is_same(&[own], &[indexed])));
+            Ok(())
+        });
+        done.map(|()| found).expect("nothing here fails")
+    }
+}
+
+/// The rows of a batch, each with the entries that it has yet to be paired with.
+pub struct Search<'a> {
+    index: &'a Hashed,
+    hashes: Vec<u64>,
+    spans: Vec<[u32; 2]>,
+}
+
+impl Search<'_> {
+    /// Gives the pairs with equal hashes among each row's next `most` entries, a batch of pairs at a time.
+    pub fn next(&self, most: u32, matches: Matches<'_>) -> Result<()> {
+        let Self { index, hashes, spans } = self;
+        let rows = rows_where(spans.len(), |row| spans[row][0] < spans[row][1]);
+        let firsts: Vec<Entry> = rows.iter().map(|&row| index.entries[spans[row as usize][0] as usize]).collect();
+        let mut own = vec![0; hashes.len() + 1];
+        let mut indexed = own.clone();
+        let mut count = 0;
+        for (&row, mut entry) in rows.iter().zip(firsts) {
+            let hash = hashes[row as usize];
+            let [mut next, end] = spans[row as usize];
+            let end = end.min(next.saturating_add(most));
+            loop {
+                own[count] = row;
+                indexed[count] = entry[2];
+                count += usize::from(hash_of(entry) == hash);
+                if count == own.len() {
+                    if count >= BATCH_ROWS {
+                        matches(&own, &indexed)?;
+                        count = 0;
+                    } else {
+                        [&mut own, &mut indexed].into_iter().for_each(|rows| rows.resize(BATCH_ROWS.min(count * 4), 0));
+                    }
+                }
+                next += 1;
+                if next >= end {
+                    break;
+                }
+                entry = index.entries[next as usize];
+            }
+        }
+        matches(&own[..count], &indexed[..count])
+    }
+
+    /// Passes over the next `count` entries of the rows that go on, and all of the others'. Gives
+    /// whether any are left.
+    pub fn advance(&mut self, count: u32, goes_on: impl Fn(usize) -> bool) -> bool {
+        let mut has_more = false;
+        for (row, [start, end]) in self.spans.iter_mut().enumerate() {
+            *start = if goes_on(row) { start.saturating_add(count).min(*end) } else { *end };
+            has_more |= start < end;
+        }
+        has_more
+    }
+}
+
+/// Which rows are not null, for each key column that has nulls.
+fn valid_keys<'b>(keys: &[KeyColumn], batch: &'b Batch) -> Vec<&'b [bool]> {
+    keys.iter().filter_map(|key| batch.column(key.id).as_slice().valid).collect()
+}

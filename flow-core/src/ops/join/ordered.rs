@@ -1,0 +1,207 @@
+//! An index for joins with inequalities: range joins and as-of joins.
+//!
+//! The rows of each key are sorted by one operand, so the limits on that operand leave one span of them, which
+//! binary searches find. A limit on a second operand, such as the end of an interval, is met by skipping along
+//! the span: each row points at the nearest before it that has a better value. A lookup so costs the logarithm
+//! of the key's rows for each row that it finds. All of it is in memory.
+
+use super::{hashed::Hashed, limit::Limit};
+use crate::{
+    batch::{BATCH_ROWS, Batch, GROUP, NO_ROW, POSITION, keep_where},
+    condition::Relation,
+    error::Result,
+    keys::{Comparable, Groups, KeyColumn, SortColumn, sorted_rows},
+    run::Run,
+    value::{Key, column_of},
+};
+
+pub struct Ordered {
+    /// A row for each key.
+    keys: (Batch, Hashed),
+    /// Key `k` has the places from `starts[k]` to `starts[k + 1]`.
+    starts: Vec<u32>,
+    /// The row at each place, and its value.
+    rows: Vec<u32>,
+    sorted: Comparable,
+    /// The numbers of the limits on the sorted operand.
+    narrowing: Vec<usize>,
+    skips: Option<Skips>,
+}
+
+/// The operand of one more limit, by place.
+struct Skips {
+    limit: usize,
+    values: Comparable,
+    /// The nearest earlier place with a better value, and one further along that chain.
+    links: Vec<[u32; 2]>,
+}
+
+impl Skips {
+    /// The far links are those of a skew-binary list, so a chain is walked in logarithmic time.
+    fn new(limit: usize, relation: Relation, values: Comparable, starts: &[u32]) -> Self {
+        let better = if relation.wants_low() { Relation::Less } else { Relation::Greater };
+        let mut links = Vec::<[u32; 2]>::new();
+        let mut depths = Vec::<u32>::new();
+        for (place, first) in starts.windows(2).flat_map(|key| (key[0]..key[1]).map(|place| (place, key[0]))) {
+            let mut near = if place == first { NO_ROW } else { place - 1 };
+            while near != NO_ROW && !better.holds(values.compare(near as usize, &values, place as usize)) {
+                near = links[near as usize][0];
+            }
+            let far_of = |place: u32| links.get(place as usize).map_or(NO_ROW, |link| link[1]);
+            let depth = |place: u32| depths.get(place as usize).map_or(0, |depth| *depth);
+            let far = far_of(near);
+            let are_even = depth(near) - depth(far) == depth(far) - depth(far_of(far));
+            let link = [near, if are_even { far_of(far) } else { near }];
+            depths.push(depth(near) + 1);
+            links.push(link);
+        }
+        Self { limit, values, links }
+    }
+
+    /// The last place up to this one, and in its key, that passes.
+    #[inline]
+    fn last_passing(&self, mut place: u32, passes: impl Fn(usize) -> bool) -> Option<u32> {
+        while place != NO_ROW && !passes(place as usize) {
+            let [near, far] = self.links[place as usize];
+            place = if far != NO_ROW && !passes(far as usize) { far } else { near };
+        }
+        (place != NO_ROW).then_some(place)
+    }
+}
+
+impl Ordered {
+    /// Each limit has the indexed operand first. Gives `None` if one of those cannot be worked out.
+    pub fn build(run: &Run, batch: &Batch, keys: &[KeyColumn], limits: &[Limit<'_>]) -> Result<Option<Self>> {
+        let alike = |limit: usize| {
+            (0..limits.len())
+                .filter(move |&other| other == limit || limits[other].operands[0].is(limits[limit].operands[0]))
+        };
+        let main = (0..limits.len()).rev().max_by_key(|&limit| alike(limit).count()).expect("there is a limit");
+        let narrowing: Vec<_> = alike(main).collect();
+        let second = (0..limits.len()).find(|limit| !narrowing.contains(limit));
+        let used = [main].into_iter().chain(second);
+        let Some(values) = used.clone().map(|limit| limits[limit].values(0, batch)).collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
+        let mut rows = (0..batch.rows() as u32).collect();
+        used.zip(&values).for_each(|(limit, values)| limits[limit].keep_comparable(values, &mut rows));
+
+        let mut table = Groups::new(keys, run.seed);
+        let key_rows = batch.project(&keys.iter().map(|key| key.id).collect::<Vec<_>>()).select(&rows);
+        let groups: Vec<_> = key_rows.chunks(BATCH_ROWS).flat_map(|chunk| table.assign(&chunk).groups).collect();
+        let mut starts = vec![0; table.count() + 1];
+        groups.iter().for_each(|&group| starts[group as usize + 1] += 1);
+        (1..starts.len()).for_each(|group| starts[group] += starts[group - 1]);
+
+        let order = [KeyColumn { id: GROUP, ops: u32::ops() }, KeyColumn { id: POSITION, ops: limits[main].ops }];
+        let by = Batch::new(rows.len(), [(GROUP, column_of(groups)), (POSITION, values[0].column.gather(&rows))]);
+        let rows: Vec<_> =
+            sorted_rows(&order.map(SortColumn::ascending), &by).into_iter().map(|at| rows[at as usize]).collect();
+        let by_place = |at: usize, limit: usize| Comparable::new(values[at].column.gather(&rows), limits[limit].ops);
+        let skips = second.map(|limit| Skips::new(limit, limits[limit].relation, by_place(1, limit), &starts));
+        let distinct = if rows.is_empty() { key_rows } else { Batch::new(table.count(), table.finish()) };
+        let hashed = Hashed::build(run, std::slice::from_ref(&distinct), 31, keys, Some(usize::MAX))?;
+        Ok(Some(Self { keys: (distinct, hashed), starts, sorted: by_place(0, main), rows, narrowing, skips }))
+    }
+
+    pub fn bytes(&self) -> usize {
+        let skips = self.skips.as_ref().map_or(0, |skips| skips.values.bytes() + size_of_val(&skips.links[..]));
+        self.keys.0.bytes()
+            + self.keys.1.bytes()
+            + (self.starts.len() + self.rows.len()) * 4
+            + self.sorted.bytes()
+            + skips
+    }
+
+    /// Whether the rows that it finds meet all of so many limits.
+    pub fn settles(&self, limits: usize) -> bool {
+        self.narrowing.len() + usize::from(self.skips.is_some()) == limits
+    }
+
+    /// Looks up the rows of a batch.
+    pub fn search(&self, keys: [&[KeyColumn]; 2], batch: &Batch, limits: &[Limit<'_>]) -> Search<'_> {
+        let mut spans = vec![[0; 2]; batch.rows()];
+        let (mut rows, groups) = self.keys.1.find_distinct(&self.keys.0, keys, batch);
+        let span_of = |group: u32| [self.starts[group as usize], self.starts[group as usize + 1]];
+        rows.iter().zip(groups).for_each(|(&row, group)| spans[row as usize] = span_of(group));
+        let mut values = |limit: usize| {
+            let values = limits[limit].values(1, batch)?;
+            limits[limit].keep_comparable(&values, &mut rows);
+            Some((limits[limit].relation, values))
+        };
+        let narrowing: Vec<_> = self.narrowing.iter().filter_map(|&limit| values(limit)).collect();
+        let second = self.skips.as_ref().and_then(|skips| values(skips.limit));
+        let mut spans: Vec<_> = rows.iter().map(|&row| spans[row as usize]).collect();
+        narrowing.iter().for_each(|(relation, values)| self.narrow(*relation, values, &rows, &mut spans));
+        Search { index: self, rows, spans, second }
+    }
+
+    /// All the binary searches go a step at a time, so that their cache misses overlap.
+    fn narrow(&self, relation: Relation, values: &Comparable, rows: &[u32], spans: &mut [[u32; 2]]) {
+        let is_before = |place: u32, row: u32| {
+            relation.holds(self.sorted.compare(place as usize, values, row as usize)) == relation.wants_low()
+        };
+        let mut left: Vec<_> = spans.iter().map(|&[start, end]| [start, end - start]).collect();
+        let mut open: Vec<_> = (0..rows.len() as u32).collect();
+        keep_where(&mut open, |at| left[at][1] > 0);
+        while !open.is_empty() {
+            keep_where(&mut open, |at| {
+                let [start, len] = left[at];
+                let half = len / 2;
+                let goes_up = is_before(start + half, rows[at]);
+                left[at] = std::hint::select_unpredictable(goes_up, [start + half + 1, len - half - 1], [start, half]);
+                left[at][1] > 0
+            });
+        }
+        spans.iter_mut().zip(left).for_each(|(span, [border, _])| span[usize::from(relation.wants_low())] = border);
+    }
+}
+
+/// The rows of a batch that may match, each with the places that it has yet to be paired with.
+pub struct Search<'a> {
+    index: &'a Ordered,
+    rows: Vec<u32>,
+    spans: Vec<[u32; 2]>,
+    second: Option<(Relation, Comparable)>,
+}
+
+impl Search<'_> {
+    /// Gives `found` up to `most` more indexed rows for each row, in their order.
+    pub fn next(&mut self, most: u32, found: &mut dyn FnMut(u32, &[u32]) -> Result<()>) -> Result<()> {
+        let Ordered { rows: at_place, skips, .. } = self.index;
+        let mut own = Vec::new();
+        for (&row, [start, end]) in self.rows.iter().zip(&mut self.spans) {
+            own.clear();
+            while start < end && own.len() < most as usize {
+                let last = match skips.as_ref().zip(self.second.as_ref()) {
+                    None => Some(*end - 1),
+                    Some((skips, (relation, values))) => skips.last_passing(*end - 1, |place| {
+                        relation.holds(skips.values.compare(place, values, row as usize))
+                    }),
+                };
+                let last = last.filter(|last| last >= start);
+                own.extend(last.map(|place| at_place[place as usize]));
+                *end = last.unwrap_or(*start);
+            }
+            own.sort_unstable();
+            found(row, &own)?;
+        }
+        Ok(())
+    }
+
+    /// Ends the search for the rows that do not go on. Gives whether any are left.
+    pub fn advance(&mut self, goes_on: impl Fn(usize) -> bool) -> bool {
+        let rows = self.rows.iter().zip(&mut self.spans);
+        rows.fold(false, |has_more, (&row, [start, end])| {
+            *end = if goes_on(row as usize) { *end } else { *start };
+            has_more | (start < end)
+        })
+    }
+
+    /// The rows that have a match, and for each the one that is nearest to the limit of this relation.
+    pub fn nearest(&self, relation: Relation) -> (Vec<u32>, Vec<u32>) {
+        let place = |[start, end]: [u32; 2]| if relation.wants_low() { end - 1 } else { start };
+        let matched = self.rows.iter().zip(&self.spans).filter(|(_, [start, end])| start < end);
+        matched.map(|(&row, &span)| (row, self.index.rows[place(span) as usize])).unzip()
+    }
+}

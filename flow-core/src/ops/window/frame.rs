@@ -1,0 +1,248 @@
+//! `moving`, `over_rows` and `over_range`.
+//!
+//! For the rows of one key in a batch, it finds each row's frame, gives the aggregate the rows that those
+//! frames span, and asks it for each frame. Rows stay with the aggregate until they are well behind, so what is
+//! in memory is about twice the frames of one batch.
+
+use std::ops::{Bound, Range, RangeBounds};
+
+use super::reader::{Finger, Loaded, Reader};
+use crate::{
+    aggregate::{Aggregate, Budget, Sliding},
+    batch::{Batch, Column, ColumnId},
+    error::{Error, ErrorKind, Result, RowError},
+    keys::{Comparable, SortColumn},
+    value::values,
+};
+
+pub enum Frame {
+    /// Offsets from the row.
+    Rows(Range<i128>),
+    /// The columns of each row's range: its two ends, which are null where it has none, and its [`Ends`].
+    Values([ColumnId; 3]),
+}
+
+/// The bits that say what kind a range is.
+pub struct Ends;
+
+impl Ends {
+    const INCLUDES: [u8; 2] = [1, 2];
+    const IS_NULL: u8 = 4;
+
+    /// A row's values of the columns of a [`Frame::Values`]. `_order` only gives the type.
+    #[inline(always)]
+    pub fn of<T: Clone>(_order: Option<T>, range: Option<impl RangeBounds<T>>) -> Option<(Option<T>, Option<T>, u8)> {
+        let Some(range) = range else { return Some((None, None, Self::IS_NULL)) };
+        let split = |bound: Bound<&T>, bit: u8| match bound.cloned() {
+            Bound::Included(value) => (Some(value), bit),
+            Bound::Excluded(value) => (Some(value), 0),
+            Bound::Unbounded => (None, 0),
+        };
+        let (low, low_bit) = split(range.start_bound(), Self::INCLUDES[0]);
+        let (high, high_bit) = split(range.end_bound(), Self::INCLUDES[1]);
+        Some((low, high, low_bit | high_bit))
+    }
+}
+
+impl Frame {
+    pub fn moving(rows: usize) -> Result<Self> {
+        match rows {
+            0 => Err(Error::usage("`moving` needs a number of rows that is at least 1, and got 0")),
+            _ => Ok(Self::Rows(1 - rows as i128..1)),
+        }
+    }
+
+    pub fn of_offsets(offsets: impl RangeBounds<i64>) -> Self {
+        let end = |bound: Bound<&i64>, unbounded: i64, past_included: i128| match bound {
+            Bound::Included(&offset) => i128::from(offset) + past_included,
+            Bound::Excluded(&offset) => i128::from(offset) + 1 - past_included,
+            Bound::Unbounded => unbounded.into(),
+        };
+        Self::Rows(end(offsets.start_bound(), i64::MIN, 0)..end(offsets.end_bound(), i64::MAX, 1))
+    }
+}
+
+/// The rows of one key in a batch.
+pub struct Stretch {
+    /// In the batch, and the number in the partition of the first.
+    pub rows: Range<usize>,
+    pub first: usize,
+    /// All the key's rows in the partition.
+    pub key: Range<usize>,
+}
+
+pub struct Framer<'a> {
+    pub aggregate: &'a Aggregate<'a>,
+    frame: &'a Frame,
+    order: Option<SortColumn>,
+    budget: Budget,
+    sliding: Box<dyn Sliding + 'a>,
+    /// The first row of the key that `sliding` holds rows of, and those rows, numbered from there.
+    key_start: Option<usize>,
+    held: Range<usize>,
+    /// That key's rows whose first order item is not null.
+    valued: Range<usize>,
+    fingers: [Finger; 2],
+    /// The block last given to `sliding`: its first row, which of its rows count, and their mean weight.
+    counted: Option<(usize, Option<Vec<bool>>, usize)>,
+}
+
+impl<'a> Framer<'a> {
+    pub fn new((aggregate, frame): &'a (Aggregate<'a>, Frame), order: Option<SortColumn>, budget: Budget) -> Self {
+        let sliding = aggregate.sliding();
+        Self {
+            aggregate,
+            frame,
+            order,
+            budget,
+            sliding,
+            key_start: None,
+            held: 0..0,
+            valued: 0..0,
+            fingers: Default::default(),
+            counted: None,
+        }
+    }
+
+    /// The result for each row. A failure gives a row of its key.
+    pub fn column(
+        &mut self,
+        reader: &mut Reader<'_>,
+        batch: &Batch,
+        stretches: &[Stretch],
+    ) -> Result<Column, RowError> {
+        let ranges = match (self.frame, self.order) {
+            (&Frame::Values([low, high, kinds]), Some(by)) => {
+                let ends = [low, high].map(|id| Comparable::new(batch.column(id).clone(), by.key.ops));
+                Some(Ranges { ends, kinds: values(batch.column(kinds)), descending: by.descending })
+            }
+            _ => None,
+        };
+        let mut frames = Vec::new();
+        for stretch in stretches {
+            let mut answer = || {
+                if self.key_start.replace(stretch.key.start) != Some(stretch.key.start) {
+                    self.begin_key(reader, &stretch.key)?;
+                }
+                frames.clear();
+                self.find(reader, stretch, ranges.as_ref(), &mut frames)?;
+                self.hold(reader, stretch.key.start, &frames)?;
+                self.guard(|sliding| sliding.answer(&frames))
+            };
+            answer().map_err(|error| RowError::new(stretch.rows.start, error))?;
+        }
+        Ok(self.sliding.take_output())
+    }
+
+    fn guard(&mut self, work: impl FnOnce(&mut dyn Sliding) -> Result<()>) -> Result<()> {
+        let work = || work(&mut *self.sliding).map_err(|error| RowError { error, row: None });
+        self.aggregate.site.guard(work).map_err(|failure| failure.error)
+    }
+
+    fn begin_key(&mut self, reader: &mut Reader<'_>, key: &Range<usize>) -> Result<()> {
+        self.sliding.restart(0);
+        self.held = 0..0;
+        if let (Frame::Values(_), Some(SortColumn { nulls_first, .. })) = (self.frame, self.order) {
+            let is_later =
+                |block: &Loaded, row| block.order.as_ref().is_some_and(|order| order.is_null(row)) != nulls_first;
+            let border = reader.first_where(key.clone(), &mut self.fingers[1], is_later)?;
+            self.valued = if nulls_first { border..key.end } else { key.start..border };
+        }
+        Ok(())
+    }
+
+    /// Each row's frame, numbered from the key's first row.
+    fn find(
+        &mut self,
+        reader: &mut Reader<'_>,
+        stretch: &Stretch,
+        ranges: Option<&Ranges<'_>>,
+        frames: &mut Vec<Range<usize>>,
+    ) -> Result<()> {
+        let Stretch { rows, first, key } = stretch;
+        let tidy = |start: usize, end: usize| if start < end { start..end } else { 0..0 };
+        if let Frame::Rows(offsets) = self.frame {
+            let at = |row: usize, offset: i128| (row as i128 + offset).clamp(0, key.len() as i128) as usize;
+            frames.extend(
+                (first - key.start..).take(rows.len()).map(|row| tidy(at(row, offsets.start), at(row, offsets.end))),
+            );
+        }
+        for (ranges, row) in ranges.into_iter().flat_map(|ranges| rows.clone().map(move |row| (ranges, row))) {
+            let start = ranges.border::<0>(reader, row, self.valued.clone(), &mut self.fingers[0])?;
+            let end = ranges.border::<1>(reader, row, start..self.valued.end, &mut self.fingers[1])?;
+            frames.push(tidy(start - key.start, end - key.start));
+        }
+        Ok(())
+    }
+
+    /// Has the aggregate hold all the rows of these frames.
+    fn hold(&mut self, reader: &mut Reader<'_>, key_start: usize, frames: &[Range<usize>]) -> Result<()> {
+        let filled = frames.iter().filter(|frame| !frame.is_empty()).cloned();
+        let Some(needed) = filled.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else { return Ok(()) };
+        if !(self.held.start..=self.held.end).contains(&needed.start) {
+            self.sliding.restart(needed.start);
+            self.held = needed.start..needed.start;
+        } else if needed.start - self.held.start > needed.len() {
+            self.sliding.forget(needed.start);
+            self.held.start = needed.start;
+        }
+        while self.held.end < needed.end {
+            let block = reader.block_of(key_start + self.held.end)?;
+            let Loaded { batch, rows, .. } = &*block;
+            let (start, counts, weight) =
+                self.counted.take().filter(|(start, ..)| *start == rows.start).unwrap_or_else(|| {
+                    (rows.start, self.aggregate.counts(batch), batch.weight(0..batch.rows()) / batch.rows())
+                });
+            self.check_fits(frames, weight)?;
+            let end = rows.end.min(key_start + needed.end);
+            let own = key_start + self.held.end - start..end - start;
+            self.guard(|sliding| sliding.push(batch, own, counts.as_deref()))?;
+            self.held.end = end - key_start;
+            self.counted = Some((start, counts, weight));
+        }
+        Ok(())
+    }
+
+    fn check_fits(&self, frames: &[Range<usize>], row_weight: usize) -> Result<()> {
+        let rows = frames.iter().map(Range::len).max().unwrap_or(0);
+        let row_bytes = self.sliding.row_bytes() + if self.aggregate.allocates { row_weight } else { 0 };
+        if rows * row_bytes <= self.budget.largest_value() {
+            return Ok(());
+        }
+        let message = format_args!(
+            "a frame of {rows} rows does not fit in the memory limit of {} bytes; raise `memory_limit` (--memory)",
+            self.budget.0
+        );
+        Err(self.aggregate.site.place(Error::new(ErrorKind::Limit, message), &[]))
+    }
+}
+
+/// The ranges of the rows of a batch.
+struct Ranges<'a> {
+    ends: [Comparable; 2],
+    kinds: &'a [u8],
+    descending: bool,
+}
+
+impl Ranges<'_> {
+    /// Among `rows`, where a row's frame starts, or with `SIDE` 1, where it ends.
+    #[inline]
+    fn border<const SIDE: usize>(
+        &self,
+        reader: &mut Reader<'_>,
+        row: usize,
+        rows: Range<usize>,
+        finger: &mut Finger,
+    ) -> Result<usize> {
+        let end = SIDE ^ usize::from(self.descending);
+        let value = &self.ends[end];
+        if value.is_null(row) {
+            return Ok(if SIDE == 0 || self.kinds[row] == Ends::IS_NULL { rows.start } else { rows.end });
+        }
+        let is_past_if_equal = (self.kinds[row] & Ends::INCLUDES[end] != 0) == (SIDE == 0);
+        reader.first_where(rows, finger, |block, own| {
+            let order = block.order.as_ref().expect("the reader has the order").compare(own, value, row);
+            if order.is_eq() { is_past_if_equal } else { order.is_gt() != self.descending }
+        })
+    }
+}

@@ -1,0 +1,187 @@
+//! What is wrong with the types of an operator's operands, so that one error can say what to write.
+//!
+//! The method is looked up on `&&&Pair`, so the first trait that fits is chosen. Generated code then requires
+//! [`Passes`] for each rule, under a message of its own. After a mistake the left operand becomes [`Mistaken`],
+//! which takes any operator, so rustc has nothing to add.
+
+use std::{cmp::Ordering, marker::PhantomData, ops};
+
+use jiff::{
+    SignedDuration, Span, Timestamp,
+    civil::{Date, DateTime, Time},
+};
+use rust_decimal::Decimal;
+
+pub struct Pair<L: ?Sized, R: ?Sized>(PhantomData<L>, PhantomData<R>);
+
+impl<L: ?Sized, R: ?Sized> Pair<L, R> {
+    pub const UNSEEN: Self = Self(PhantomData, PhantomData);
+
+    #[inline(always)]
+    pub fn of(_: &L, _: &R) -> Self {
+        Self::UNSEEN
+    }
+}
+
+pub struct Sound;
+/// Sound for `==`, doubtful for `<`, and a mistake in arithmetic.
+pub struct BothNullable<T>(PhantomData<T>);
+/// It breaks this rule, and with the cure its operands would have type `T`.
+pub struct Mistake<const RULE: u8, T>(PhantomData<T>);
+
+/// The rules, as the macro numbers them. Those for the right operand follow those for the left.
+const NULLABLE: [u8; 2] = [0, 1];
+const NEEDS_FROM: [u8; 2] = [2, 3];
+const NEEDS_CAST: [u8; 2] = [4, 5];
+const NEEDS_TRY_FROM: [u8; 2] = [6, 7];
+const BOTH_NULLABLE: u8 = 8;
+
+pub trait Passes<const RULE: u8> {}
+
+impl<const RULE: u8> Passes<RULE> for Sound {}
+
+macro_rules! passes {
+    ([$($earlier:literal)*]) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T> Passes<$earlier> for BothNullable<T> {}
+        #[diagnostic::do_not_recommend]
+        impl<T> Passes<BOTH_NULLABLE> for Mistake<$earlier, T> {}
+    )*};
+    ([$($earlier:literal)*] $own:literal $($later:literal)*) => {
+        $(impl<T> Passes<$earlier> for Mistake<$own, T> {})*
+        $(impl<T> Passes<$later> for Mistake<$own, T> {})*
+        passes!([$($earlier)* $own] $($later)*);
+    };
+}
+
+passes!([] 0 1 2 3 4 5 6 7);
+
+impl Sound {
+    pub fn wanted(&self) -> PhantomData<()> {
+        PhantomData
+    }
+
+    pub fn order_of_nullable_values(&self) {}
+
+    #[inline(always)]
+    pub fn compared<'a, L: ?Sized>(&self, left: &'a L) -> &'a L {
+        left
+    }
+
+    #[inline(always)]
+    pub fn computed<L>(&self, left: L) -> L {
+        left
+    }
+}
+
+impl<T> BothNullable<T> {
+    pub fn wanted(&self) -> PhantomData<T> {
+        PhantomData
+    }
+
+    #[deprecated = "Rust puts a null before every value; for SQL's meaning, write a `?` after each side, as in `a? < b?`"]
+    pub fn order_of_nullable_values(&self) {}
+
+    #[inline(always)]
+    pub fn compared<'a, L: ?Sized>(&self, left: &'a L) -> &'a L {
+        left
+    }
+
+    pub fn computed<L>(&self, _: L) -> Mistaken<T> {
+        Mistaken(PhantomData)
+    }
+}
+
+impl<const RULE: u8, T> Mistake<RULE, T> {
+    pub fn wanted(&self) -> PhantomData<T> {
+        PhantomData
+    }
+
+    pub fn order_of_nullable_values(&self) {}
+
+    pub fn compared<L: ?Sized>(&self, _: &L) -> &Mistaken<T> {
+        &Mistaken(PhantomData)
+    }
+
+    pub fn computed<L>(&self, _: L) -> Mistaken<T> {
+        Mistaken(PhantomData)
+    }
+}
+
+/// A program that has one does not compile.
+pub struct Mistaken<T>(PhantomData<T>);
+
+impl<T, R: ?Sized> PartialEq<R> for Mistaken<T> {
+    fn eq(&self, _: &R) -> bool {
+        unreachable!()
+    }
+}
+
+impl<T, R: ?Sized> PartialOrd<R> for Mistaken<T> {
+    fn partial_cmp(&self, _: &R) -> Option<Ordering> {
+        unreachable!()
+    }
+}
+
+macro_rules! operators {
+    ($($operator:ident $method:ident)*) => {$(
+        impl<T, R> ops::$operator<R> for Mistaken<T> {
+            type Output = T;
+
+            fn $method(self, _: R) -> T { unreachable!() }
+        }
+    )*};
+}
+
+operators!(Add add Sub sub Mul mul Div div Rem rem);
+
+pub trait Integer {}
+pub trait Float {}
+pub trait Number {}
+/// A type of the language's own that is never null. Of a user's type, nothing is known.
+pub trait Plain {}
+
+macro_rules! kinds {
+    ($($kind:ident: $($type:ty),*;)*) => {$($(impl $kind for $type {})*)*};
+}
+
+kinds! {
+    Integer: i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize;
+    Float: f32, f64;
+    Number: i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize, f32, f64, Decimal;
+    Plain: bool, &str, String, Date, Time, DateTime, Timestamp, SignedDuration, Span;
+}
+
+impl<T: Number> Plain for T {}
+
+macro_rules! verdicts {
+    ($($name:ident for [$($references:tt)*] [$($generics:tt)*] ($left:ty, $right:ty) => $verdict:ty = $value:expr;)*) => {$(
+        pub trait $name<Verdict> {
+            fn __verdict(&self) -> Verdict;
+        }
+
+        impl<$($generics)*> $name<$verdict> for $($references)* Pair<$left, $right> {
+            #[inline(always)]
+            fn __verdict(&self) -> $verdict { $value }
+        }
+    )*};
+}
+
+/// The macro imports them all.
+pub mod traits {
+    use super::*;
+
+    verdicts! {
+        __Alike for [&&] [T: Number] (T, T) => Sound = Sound;
+        __Nullables for [&&] [L, R] (Option<L>, Option<R>) => BothNullable<L> = BothNullable(PhantomData);
+        __LeftNullable for [&] [L, R: Plain] (Option<L>, R) => Mistake<{ NULLABLE[0] }, L> = Mistake(PhantomData);
+        __RightNullable for [&] [L: Plain, R] (L, Option<R>) => Mistake<{ NULLABLE[1] }, L> = Mistake(PhantomData);
+        __LeftInteger for [&] [L: Integer] (L, Decimal) => Mistake<{ NEEDS_FROM[0] }, Decimal> = Mistake(PhantomData);
+        __RightInteger for [&] [R: Integer] (Decimal, R) => Mistake<{ NEEDS_FROM[1] }, Decimal> = Mistake(PhantomData);
+        __LeftWhole for [&] [L: Integer, R: Float] (L, R) => Mistake<{ NEEDS_CAST[0] }, R> = Mistake(PhantomData);
+        __RightWhole for [&] [L: Float, R: Integer] (L, R) => Mistake<{ NEEDS_CAST[1] }, L> = Mistake(PhantomData);
+        __LeftFloat for [&] [L: Float] (L, Decimal) => Mistake<{ NEEDS_TRY_FROM[0] }, Decimal> = Mistake(PhantomData);
+        __RightFloat for [&] [R: Float] (Decimal, R) => Mistake<{ NEEDS_TRY_FROM[1] }, Decimal> = Mistake(PhantomData);
+        __Others for [] [L: ?Sized, R: ?Sized] (L, R) => Sound = Sound;
+    }
+}

@@ -1,0 +1,164 @@
+//! The names of the built-in aggregates, and what to say of those that SQL and dataframes have.
+
+use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
+use syn::Expr;
+
+use crate::{
+    plan::Parameter,
+    tokens::{as_ident, name_of, source_of, unwrapped},
+};
+
+/// Each built-in's name and arguments, of which those that are columns come first.
+pub const BUILTINS: [(&str, &str, usize, Option<Parameter>); 25] = [
+    ("count", "x", 1, None),
+    ("count_unique", "x", 1, None),
+    ("sum", "x", 1, None),
+    ("average", "x", 1, None),
+    ("exact_sum", "x", 1, None),
+    ("exact_average", "x", 1, None),
+    ("min", "x", 1, None),
+    ("max", "x", 1, None),
+    ("min_by", "x, key", 2, None),
+    ("max_by", "x, key", 2, None),
+    ("first", "x", 1, None),
+    ("last", "x", 1, None),
+    ("collect", "x", 1, None),
+    ("collect_unique", "x", 1, None),
+    ("string_agg", "x, separator", 1, Some(Parameter::Separator)),
+    ("any", "condition", 1, None),
+    ("all", "condition", 1, None),
+    ("top_k", "x, k", 1, Some(Parameter::Count)),
+    ("median", "x", 1, None),
+    ("quantile", "x, q", 1, Some(Parameter::Fraction)),
+    ("variance", "x", 1, None),
+    ("stddev", "x", 1, None),
+    ("corr", "x, y", 2, None),
+    ("stats", "x", 1, None),
+    ("combine", "init, |acc| step, |a, b| merged", 3, None),
+];
+
+pub const OF_WINDOW: [&str; 12] = [
+    "running",
+    "moving",
+    "over_rows",
+    "over_range",
+    "row_number",
+    "rank",
+    "dense_rank",
+    "percent_rank",
+    "cume_dist",
+    "ntile",
+    "lag",
+    "lead",
+];
+
+/// Our name for an aggregate that other tools call otherwise.
+pub fn our_aggregate(name: &str) -> &str {
+    match name {
+        "avg" | "mean" => "average",
+        "std" | "stdev" => "stddev",
+        "var" => "variance",
+        "count_distinct" | "n_unique" | "nunique" => "count_unique",
+        "array_agg" | "collect_list" | "list" => "collect",
+        "collect_set" => "collect_unique",
+        "arg_min" => "min_by",
+        "arg_max" => "max_by",
+        name => name,
+    }
+}
+
+fn is_aggregate(name: &str) -> bool {
+    BUILTINS.iter().any(|(own, ..)| *own == our_aggregate(name))
+}
+
+/// What to write for `x.mean()`.
+pub fn aggregate_as_method(expr: &Expr) -> Option<String> {
+    let Expr::MethodCall(call) = expr else { return None };
+    let name = name_of(&call.method);
+    let column = as_ident(&call.receiver).filter(|_| is_aggregate(&name) && call.args.is_empty())?;
+    Some(format!("an aggregate is a function; write `{}({column})`", our_aggregate(&name)))
+}
+
+/// An argument as the receiver of a method, with our names for any aggregate that it is.
+fn receiver(expr: &Expr) -> String {
+    let text = source_of(expr);
+    match unwrapped(expr) {
+        Expr::Call(call) => as_ident(&call.func)
+            .map_or(text.clone(), |name| text.replacen(&name_of(name), our_aggregate(&name_of(name)), 1)),
+        Expr::Binary(_) | Expr::Cast(_) | Expr::Unary(_) => format!("({text})"),
+        _ => text,
+    }
+}
+
+/// What to write for a function of SQL's or of a dataframe's.
+pub fn foreign_function(name: &str, args: &[&Expr]) -> Option<String> {
+    let line = match (name, args) {
+        ("coalesce" | "ifnull" | "nvl", [first, middle @ .., last]) => {
+            let middle: String = middle.iter().map(|other| format!(".or({})", source_of(other))).collect();
+            format!("{}{middle}.unwrap_or({})", receiver(first), source_of(last))
+        }
+        ("round", [x, places]) => format!("{}.round_to({})", receiver(x), source_of(places)),
+        ("round" | "abs" | "floor" | "ceil" | "sqrt" | "trim" | "year" | "month" | "day", [x]) => {
+            format!("{}.{name}()", receiver(x))
+        }
+        ("lower" | "upper", [x]) => format!("{}.to_{name}case()", receiver(x)),
+        ("length" | "len", [x]) => format!("{}.len()", receiver(x)),
+        ("greatest", [a, b]) => format!("{}.max({})", receiver(a), source_of(b)),
+        ("least", [a, b]) => format!("{}.min({})", receiver(a), source_of(b)),
+        ("date_trunc", [_, x]) => format!("{}.truncate_to(Unit::Month)", receiver(x)),
+        ("concat", _) => "format!(\"{a}{b}\")".to_owned(),
+        ("col" | "lit", [x]) => source_of(x).trim_matches('"').to_owned(),
+        ("desc" | "asc", [x]) => format!("{} {name}", source_of(x)),
+        _ => return None,
+    };
+    Some(format!("there is no function `{name}`; write `{line}`"))
+}
+
+/// What to write for a call in a stage that works on one row at a time.
+pub fn misplaced_call(name: &str, args: &[&Expr], call: &Expr) -> Option<String> {
+    let own = receiver(call);
+    Some(match (name, args) {
+        ("min" | "max", [a, b]) => {
+            format!("`{name}` of two values is a method; write `{}.{name}({})`", receiver(a), source_of(b))
+        }
+        _ if OF_WINDOW.contains(&name) => {
+            format!("`{name}` needs other rows; write `window by key order time {{ name = {own} }};`")
+        }
+        _ if is_aggregate(name) => format!(
+            "`{name}` is an aggregate, and here there is one row; first write `window by key {{ name = {own} }};`, or use `group by`"
+        ),
+        _ => return foreign_function(name, args),
+    })
+}
+
+/// Whether the function around the pipeline may define this name. It cannot if the file never mentions it outside
+/// its pipelines, and imports no glob within braces.
+pub fn may_be_local(name: &Ident) -> bool {
+    fn mentions(tokens: TokenStream, name: &str, is_nested: bool) -> bool {
+        let tokens: Vec<_> = tokens.into_iter().collect();
+        let is = |at: Option<usize>, text: &str| {
+            at.and_then(|at| tokens.get(at))
+                .is_some_and(|token| !matches!(token, TokenTree::Group(_)) && token.to_string() == text)
+        };
+        tokens.iter().enumerate().any(|(at, token)| match token {
+            TokenTree::Group(_) if is(at.checked_sub(2), "pipeline") && is(at.checked_sub(1), "!") => false,
+            TokenTree::Group(group) => {
+                let is_block = group.delimiter() == Delimiter::Brace && !is(at.checked_sub(1), ":");
+                mentions(group.stream(), name, is_nested || is_block)
+            }
+            TokenTree::Ident(word) => name_of(word) == name && !is(at.checked_sub(1), "."),
+            TokenTree::Punct(mark) => {
+                is_nested
+                    && mark.as_char() == '*'
+                    && is(at.checked_sub(1), ":")
+                    && is(at.checked_sub(2), ":")
+                    && !is(at.checked_sub(3), "prelude")
+            }
+            TokenTree::Literal(_) => false,
+        })
+    }
+    let text = name.span().unwrap().local_file().and_then(|file| std::fs::read_to_string(file).ok());
+    let tokens =
+        text.filter(|text| text.contains("pipeline!")).and_then(|text| text.parse::<proc_macro2::TokenStream>().ok());
+    tokens.is_none_or(|tokens| mentions(tokens, &name_of(name), false))
+}

@@ -1,0 +1,138 @@
+//! The macros in the user's code: the language's own, and the columns inside others.
+
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{Expr, Macro, Pat, Token, parse::ParseStream, parse_quote, visit_mut::VisitMut};
+
+use super::{Emit, Resolver};
+use crate::{
+    check::names::Lookup,
+    syntax,
+    tokens::{Arguments, as_ident, captures, macro_name, name_of},
+};
+
+impl Resolver<'_> {
+    fn outer(&mut self, name: TokenStream) -> Expr {
+        let Ok(name) = syn::parse2::<Ident>(name.clone()) else {
+            return self.refuse(name, "`outer!` takes the name of a variable");
+        };
+        let local = Ident::new(&format!("__flow_outer_{}", self.plan.outers.len()), name.span());
+        self.plan.outers.push((name, local.clone()));
+        parse_quote!((*#local))
+    }
+
+    fn emit(&mut self, mac: &Macro) -> Expr {
+        let entries = match mac.parse_body_with(syntax::entries) {
+            _ if self.emits.is_none() => {
+                return self.refuse(&mac.path, "`emit!` can only be used in the body of a `scan`");
+            }
+            _ if self.closures > 0 => {
+                return self.refuse(&mac.path, "`emit!` cannot be used inside a closure; use a `for` loop");
+            }
+            Ok(entries) => entries,
+            Err(error) => {
+                self.diagnostics.push(error);
+                Vec::new()
+            }
+        };
+        let emits = self.emits.get_or_insert_default();
+        let number = emits.len();
+        emits.push(Emit { word: mac.path.clone(), entries, locals: self.locals.clone() });
+        parse_quote!(emit!(#number))
+    }
+
+    /// Gives what replaces the macro, if it is one of the language's own.
+    pub(super) fn macro_call(&mut self, mac: &mut Macro) -> Option<Expr> {
+        let name = macro_name(mac);
+        let test = |input: ParseStream<'_>| {
+            let value: Expr = input.parse()?;
+            let _: Token![,] = input.parse()?;
+            let pattern = Pat::parse_multi_with_leading_vert(input)?;
+            let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
+            input.parse::<Option<Token![,]>>().map(|_| (value, pattern, guard))
+        };
+        if name == "outer" {
+            return Some(self.outer(mac.tokens.clone()));
+        } else if name == "emit" {
+            return Some(self.emit(mac));
+        } else if let Some((mut value, pattern, mut guard)) =
+            (name == "matches").then(|| mac.parse_body_with(test).ok()).flatten()
+        {
+            self.visit_expr_mut(&mut value);
+            self.scoped([&pattern], |this| guard.iter_mut().for_each(|guard| this.visit_expr_mut(guard)));
+            let guard = guard.iter();
+            mac.tokens = quote!(#value, #pattern #(if #guard)*);
+        } else if let Some(mut arguments) = Arguments::of(mac) {
+            let named = arguments
+                .exprs
+                .iter()
+                .filter_map(|expr| if let Expr::Assign(named) = expr { as_ident(&named.left) } else { None });
+            let named: Vec<_> = named.map(name_of).collect();
+            for (at, value) in arguments.values().enumerate() {
+                match value {
+                    Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. })
+                        if name != "vec" && (name != "format" || at == 0) =>
+                    {
+                        self.format_string(text, &named, name == "format");
+                    }
+                    value => self.visit_expr_mut(value),
+                }
+            }
+            arguments.store(mac);
+        } else {
+            mac.tokens = self.raw_tokens(mac.tokens.clone());
+        }
+        None
+    }
+
+    fn format_string(&mut self, text: &syn::LitStr, named: &[String], is_certain: bool) {
+        for name in captures(&text.value()).iter().filter(|name| !named.contains(name)) {
+            if !matches!(&**name, "_" | "self" | "Self" | "super" | "crate") && name.is_ascii()
+                || matches!(self.schema.find(None, name), Lookup::Found(_))
+            {
+                self.name(&Ident::new_raw(name, text.span()), is_certain);
+            }
+        }
+    }
+
+    /// In a macro of unknown syntax, whatever looks like a column is one.
+    fn raw_tokens(&mut self, tokens: TokenStream) -> TokenStream {
+        let tokens: Vec<_> = tokens.into_iter().collect();
+        let mut out = TokenStream::new();
+        let mut at = 0;
+        while at < tokens.len() {
+            let (taken, replacement) = match &tokens[at..] {
+                [TokenTree::Ident(word), TokenTree::Punct(bang), TokenTree::Group(name), ..]
+                    if word == "outer" && bang.as_char() == '!' =>
+                {
+                    (3, self.outer(name.stream()).into_token_stream())
+                }
+                [TokenTree::Ident(alias), TokenTree::Punct(dot), TokenTree::Ident(name), ..]
+                    if dot.as_char() == '.'
+                        && self.schema.has_alias(&name_of(alias))
+                        && !self.locals.contains(&name_of(alias)) =>
+                {
+                    (3, self.qualified(alias, name).into_token_stream())
+                }
+                [TokenTree::Group(group), ..] => {
+                    let mut inner = Group::new(group.delimiter(), self.raw_tokens(group.stream()));
+                    inner.set_span(group.span());
+                    (1, inner.into_token_stream())
+                }
+                [token, ..] => {
+                    if let TokenTree::Ident(name) = token {
+                        self.name(name, false);
+                        self.called.push(name_of(name));
+                    } else if let Ok(text) = syn::parse2(token.to_token_stream()) {
+                        self.format_string(&text, &[], false);
+                    }
+                    (1, token.to_token_stream())
+                }
+                [] => unreachable!("the loop has ended"),
+            };
+            out.extend(replacement);
+            at += taken;
+        }
+        out
+    }
+}

@@ -1,0 +1,167 @@
+//! Has rustc judge the types of an operator's operands, under messages that show the line to write.
+//! The runtime's file of the same name has the rules.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::{BinOp, Expr, ExprBinary, UnOp};
+
+use crate::{
+    plan::Scope,
+    tokens::{as_ident, ends_of, is_literal_macro, is_literal_number, is_lower_case, name_of, source_of, unwrapped},
+};
+
+/// The names in some code whose types are known where they stand.
+#[derive(Clone, Default)]
+pub struct Known {
+    /// Each column's local, and what the user calls it. With none given, every name is taken for a column.
+    columns: Option<Vec<(Ident, String)>>,
+    outside: Vec<String>,
+}
+
+impl Known {
+    /// `names` are those of the scope's distinct columns.
+    pub fn of(scope: &Scope, names: &[String]) -> Self {
+        let vars = scope.vars();
+        let named = |(local, var): &(Ident, _)| {
+            let name = vars
+                .iter()
+                .position(|own| own == var)
+                .and_then(|at| names.get(at))
+                .filter(|_| name_of(local).starts_with("__flow"));
+            (local.clone(), name.map_or_else(|| local.to_string(), String::clone))
+        };
+        Self { columns: Some(scope.reads.iter().map(named).collect()), outside: scope.outside.clone() }
+    }
+
+    pub fn nothing() -> Self {
+        Self { columns: Some(Vec::new()), outside: Vec::new() }
+    }
+
+    fn is_column(&self, expr: &Expr) -> bool {
+        as_ident(unwrapped(expr)).is_some_and(|name| match &self.columns {
+            Some(columns) => columns.iter().any(|(local, _)| local == name),
+            None => is_lower_case(&name_of(name)),
+        })
+    }
+
+    fn has_column(&self, expr: &Expr) -> bool {
+        match unwrapped(expr) {
+            Expr::Try(syn::ExprTry { expr, .. }) | Expr::Unary(syn::ExprUnary { expr, .. }) => self.has_column(expr),
+            Expr::Binary(binary) => self.has_column(&binary.left) || self.has_column(&binary.right),
+            expr => self.is_column(expr),
+        }
+    }
+
+    /// Whether its type does not depend on the other operand's, and it can be written twice.
+    fn is_typed(&self, expr: &Expr) -> bool {
+        match unwrapped(expr) {
+            Expr::Lit(_) => true,
+            Expr::Path(path) => {
+                self.is_column(expr)
+                    || as_ident(unwrapped(expr)).is_some_and(|name| self.outside.contains(&name_of(name)))
+                    || path
+                        .path
+                        .segments
+                        .last()
+                        .is_some_and(|last| name_of(&last.ident).chars().all(|c| !c.is_lowercase()))
+            }
+            Expr::Macro(call) => is_literal_macro(&call.mac),
+            Expr::Try(syn::ExprTry { expr, .. }) => self.is_column(expr),
+            Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => self.is_typed(expr),
+            Expr::Binary(binary) => {
+                is_arithmetic(binary.op) && self.is_typed(&binary.left) && self.is_typed(&binary.right)
+            }
+            Expr::Call(call) => {
+                as_ident(&call.func).is_some_and(|name| name == "Some")
+                    && call.args.iter().all(|arg| self.is_typed(arg))
+            }
+            Expr::Match(choice) => is_hoisted(choice),
+            _ => false,
+        }
+    }
+
+    /// As the user wrote it, in a message.
+    fn text(&self, expr: &Expr) -> String {
+        let mut columns: Vec<_> =
+            self.columns.iter().flatten().map(|(local, name)| (local.to_string(), name)).collect();
+        columns.retain(|(local, _)| local.starts_with("__flow"));
+        columns.sort_by_key(|(local, _)| std::cmp::Reverse(local.len()));
+        let text = columns.iter().fold(source_of(expr), |text, (local, name)| text.replace(local, name));
+        if text.contains("__flow") { "…".to_owned() } else { text.replace('{', "{{").replace('}', "}}") }
+    }
+
+    /// Statements that check `__flow_verdict`, if this operation can be judged.
+    pub fn checks(&self, ExprBinary { left, op, right, .. }: &ExprBinary) -> Option<TokenStream> {
+        let operands = [&**left, &**right];
+        let is_judged = operands.iter().all(|operand| self.is_typed(operand))
+            && operands.iter().any(|operand| self.has_column(operand));
+        if !is_judged || !is_arithmetic(*op) && !is_comparison(*op) {
+            return None;
+        }
+        let texts = operands.map(|operand| self.text(operand));
+        let sign = quote!(#op).to_string();
+        let line = |side: usize, cured: String| {
+            let mut texts = texts.clone();
+            texts[side] = cured;
+            texts.join(&format!(" {sign} "))
+        };
+        let mut checks = TokenStream::new();
+        for (side, operand) in operands.into_iter().enumerate() {
+            let own = &texts[side];
+            let wrapped = if matches!(operand, Expr::Binary(_)) { format!("({own})") } else { own.clone() };
+            let mut add =
+                |rule: u8, message: String| checks.extend(check(rule + side as u8, &message, ends_of(operand).0));
+            let mixed = |cured: String| format!("numbers do not convert by themselves; write `{}`", line(side, cured));
+            if is_literal_number(operand) {
+                add(2, mixed(format!("dec!({own})")));
+                add(4, mixed(format!("{wrapped}.0")));
+                add(6, mixed(format!("dec!({own})")));
+            } else {
+                let inner = own.strip_prefix("Some(").and_then(|rest| rest.strip_suffix(')'));
+                let cured = inner.map_or_else(|| format!("{wrapped}?"), str::to_owned);
+                add(0, format!("`{own}` can be null, and the other side cannot; write `{}`", line(side, cured)));
+                add(2, mixed(format!("Decimal::from({own})")));
+                add(4, mixed(format!("({wrapped} as {{Wanted}})")));
+                add(6, mixed(format!("Decimal::try_from({own})?")));
+            }
+        }
+        let span = ends_of(op).0;
+        if is_arithmetic(*op) {
+            checks.extend(check(
+                8,
+                &format!("both sides can be null; write `{}? {sign} {}?`", texts[0], texts[1]),
+                span,
+            ));
+        } else if !matches!(op, BinOp::Eq(_) | BinOp::Ne(_)) {
+            let method = Ident::new("order_of_nullable_values", span);
+            checks.extend(quote!(__flow_verdict.#method();));
+        }
+        Some(checks)
+    }
+}
+
+fn is_hoisted(choice: &syn::ExprMatch) -> bool {
+    matches!(&choice.arms[..], [only] if as_ident(&only.body).is_some_and(|name| name == "__flow_constant"))
+}
+
+fn is_arithmetic(op: BinOp) -> bool {
+    matches!(op, BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_) | BinOp::Div(_) | BinOp::Rem(_))
+}
+
+pub fn is_comparison(op: BinOp) -> bool {
+    matches!(op, BinOp::Eq(_) | BinOp::Ne(_) | BinOp::Lt(_) | BinOp::Le(_) | BinOp::Gt(_) | BinOp::Ge(_))
+}
+
+fn check(rule: u8, message: &str, span: Span) -> TokenStream {
+    let verdict = Ident::new("__flow_verdict", Span::call_site().located_at(span));
+    let call = quote_spanned!(verdict.span()=> Rule::check(&#verdict, #verdict.wanted()));
+    quote!({
+        #[diagnostic::on_unimplemented(message = #message, label = "here")]
+        trait Rule<Wanted> {
+            fn check(&self, _: __flow::PhantomData<Wanted>) {}
+        }
+        #[diagnostic::do_not_recommend]
+        impl<Verdict: __flow::Passes<#rule>, Wanted> Rule<Wanted> for Verdict {}
+        #call;
+    })
+}

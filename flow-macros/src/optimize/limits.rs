@@ -1,0 +1,55 @@
+//! Finds the inequalities between the two sides of a join, by which its rows can be looked up.
+
+use syn::{Expr, RangeLimits};
+
+use super::{
+    conditions::piece,
+    forms::{as_column, is_movable},
+};
+use crate::{
+    plan::{Code, Limit, Operand, Relation, Var},
+    tokens::unwrapped,
+};
+
+/// Those that one operand of the condition's `&&` amounts to.
+pub fn limits(code: &Code, is_right: &dyn Fn(Var) -> bool) -> Vec<Limit> {
+    let limit = |a, relation, b| limit(code, [a, b], relation, is_right);
+    match unwrapped(&code.expr) {
+        Expr::Binary(binary) => {
+            let relation = Relation::of(binary.op).filter(|relation| *relation != Relation::Equal);
+            relation.and_then(|relation| limit(&*binary.left, relation, &*binary.right)).into_iter().collect()
+        }
+        Expr::MethodCall(call) if call.method == "contains" && call.args.len() == 1 => {
+            let (Expr::Range(range), Expr::Reference(value)) = (unwrapped(&call.receiver), &call.args[0]) else {
+                return Vec::new();
+            };
+            let upper = if let RangeLimits::Closed(_) = range.limits { Relation::AtMost } else { Relation::Less };
+            let ends = [(&range.start, Relation::AtLeast), (&range.end, upper)];
+            ends.into_iter().filter_map(|(end, relation)| limit(&*value.expr, relation, end.as_deref()?)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// One operand has to be a column, which gives the type.
+fn limit(code: &Code, exprs: [&Expr; 2], relation: Relation, is_right: &dyn Fn(Var) -> bool) -> Option<Limit> {
+    let operand = |expr: &Expr| {
+        let own = piece(code, expr);
+        let side = own.scope.vars().into_iter().map(is_right).map(Some).reduce(|a, b| a.filter(|_| a == b))??;
+        match as_column(expr, &code.scope) {
+            Some(var) => Some((side, Operand::Column(var, matches!(unwrapped(expr), Expr::Try(_))))),
+            None => is_movable(expr, &code.scope).then(|| (side, Operand::Computed(Box::new(own)))),
+        }
+    };
+    match (operand(exprs[0])?, operand(exprs[1])?) {
+        ((_, Operand::Computed(_)), (_, Operand::Computed(_))) => None,
+        ((false, left), (true, right)) => Some(Limit { operands: [left, right], relation }),
+        ((true, right), (false, left)) => Some(Limit { operands: [left, right], relation: relation.mirrored() }),
+        _ => None,
+    }
+}
+
+/// Whether the limits that were found in some code are all that it tests.
+pub fn amount_to(limits: &[Limit], code: &Code) -> bool {
+    limits.len() == if let Expr::Binary(_) = unwrapped(&code.expr) { 1 } else { 2 }
+}

@@ -1,0 +1,74 @@
+//! The language's own forms for nulls, constants and periods.
+
+use flow_core::prelude::*;
+
+use crate::harness::*;
+
+#[derive(Row)]
+struct Delays {
+    a: Option<i64>,
+    b: Option<i64>,
+}
+
+const DELAYS: [Delays; 3] =
+    [Delays { a: Some(70), b: Some(1) }, Delays { a: None, b: Some(90) }, Delays { a: Some(5), b: None }];
+
+#[test]
+fn a_null_stops_at_a_try_block() {
+    streams("total,either,nested,last\n71,71,70,71\n,-1,,71\n,-1,5,71\n", || {
+        pipeline! {
+            from &DELAYS as Delays;
+            derive { total = try { a? + b? }, either = try { a? + b? }.unwrap_or(-1), nested: Option<i64> = try { a } };
+            scan with last = 0 { last = try { a? + b? }.unwrap_or(last); };
+            drop { a, b };
+        }
+    });
+    fails(&["overflow"], || pipeline! { from &DELAYS as Delays; select { x = try { a? * i64::MAX } }; });
+}
+
+#[test]
+fn holds_is_false_where_null() {
+    streams("a,b\n70,1\n,90\n", || pipeline! { from &DELAYS as Delays; filter holds!(a? > 60) || holds!(b? > 60); });
+    streams("a,b\n,90\n5,\n", || pipeline! { from &DELAYS as Delays; filter !holds!(a? > 60); });
+    streams("late\ntrue\n", || pipeline! { from &DELAYS as Delays; aggregate { late = holds!(max(a)? > 60) }; });
+    assert_eq!(DELAYS.map(|Delays { a, .. }| holds!(a? > 60)), [true, false, false]);
+}
+
+#[test]
+fn constants_keep_their_places() {
+    let decimals = [dec!(0.050), dec!(-1_000), dec!(1e3), dec!(25e-3), dec!(79228162514264337593543950335)];
+    assert_eq!(decimals.map(|own| own.to_string()), ["0.050", "-1000", "1000", "0.025", &Decimal::MAX.to_string()]);
+    assert_eq!(date!("2024-02-29").to_string(), "2024-02-29");
+}
+
+#[test]
+fn periods_start_where_the_calendar_says() {
+    let starts = [
+        (Unit::Year, "1969-01-01T00:00:00"),
+        (Unit::Month, "1969-06-01T00:00:00"),
+        (Unit::Week, "1969-05-26T00:00:00"),
+        (Unit::Day, "1969-06-01T00:00:00"),
+        (Unit::Hour, "1969-06-01T13:00:00"),
+        (Unit::Minute, "1969-06-01T13:47:00"),
+        (Unit::Second, "1969-06-01T13:47:09"),
+    ];
+    let moment: DateTime = "1969-06-01T13:47:09.75".parse().unwrap();
+    let instant: Timestamp = "1969-06-01T15:47:09.75+02:00".parse().unwrap();
+    for (unit, start) in starts {
+        assert_eq!(moment.truncate_to(unit).to_string(), start);
+        assert_eq!(instant.truncate_to(unit).to_string(), format!("{start}Z"));
+        assert_eq!(moment.date().truncate_to(unit).to_string(), start[..10]);
+    }
+}
+
+#[test]
+fn a_users_function_may_have_a_name_from_sql() {
+    fn coalesce(a: Option<i64>, b: i64) -> i64 {
+        a.unwrap_or(b)
+    }
+    let (null, round) = (Some(5), |x: i64, by: i64| x / by * by);
+    streams(
+        "x\n70\n0\n",
+        || pipeline! { from &DELAYS as Delays; filter a != null; select { x = round(coalesce(a, 3), 10) }; },
+    );
+}
