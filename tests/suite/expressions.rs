@@ -62,6 +62,14 @@ fn periods_start_where_the_calendar_says() {
 }
 
 #[test]
+fn a_variable_gets_its_type_from_the_column_that_it_is_compared_with() {
+    let since = "2024-02-01".parse().unwrap();
+    let least = "0.5".parse().unwrap();
+    let rows = pipeline! { from { day = date!("2024-03-01"), x = dec!(1), text = "2024-03-01" }; filter day > since && least < x && text == "2024-03-01"; };
+    assert_eq!(rows.collect().unwrap().len(), 1);
+}
+
+#[test]
 fn a_users_function_may_have_a_name_from_sql() {
     fn coalesce(a: Option<i64>, b: i64) -> i64 {
         a.unwrap_or(b)

@@ -202,6 +202,23 @@ fn keys_that_start_few_and_become_many() {
 }
 
 #[test]
+fn text_that_a_table_has_coded() {
+    for_each_input(20_000, |rows, others, tasks| {
+        let [table, other_table] =
+            [rows, others].map(|rows| pipeline! { from rows as Item; into Item; }.table().unwrap());
+        macro_rules! same_as_plain {
+            ($($stages:tt)*) => {
+                let plain = pipeline! { let others = { from others as Item; }; from rows as Item; $($stages)* };
+                let coded = || pipeline! { let others = { from &other_table as Item; }; from &table as Item; $($stages)* };
+                assert!(at_any_threads_and_memory(tasks, coded).0 == try_csv(plain.with(tasks.clone())));
+            };
+        }
+        same_as_plain!(filter name != "é0"; union others; group by name, time { count(), min(name), sum(x), max(id) };);
+        same_as_plain!(left join e in { from others; distinct by name; } on name == e.name; select { id, other = e.name }; sort other desc;);
+    });
+}
+
+#[test]
 fn distinct() {
     for_each_input(20_000, |rows, _, tasks| {
         let model = groups(rows, |row| (row.key, row.name.clone())).into_iter().map(|group| group[0].clone()).collect();

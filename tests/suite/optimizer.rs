@@ -440,7 +440,7 @@ fn explain_shows_what_moved_and_what_compares_every_pair() {
         let days = { from "days.csv" as { day: i64 }; };
         from "visits.csv" as { who: i64, cost: i64 };
         cross join p in people;
-        join d in days on cost > d.day;
+        join d in days on cost != d.day;
         filter who == p.id && p.age > 60 || who == p.id && p.age < 5 && cost > 9;
     };
     let expected = "\
@@ -453,7 +453,7 @@ from visits.csv, reading who, cost
 cross join p in people
   hashed on an equality that the conditions imply
   tested early: who == p.id && p.age > 60 || who == p.id && p.age < 5 && cost > 9; who == p.id
-join d in days on cost > d.day
+join d in days on cost != d.day
   compares every pair of rows
 filter who == p.id && p.age > 60 || who == p.id && p.age < 5 && cost > 9
 ";

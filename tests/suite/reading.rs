@@ -362,9 +362,8 @@ fn gzip_can_be_padded_and_zstd_can_have_a_long_window() {
     let padded = scratch.file("a.gz", member.repeat(2));
     streams("n\n1\n1\n", || pipeline! { from csv(&padded).header(false) as { n: i64 }; });
 
-    // The byte after the magic number and the frame's flags gives the size of the window.
-    let mut frame = packed("a.zst");
-    frame[5] = (29 - 10) << 3;
+    // The magic number, no flags, the size of the window, and one block that is not compressed.
+    let frame = [0x28, 0xb5, 0x2f, 0xfd, 0, (29 - 10) << 3, 2 << 3 | 1, 0, 0, b'1', b'\n'];
     let long = scratch.file("a.zst", frame);
     let read = |limit| {
         try_csv(pipeline! { from csv(&long).header(false) as { n: i64 }; }.with(Config::new().memory_limit(limit)))

@@ -152,3 +152,24 @@ fn an_encoding_has_no_more_characters_than_its_name_says() {
     write("€", "windows-1252").unwrap();
     assert_eq!(std::fs::read(scratch.path("out.csv")).unwrap(), b"text\n\x80\n");
 }
+
+#[test]
+fn compressed_files_have_the_same_bytes_on_any_threads() {
+    let scratch = Scratch::new();
+    // Several pieces of output, and several tasks of input, some of which begin inside quotes.
+    let rows =
+        || pipeline! { from { n = 60_000 }; explode i = 0..n; select { i, text = format!("{}\n,{i:0>80}", i * i) }; };
+    let plain = to_csv(rows());
+    for name in ["out.csv.gz", "out.csv.zst"] {
+        let path = scratch.path(name);
+        let [one, many] = [1, 5].map(|threads| {
+            rows().with(Config::new().threads(threads)).write(&path).unwrap();
+            std::fs::read(&path).unwrap()
+        });
+        assert!(one == many, "{name}");
+        let read = pipeline! { from &path as { i: i64, text: String }; };
+        assert!(to_csv(read.with(tasks_of(1, 300_001).threads(4))) == plain, "{name}");
+        scratch.file(name, &one[..one.len() - 9]);
+        assert_mentions(&try_csv(pipeline! { from &path as { i: i64 }; }).unwrap_err(), &["cannot read", name]);
+    }
+}

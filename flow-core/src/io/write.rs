@@ -166,16 +166,18 @@ fn write_parts(run: &Run, rows: Stream<'_>, encoder: &dyn Encoder, spec: &FileSp
         task.note(Topic::Phase, Batch::new(1, [(0, column_of(vec![task.index as u64])), (1, column_of(vec![count]))]))
     })?;
     let written = outcome.accept(run)?.load(run)?;
-    let [mut tasks, counts] = [0, 1].map(|id| written.find(id).map(values::<u64>).unwrap_or_default());
-    if tasks.is_empty() {
-        commit(create(encoder, &of_task(0), false, 1)?)?;
-        tasks = &[0];
-    }
-    let width = tasks.len().to_string().len().max(5);
-    for (number, &task) in tasks.iter().enumerate() {
-        let part =
-            working.join(PARTS).join(format!("part-{number:0width$}.{}", format_of(spec, &spec.path).part_extension));
-        std::fs::rename(of_task(task), part).map_err(|error| Error::io("write", &spec.path, error))?;
-    }
+    let [tasks, counts] = [0, 1].map(|id| written.find(id).map(values::<u64>).unwrap_or_default());
+    run.decide(|| {
+        if tasks.is_empty() {
+            commit(create(encoder, &of_task(0), false, 1)?)?;
+        }
+        let width = tasks.len().to_string().len().max(5);
+        for (number, &task) in if tasks.is_empty() { &[0] } else { tasks }.iter().enumerate() {
+            let name = format!("part-{number:0width$}.{}", format_of(spec, &spec.path).part_extension);
+            std::fs::rename(of_task(task), working.join(PARTS).join(name))
+                .map_err(|error| Error::io("write", &spec.path, error))?;
+        }
+        Ok(())
+    })?;
     Ok((counts.iter().sum(), lock(&staged).take()))
 }

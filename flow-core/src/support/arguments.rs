@@ -3,22 +3,28 @@
 
 use crate::{
     aggregate::{Averageable, Boolean, Number, Summable},
-    value::{Col, Key, Value, Wrap},
+    value::{Col, Key, Value},
 };
+
+/// Nothing implements it. With two implementations to choose from, rustc infers nothing from a wrong argument.
+pub trait Impossible {}
+
+pub struct Unchosen;
 
 macro_rules! arguments {
     ($($name:ident: $bound:ident, $message:literal, $label:literal, $note:literal;)*) => {$(
         #[diagnostic::on_unimplemented(message = $message, label = $label, note = $note)]
-        pub trait $name: Sized {
-            type Checked;
-
-            fn check(column: Col<Self>) -> Col<Self::Checked> { Col::new(column.id) }
+        pub trait $name<Checked>: Sized {
+            fn check(column: Col<Self>) -> Col<Checked> {
+                Col::new(column.id)
+            }
         }
 
         #[diagnostic::do_not_recommend]
-        impl<T: Value<Present: $bound>> $name for T {
-            type Checked = Wrap<T::Null, T::Present>;
-        }
+        impl<T: Value<Present: $bound>> $name<T> for T {}
+
+        #[diagnostic::do_not_recommend]
+        impl<T: Impossible> $name<Unchosen> for T {}
     )*};
 }
 

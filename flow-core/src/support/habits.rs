@@ -1,5 +1,5 @@
 //! Methods that people bring from SQL and from dataframes. Each fails to compile, with a message that says
-//! what to write. They take `&mut self`, so any other method of the same name is found first.
+//! what to write. Their bounds never hold, so they hide no other method of the same name.
 
 use jiff::{
     Timestamp,
@@ -20,18 +20,18 @@ macro_rules! habits {
 
             $(
                 pub trait $name {
-                    $(fn $method<$($argument),*>(&mut self $(, _: $argument)*) -> $result where Self: $unmet { unreachable!() })*
+                    $(fn $method<$($argument),*>(&self $(, _: $argument)*) -> $result { unreachable!() })*
                 }
 
-                habits!(@for $name $types);
+                habits!(@for $name $unmet $types);
             )*
         }
     };
-    (@for $name:ident any) => {
-        habits!(@for $name [i32, i64, f64, Decimal, &str, Date, DateTime, Timestamp]);
-        impl<T> $name for Option<T> {}
+    (@for $name:ident $unmet:ident any) => {
+        habits!(@for $name $unmet [i32, i64, f64, Decimal, &str, Date, DateTime, Timestamp]);
+        impl<T> $name for Option<T> where Self: $unmet {}
     };
-    (@for $name:ident [$($type:ty),*]) => { $(impl $name for $type {})* };
+    (@for $name:ident $unmet:ident [$($type:ty),*]) => { $(impl $name for $type where for<'any> Self: $unmet {})* };
 }
 
 habits! {

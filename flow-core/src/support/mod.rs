@@ -38,7 +38,7 @@ pub use question::*;
 pub use rust_decimal::Decimal;
 pub use states::*;
 pub use strict::receiver;
-pub use verdicts::{Pair, Passes};
+pub use verdicts::{DateText, Pair, Passes};
 pub use views::*;
 pub use witness::*;
 

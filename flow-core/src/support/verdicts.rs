@@ -1,6 +1,6 @@
 //! What is wrong with the types of an operator's operands, so that one error can say what to write.
 //!
-//! The method is looked up on `&&&Pair`, so the first trait that fits is chosen. Generated code then requires
+//! The method is looked up on `&&&&Pair`, so the first trait that fits is chosen. Generated code then requires
 //! [`Passes`] for each rule, under a message of its own. After a mistake the left operand becomes [`Mistaken`],
 //! which takes any operator, so rustc has nothing to add.
 
@@ -24,6 +24,9 @@ impl<L: ?Sized, R: ?Sized> Pair<L, R> {
 }
 
 pub struct Sound;
+
+/// Stands for a literal such as `"2025-01-31"`.
+pub struct DateText;
 /// Sound for `==`, doubtful for `<`, and a mistake in arithmetic.
 pub struct BothNullable<T>(PhantomData<T>);
 /// It breaks this rule, and with the cure its operands would have type `T`.
@@ -57,10 +60,6 @@ macro_rules! passes {
 passes!([] 0 1 2 3 4 5 6 7);
 
 impl Sound {
-    pub fn wanted(&self) -> PhantomData<()> {
-        PhantomData
-    }
-
     pub fn order_of_nullable_values(&self) {}
 
     #[inline(always)]
@@ -75,10 +74,6 @@ impl Sound {
 }
 
 impl<T> BothNullable<T> {
-    pub fn wanted(&self) -> PhantomData<T> {
-        PhantomData
-    }
-
     #[deprecated = "Rust puts a null before every value; for SQL's meaning, write a `?` after each side, as in `a? < b?`"]
     pub fn order_of_nullable_values(&self) {}
 
@@ -93,10 +88,6 @@ impl<T> BothNullable<T> {
 }
 
 impl<const RULE: u8, T> Mistake<RULE, T> {
-    pub fn wanted(&self) -> PhantomData<T> {
-        PhantomData
-    }
-
     pub fn order_of_nullable_values(&self) {}
 
     pub fn compared<L: ?Sized>(&self, _: &L) -> &Mistaken<T> {
@@ -149,7 +140,7 @@ kinds! {
     Integer: i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize;
     Float: f32, f64;
     Number: i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize, f32, f64, Decimal;
-    Plain: bool, &str, String, Date, Time, DateTime, Timestamp, SignedDuration, Span;
+    Plain: DateText, bool, &str, String, Date, Time, DateTime, Timestamp, SignedDuration, Span;
 }
 
 impl<T: Number> Plain for T {}
@@ -172,10 +163,12 @@ pub mod traits {
     use super::*;
 
     verdicts! {
-        __Alike for [&&] [T: Number] (T, T) => Sound = Sound;
+        // It also takes an operand whose type is not inferred yet, which would match any rule below.
+        __Alike for [&&&] [T: Plain] (T, T) => Sound = Sound;
         __Nullables for [&&] [L, R] (Option<L>, Option<R>) => BothNullable<L> = BothNullable(PhantomData);
         __LeftNullable for [&] [L, R: Plain] (Option<L>, R) => Mistake<{ NULLABLE[0] }, L> = Mistake(PhantomData);
         __RightNullable for [&] [L: Plain, R] (L, Option<R>) => Mistake<{ NULLABLE[1] }, L> = Mistake(PhantomData);
+        __DateText for [&] [] (Date, DateText) => Mistake<{ NEEDS_FROM[1] }, Date> = Mistake(PhantomData);
         __LeftInteger for [&] [L: Integer] (L, Decimal) => Mistake<{ NEEDS_FROM[0] }, Decimal> = Mistake(PhantomData);
         __RightInteger for [&] [R: Integer] (Decimal, R) => Mistake<{ NEEDS_FROM[1] }, Decimal> = Mistake(PhantomData);
         __LeftWhole for [&] [L: Integer, R: Float] (L, R) => Mistake<{ NEEDS_CAST[0] }, R> = Mistake(PhantomData);

@@ -65,7 +65,9 @@ impl Emitter<'_> {
         let handle = self.handle(call.var);
         let bound = self.call(call);
         let member = member(call);
-        self.statements.extend(quote!(let (#name, #member) = __flow::bind(#bound, #handle);));
+        // At one span, rustc reports a wrong aggregator once.
+        let span = if let Function::Custom(code) = &call.function { ends_of(&code.expr).0 } else { name.span() };
+        self.statements.extend(quote_spanned!(span=> let (#name, #member) = __flow::bind(#bound, #handle);));
         name
     }
 

@@ -9,7 +9,7 @@ use syn::{
 
 use super::{
     strict::Strict,
-    verdicts::{Known, is_comparison},
+    verdicts::{Known, is_comparison, is_date_text},
 };
 use crate::tokens::{ends_of, for_each_known_argument, is_literal_number, macro_name};
 
@@ -112,10 +112,11 @@ impl Rewriter<'_> {
 
     /// The same comparison, once the types of its operands have been judged.
     fn comparison(ExprBinary { left, op, right, .. }: &ExprBinary, checks: &TokenStream) -> (TokenStream, Vec<Arm>) {
-        let pair = quote!(if false { __flow::Pair::of(&(#left), &(#right)) } else { __flow::Pair::UNSEEN });
+        let judged = if is_date_text(right) { quote!(__flow::DateText) } else { quote!(#right) };
+        let pair = quote!(if false { __flow::Pair::of(&(#left), &(#judged)) } else { __flow::Pair::UNSEEN });
 
         (
-            quote!((&&&#pair).__verdict()),
+            quote!((&&&&#pair).__verdict()),
             syn::parse_quote!(__flow_verdict => { #checks *__flow_verdict.compared(&(#left)) #op #right }),
         )
     }
@@ -164,7 +165,7 @@ impl Rewriter<'_> {
         };
         let unchecked = match checks {
             Some(checks) => {
-                quote!({ let __flow_verdict = (&&&__flow::Pair::of(&#a, &#b)).__verdict(); #checks __flow_verdict.computed(#a) #op #b })
+                quote!({ let __flow_verdict = (&&&&__flow::Pair::of(&#a, &#b)).__verdict(); #checks __flow_verdict.computed(#a) #op #b })
             }
             None => quote!(#own #op #b),
         };

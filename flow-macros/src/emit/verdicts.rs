@@ -120,8 +120,14 @@ impl Known {
                 let inner = own.strip_prefix("Some(").and_then(|rest| rest.strip_suffix(')'));
                 let cured = inner.map_or_else(|| format!("{wrapped}?"), str::to_owned);
                 add(0, format!("`{own}` can be null, and the other side cannot; write `{}`", line(side, cured)));
-                add(2, mixed(format!("Decimal::from({own})")));
-                add(4, mixed(format!("({wrapped} as {{Wanted}})")));
+                add(
+                    2,
+                    match is_date_text(operand) {
+                        true => format!("text is no date; write `{}`", line(side, format!("date!({own})"))),
+                        false => mixed(format!("Decimal::from({own})")),
+                    },
+                );
+                add(4, mixed(format!("({wrapped} as f64)")));
                 add(6, mixed(format!("Decimal::try_from({own})?")));
             }
         }
@@ -140,6 +146,11 @@ impl Known {
     }
 }
 
+pub fn is_date_text(expr: &Expr) -> bool {
+    let Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) = expr else { return false };
+    text.value().split('-').map(str::len).eq([4, 2, 2])
+}
+
 fn is_hoisted(choice: &syn::ExprMatch) -> bool {
     matches!(&choice.arms[..], [only] if as_ident(&only.body).is_some_and(|name| name == "__flow_constant"))
 }
@@ -154,14 +165,12 @@ pub fn is_comparison(op: BinOp) -> bool {
 
 fn check(rule: u8, message: &str, span: Span) -> TokenStream {
     let verdict = Ident::new("__flow_verdict", Span::call_site().located_at(span));
-    let call = quote_spanned!(verdict.span()=> Rule::check(&#verdict, #verdict.wanted()));
+    let call = quote_spanned!(verdict.span()=> Rule::check(&#verdict));
     quote!({
         #[diagnostic::on_unimplemented(message = #message, label = "here")]
-        trait Rule<Wanted> {
-            fn check(&self, _: __flow::PhantomData<Wanted>) {}
-        }
+        trait Rule { fn check(&self) {} }
         #[diagnostic::do_not_recommend]
-        impl<Verdict: __flow::Passes<#rule>, Wanted> Rule<Wanted> for Verdict {}
+        impl<Verdict: __flow::Passes<#rule>> Rule for Verdict {}
         #call;
     })
 }

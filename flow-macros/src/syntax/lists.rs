@@ -105,9 +105,10 @@ pub fn named(expr: &Expr) -> String {
     let is_type =
         |name: &str| name.starts_with(char::is_uppercase) || name.ends_with(char::is_numeric) || name.ends_with("size");
     match expr {
-        Expr::Cast(cast) if !is_type(&source_of(&cast.ty)) => {
-            format!("{} = {}", source_of(&cast.ty), source_of(&cast.expr))
-        }
+        Expr::Cast(_) | Expr::Binary(_) => match source_of(expr).rsplit_once(" as ") {
+            Some((value, name)) if !is_type(name) && !name.contains([' ', ')']) => format!("{name} = {value}"),
+            _ => "name = …".to_owned(),
+        },
         Expr::MethodCall(call) if call.method == "alias" => {
             format!("{} = {}", source_of(&call.args).trim_matches('"'), source_of(&call.receiver))
         }

@@ -14,5 +14,4 @@ struct Flight {
 
 fn main() {
     let _ = pipeline! { from "f.csv" as Flight; group by day { pivot tailnum in ["a", "b"] { sum(units) } }; };
-    let _ = pipeline! { from "f.csv" as Flight; group by day { pivot units in [one = "1"] { count() } }; };
 }

@@ -18,11 +18,13 @@ pub struct Column {
     pub var: Var,
     /// A joined key that the left column of its name stands for.
     pub is_merged: bool,
+    /// It was meant as such a key, and rustc says so. A clash of its name would be a second error for one mistake.
+    pub is_miswritten_key: bool,
 }
 
 impl Column {
     pub fn new(name: String, var: Var) -> Self {
-        Self { name, alias: None, var, is_merged: false }
+        Self { name, alias: None, var, is_merged: false, is_miswritten_key: false }
     }
 
     /// As it is written in full.
@@ -101,7 +103,7 @@ impl Schema {
         for column in self.columns.iter().filter(|column| !column.is_merged) {
             match seen.insert(&column.name, column.label()) {
                 None => columns.push((column.name.clone(), column.var)),
-                Some(_) if self.is_open => {}
+                Some(_) if self.is_open || column.is_miswritten_key => {}
                 Some(other) => {
                     let own = column.label();
                     let message = format_args!(

@@ -49,8 +49,16 @@ impl Lowering<'_> {
         let left_count = both.columns.len();
         let is_shadowed =
             |column: &Column| flow.schema.columns.iter().any(|left| left.name == column.name && !left.is_merged);
-        let joined =
-            |column: &Column| Column { alias: Some(alias.clone()), is_merged: is_shadowed(column), ..column.clone() };
+        let joined = |column: &Column| Column {
+            alias: Some(alias.clone()),
+            is_merged: is_shadowed(column),
+            is_miswritten_key: join
+                .condition
+                .as_ref()
+                .and_then(as_ident)
+                .is_some_and(|name| name_of(name) == column.name),
+            ..column.clone()
+        };
         both.columns.extend(right_schema.columns.iter().map(joined));
 
         let mut pairs = Vec::new();
