@@ -117,9 +117,10 @@ impl<A: Aggregator<G::In>, G: Args> Sliding for Tree<'_, A, G> {
     }
 
     fn answer(&mut self, frames: &[Range<usize>]) -> Result<()> {
-        for frame in frames {
-            let state = self.state_of(frame.clone())?;
-            self.output.push_value(&self.aggregator.finish(state)?);
+        for alike in frames.chunk_by(|a, b| a == b) {
+            let state = self.state_of(alike[0].clone())?;
+            let result = self.aggregator.finish(state)?;
+            alike.iter().for_each(|_| self.output.push_value(&result));
         }
         Ok(())
     }

@@ -1,11 +1,13 @@
 //! Numbers in order, for the quantiles of a frame: sorted blocks, and a finger on the block last asked for.
 
-const MOST_IN_BLOCK: usize = 512;
+const MOST_IN_BLOCK: usize = 256;
 
 #[derive(Default)]
 pub struct SortedBag {
     /// None is empty, unless it is the only one.
     blocks: Vec<Vec<i64>>,
+    /// The last number of each block but the last, where a search finds them in cache.
+    borders: Vec<i64>,
     len: usize,
     /// A block, and how many numbers come before it. From row to row, a quantile hardly moves.
     finger: (usize, usize),
@@ -18,14 +20,15 @@ impl SortedBag {
 
     pub fn clear(&mut self) {
         self.blocks.truncate(1);
+        self.borders.clear();
         self.blocks.iter_mut().for_each(Vec::clear);
         self.len = 0;
         self.finger = (0, 0);
     }
 
-    /// The block and the place of the first number that is not lower, or else the end.
+    /// The first block that may hold a number, and its place there.
     fn find(&self, number: i64) -> (usize, usize) {
-        let block = self.blocks[..self.blocks.len() - 1].partition_point(|block| block[block.len() - 1] < number);
+        let block = self.borders.partition_point(|&border| border < number);
         (block, self.blocks[block].partition_point(|&own| own < number))
     }
 
@@ -37,6 +40,7 @@ impl SortedBag {
         self.finger.1 += usize::from(block < self.finger.0);
         if self.blocks[block].len() > MOST_IN_BLOCK {
             let upper = self.blocks[block].split_off(MOST_IN_BLOCK / 2);
+            self.borders.insert(block, self.blocks[block][MOST_IN_BLOCK / 2 - 1]);
             self.blocks.insert(block + 1, upper);
             self.finger.0 += usize::from(block < self.finger.0);
         }
@@ -46,10 +50,14 @@ impl SortedBag {
     pub fn remove(&mut self, number: i64) {
         let (block, place) = self.find(number);
         self.blocks[block].remove(place);
+        if let Some((border, &last)) = self.borders.get_mut(block).zip(self.blocks[block].last()) {
+            *border = last;
+        }
         self.len -= 1;
         self.finger.1 -= usize::from(block < self.finger.0);
         if self.blocks[block].is_empty() && self.blocks.len() > 1 {
             self.blocks.remove(block);
+            self.borders.remove(block.min(self.blocks.len() - 1));
             self.finger.0 -= usize::from(block < self.finger.0);
         }
     }

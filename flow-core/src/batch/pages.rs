@@ -24,3 +24,12 @@ pub fn prefer_huge_pages<T>(vector: &mut Vec<T>) {
     }
     let _ = vector;
 }
+
+/// Has glibc give the system the free pages that lie between blocks in use, which it never does by itself.
+pub fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes the allocator's own locks, and touches no block that is in use.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

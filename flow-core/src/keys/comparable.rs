@@ -29,6 +29,11 @@ impl Comparable {
         (self.ops.compare)(self.column.as_slice(), row, other.column.as_slice(), other_row)
     }
 
+    /// Numbers that are in the rows' own order, if the type has such.
+    pub fn as_numbers(&self) -> Option<&[u64]> {
+        self.ops.exact.then_some(&self.prefixes)
+    }
+
     pub fn is_null(&self, row: usize) -> bool {
         !self.column.as_slice().is_valid(row)
     }

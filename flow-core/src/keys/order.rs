@@ -169,7 +169,9 @@ pub fn sorted_rows(order: &[SortColumn], batch: &Batch) -> Vec<u32> {
     if rows < 2 {
         return (0..rows as u32).collect();
     }
-    let ranks: Vec<_> = order.iter().map(|by| Ranks::new(by, batch)).collect();
+    let mut ranks: Vec<_> = order.iter().map(|by| Ranks::new(by, batch)).collect();
+    // The sort is stable, so a last column that is in order already, as time often is, stays so.
+    while ranks.pop_if(|last| last.exact && !last.is_reversed && last.numbers.is_sorted()).is_some() {}
     let row_bits = (rows - 1).ilog2() + 1;
     let room = 64 - row_bits;
 
@@ -209,7 +211,7 @@ const FEW_KEYS: usize = 512;
 
 /// Sorts by the `bits` bits above the lowest `skipped`, which are already in order.
 ///
-/// Two or three passes sort by the top bits, of which there are enough to tell most keys apart. Those that
+/// Up to three passes sort by the top bits, of which there are enough to tell most keys apart. Those that
 /// still tie are then sorted by the rest.
 fn radix_sort(keys: &mut [u64], spare: &mut [u64], skipped: u32, bits: u32) {
     if keys.len() < FEW_KEYS {
@@ -221,10 +223,10 @@ fn radix_sort(keys: &mut [u64], spare: &mut [u64], skipped: u32, bits: u32) {
     let top = bits.min(3 * RADIX_BITS).min(keys.len().ilog2() + 7);
     let shift = skipped + bits - top;
     let spare = &mut spare[..keys.len()];
-    if top <= 2 * RADIX_BITS {
-        passes::<2>(keys, spare, shift, top)
-    } else {
-        passes::<3>(keys, spare, shift, top)
+    match top.div_ceil(RADIX_BITS) {
+        ..=1 => passes::<1>(keys, spare, shift, top),
+        2 => passes::<2>(keys, spare, shift, top),
+        _ => passes::<3>(keys, spare, shift, top),
     }
     let mut at = if top < bits { 1 } else { keys.len() };
     while let Some(offset) = keys[at - 1..].windows(2).position(|pair| pair[0] > pair[1]) {

@@ -1,10 +1,13 @@
 //! The memory budget. Half is for what outlasts a task: blocks, tables and indexes. The other half
 //! is working room, split among the threads.
 
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{
+    Arc, LazyLock, Mutex,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use super::{Meter, threads::STACK_BYTES};
-use crate::error::lock;
+use crate::{batch::release_freed_memory, error::lock};
 
 pub struct Memory {
     pub limit: usize,
@@ -13,6 +16,8 @@ pub struct Memory {
     /// The most data that a task works on at once. Sorting it takes about four times as much.
     pub share: usize,
     held: Mutex<Held>,
+    /// The bytes that have left for files.
+    turnover: AtomicUsize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -37,7 +42,23 @@ impl Memory {
         let usable = || (*AVAILABLE).min(addresses.saturating_sub(threads * THREAD_ADDRESSES) / 2);
         let limit = limit.unwrap_or_else(|| (usable().saturating_sub(PROGRAM_BYTES) / 5 * 2).max(8 << 20));
         let threads = threads.min((limit / THREAD_BYTES).max(2));
-        Self { limit, threads, share: (limit / threads / 8).clamp(32 << 10, 1 << 30), held: Mutex::default() }
+        Self {
+            limit,
+            threads,
+            share: (limit / threads / 8).clamp(32 << 10, 1 << 30),
+            held: Mutex::default(),
+            turnover: AtomicUsize::new(0),
+        }
+    }
+
+    /// Notes rows that have gone to a file. Large blocks that come and go leave holes in the heap, which would
+    /// take the process past its limit.
+    pub fn turn_over(&self, bytes: usize) {
+        let period = (self.limit / 4).max(8 << 20);
+        let before = self.turnover.fetch_add(bytes, Relaxed);
+        if before / period != before.wrapping_add(bytes) / period {
+            release_freed_memory();
+        }
     }
 
     pub fn reserve(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {

@@ -5,12 +5,14 @@
 //! the span: each row points at the nearest before it that has a better value. A lookup so costs the logarithm
 //! of the key's rows for each row that it finds. All of it is in memory.
 
+use std::sync::Mutex;
+
 use super::{hashed::Hashed, limit::Limit};
 use crate::{
-    batch::{BATCH_ROWS, Batch, GROUP, NO_ROW, POSITION, keep_where},
+    batch::{BATCH_ROWS, Batch, GROUP, NO_ROW, POSITION},
     condition::Relation,
-    error::Result,
-    keys::{Comparable, Groups, KeyColumn, SortColumn, sorted_rows},
+    error::{Result, lock},
+    keys::{Comparable, Groups, KeyColumn, SortColumn, first_where, sorted_rows},
     run::Run,
     value::{Key, column_of},
 };
@@ -26,6 +28,8 @@ pub struct Ordered {
     /// The numbers of the limits on the sorted operand.
     narrowing: Vec<usize>,
     skips: Option<Skips>,
+    /// Sets of places where each key's last search ended, one set for each thread. They only save time.
+    fingers: Mutex<Vec<Vec<u32>>>,
 }
 
 /// The operand of one more limit, by place.
@@ -101,14 +105,22 @@ impl Ordered {
         let skips = second.map(|limit| Skips::new(limit, limits[limit].relation, by_place(1, limit), &starts));
         let distinct = if rows.is_empty() { key_rows } else { Batch::new(table.count(), table.finish()) };
         let hashed = Hashed::build(run, std::slice::from_ref(&distinct), 31, keys, Some(usize::MAX))?;
-        Ok(Some(Self { keys: (distinct, hashed), starts, sorted: by_place(0, main), rows, narrowing, skips }))
+        Ok(Some(Self {
+            keys: (distinct, hashed),
+            starts,
+            sorted: by_place(0, main),
+            rows,
+            narrowing,
+            skips,
+            fingers: Mutex::default(),
+        }))
     }
 
     pub fn bytes(&self) -> usize {
         let skips = self.skips.as_ref().map_or(0, |skips| skips.values.bytes() + size_of_val(&skips.links[..]));
         self.keys.0.bytes()
             + self.keys.1.bytes()
-            + (self.starts.len() + self.rows.len()) * 4
+            + (self.starts.len() * 3 + self.rows.len()) * 4
             + self.sorted.bytes()
             + skips
     }
@@ -120,10 +132,9 @@ impl Ordered {
 
     /// Looks up the rows of a batch.
     pub fn search(&self, keys: [&[KeyColumn]; 2], batch: &Batch, limits: &[Limit<'_>]) -> Search<'_> {
-        let mut spans = vec![[0; 2]; batch.rows()];
+        let mut key_of = vec![0; batch.rows()];
         let (mut rows, groups) = self.keys.1.find_distinct(&self.keys.0, keys, batch);
-        let span_of = |group: u32| [self.starts[group as usize], self.starts[group as usize + 1]];
-        rows.iter().zip(groups).for_each(|(&row, group)| spans[row as usize] = span_of(group));
+        rows.iter().zip(groups).for_each(|(&row, group)| key_of[row as usize] = group);
         let mut values = |limit: usize| {
             let values = limits[limit].values(1, batch)?;
             limits[limit].keep_comparable(&values, &mut rows);
@@ -131,30 +142,69 @@ impl Ordered {
         };
         let narrowing: Vec<_> = self.narrowing.iter().filter_map(|&limit| values(limit)).collect();
         let second = self.skips.as_ref().and_then(|skips| values(skips.limit));
-        let mut spans: Vec<_> = rows.iter().map(|&row| spans[row as usize]).collect();
-        narrowing.iter().for_each(|(relation, values)| self.narrow(*relation, values, &rows, &mut spans));
+        let span_of = |&row: &u32| [0, 1].map(|end| self.starts[key_of[row as usize] as usize + end]);
+        let mut spans: Vec<_> = rows.iter().map(span_of).collect();
+        let fingers = lock(&self.fingers).pop();
+        let mut fingers = fingers.unwrap_or_else(|| vec![0; self.starts.len() * self.narrowing.len()]);
+        for ((relation, values), fingers) in narrowing.iter().zip(fingers.chunks_mut(self.starts.len())) {
+            // Those before the border are less than the row's value, or also equal to it.
+            let takes_equal = matches!(relation, Relation::AtMost | Relation::Greater);
+            let borders = match self.sorted.as_numbers().zip(values.as_numbers()) {
+                Some((own, other)) => borders(&rows, &spans, &key_of, fingers, |place, row| {
+                    (own[place] < other[row]) | takes_equal & (own[place] == other[row])
+                }),
+                None => borders(&rows, &spans, &key_of, fingers, |place, row| {
+                    let order = self.sorted.compare(place, values, row);
+                    order.is_lt() || takes_equal && order.is_eq()
+                }),
+            };
+            spans.iter_mut().zip(borders).for_each(|(span, border)| span[usize::from(relation.wants_low())] = border);
+        }
+        lock(&self.fingers).push(fingers);
         Search { index: self, rows, spans, second }
     }
+}
 
-    /// All the binary searches go a step at a time, so that their cache misses overlap.
-    fn narrow(&self, relation: Relation, values: &Comparable, rows: &[u32], spans: &mut [[u32; 2]]) {
-        let is_before = |place: u32, row: u32| {
-            relation.holds(self.sorted.compare(place as usize, values, row as usize)) == relation.wants_low()
-        };
-        let mut left: Vec<_> = spans.iter().map(|&[start, end]| [start, end - start]).collect();
-        let mut open: Vec<_> = (0..rows.len() as u32).collect();
-        keep_where(&mut open, |at| left[at][1] > 0);
-        while !open.is_empty() {
-            keep_where(&mut open, |at| {
-                let [start, len] = left[at];
-                let half = len / 2;
-                let goes_up = is_before(start + half, rows[at]);
-                left[at] = std::hint::select_unpredictable(goes_up, [start + half + 1, len - half - 1], [start, half]);
-                left[at][1] > 0
-            });
+/// In each row's span, the first place that is not before the row.
+///
+/// Rows often come in order, so a search goes on from where its key's last one ended. Those that would have to go
+/// back are binary searches, which all take a step at a time, so that their cache misses overlap.
+#[inline(always)]
+fn borders(
+    rows: &[u32],
+    spans: &[[u32; 2]],
+    key_of: &[u32],
+    fingers: &mut [u32],
+    is_before: impl Fn(usize, usize) -> bool,
+) -> Vec<u32> {
+    let mut borders = Vec::with_capacity(rows.len());
+    let mut open = Vec::new();
+    for (&row, &[start, end]) in rows.iter().zip(spans) {
+        let finger = &mut fingers[key_of[row as usize] as usize];
+        let near = (*finger).clamp(start, end);
+        if near > start && is_before(near as usize - 1, row as usize) {
+            *finger = first_where(near as usize..end as usize, |place| !is_before(place, row as usize)) as u32;
+        } else if start < end {
+            open.push([borders.len() as u32, row, start, end - start]);
         }
-        spans.iter_mut().zip(left).for_each(|(span, [border, _])| span[usize::from(relation.wants_low())] = border);
+        borders.push((*finger).clamp(start, end));
     }
+    for searches in open.chunks_mut(64) {
+        let longest = searches.iter().map(|search| search[3]).max().unwrap_or(0);
+        for _ in 0..longest.next_power_of_two().ilog2() {
+            for [_, row, start, len] in searches.iter_mut() {
+                let half = *len / 2;
+                let goes_up = is_before((*start + half) as usize, *row as usize);
+                *start = std::hint::select_unpredictable(goes_up, *start + half, *start);
+                *len -= half;
+            }
+        }
+        for &mut [at, row, start, _] in searches {
+            borders[at as usize] = start + u32::from(is_before(start as usize, row as usize));
+            fingers[key_of[row as usize] as usize] = borders[at as usize];
+        }
+    }
+    borders
 }
 
 /// The rows of a batch that may match, each with the places that it has yet to be paired with.

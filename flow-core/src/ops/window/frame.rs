@@ -168,6 +168,10 @@ impl<'a> Framer<'a> {
             );
         }
         for (ranges, row) in ranges.into_iter().flat_map(|ranges| rows.clone().map(move |row| (ranges, row))) {
+            if row > rows.start && ranges.repeats(row) {
+                frames.extend_from_within(frames.len() - 1..);
+                continue;
+            }
             let start = ranges.border::<0>(reader, row, self.valued.clone(), &mut self.fingers[0])?;
             let end = ranges.border::<1>(reader, row, start..self.valued.end, &mut self.fingers[1])?;
             frames.push(tidy(start - key.start, end - key.start));
@@ -225,6 +229,16 @@ struct Ranges<'a> {
 }
 
 impl Ranges<'_> {
+    /// Whether a row has the range of the row before, as ties mostly do.
+    #[inline]
+    fn repeats(&self, row: usize) -> bool {
+        let is_same = |end: &Comparable| match (end.is_null(row), end.is_null(row - 1)) {
+            (false, false) => end.compare(row, end, row - 1).is_eq(),
+            (own, before) => own == before,
+        };
+        self.kinds[row] == self.kinds[row - 1] && self.ends.iter().all(is_same)
+    }
+
     /// Among `rows`, where a row's frame starts, or with `SIDE` 1, where it ends.
     #[inline]
     fn border<const SIDE: usize>(
