@@ -52,7 +52,9 @@ impl fmt::Display for Warning {
 }
 
 /// A user's function, with all the traits that `Config` has.
-pub struct Callback<T>(AssertUnwindSafe<Arc<dyn Fn(&T) + Send + Sync>>);
+pub struct Callback<T>(AssertUnwindSafe<Shared<T>>);
+
+type Shared<T> = Arc<dyn Fn(&T) + Send + Sync>;
 
 impl<T> Callback<T> {
     pub fn new(function: impl Fn(&T) + Send + Sync + 'static) -> Self {

@@ -150,7 +150,7 @@ fn a_right_side_test_that_fails_late_still_reports_its_row() {
                 move;
                 let others = { from rows as Number; select { k = n, d = 39 - n }; };
                 from rows as Number;
-                filter (|| n <= last)();
+                filter [n].iter().any(|own| *own <= last);
                 left join o in others on n == o.k && 100 / o.d > 0;
                 aggregate { count(o.k) };
             }

@@ -270,8 +270,8 @@ fn a_nan_is_in_no_range() {
     gives("x,low\n1.0,-0.0\n0.0,-0.0\n", || {
         pipeline! {
             from { all = [f64::NAN, 1.0, 0.0] };
-            explode x = all.iter().copied();
-            join e in { from { all = [-0.0, f64::NAN] }; explode low = all.iter().copied(); } on x >= e.low;
+            explode x = all;
+            join e in { from { all = [-0.0, f64::NAN] }; explode low = all; } on x >= e.low;
             select { x, low };
         }
     });

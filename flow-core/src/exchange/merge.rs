@@ -58,7 +58,7 @@ impl Sorted {
 
     pub fn merge<'r>(mut self, run: &Run) -> Result<Stream<'r>> {
         if self.strands.len() <= 1 {
-            return Ok(Stream::of_part(run, self.strands.pop().unwrap_or_default()).as_if_merged());
+            return Ok(Stream::of_part(run, self.strands.pop().unwrap_or_default()).like_a_merge());
         }
         let splitters = std::mem::replace(&mut self.samples, Samples::new(run)).splitters(&self.order);
         self.merge_at(run, &splitters, Cuts::ByChance)
@@ -66,7 +66,7 @@ impl Sorted {
 
     /// What a merge of just this batch gives.
     pub fn only<'r>(batch: Batch) -> Stream<'r> {
-        Stream::of_batch(batch).as_if_merged()
+        Stream::of_batch(batch).like_a_merge()
     }
 
     /// Merges strands that are sorted by position back into the `tasks` tasks that they came from.

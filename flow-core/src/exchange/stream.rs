@@ -114,7 +114,7 @@ impl<'r> Stream<'r> {
     }
 
     /// For a shortcut of the ordered merge, which must look like the merge to later stages.
-    pub(super) fn as_if_merged(self) -> Self {
+    pub(super) fn like_a_merge(self) -> Self {
         Self { cuts: Cuts::ByChance, ..self }
     }
 

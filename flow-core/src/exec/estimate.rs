@@ -74,7 +74,7 @@ impl Estimate {
         };
         let pairs = Self { rows: unfiltered, unfiltered, row_bytes: self.row_bytes + right.row_bytes };
         let left_share = self.share_of(self.rows);
-        let matched_share = right.share_of(right.rows) * share_passing(&join.residual);
+        let matched_share = right.share_of(right.rows) * share_passing(join.residual);
         match join.kind {
             JoinKind::Inner => pairs.keeping(left_share * matched_share),
             JoinKind::Left => pairs.keeping(left_share),

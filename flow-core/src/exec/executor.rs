@@ -80,7 +80,7 @@ struct Pending<'r> {
 
 enum Other<'r> {
     Union(Demand<'r>),
-    Join(PlannedJoin<'r>),
+    Join(Box<PlannedJoin<'r>>),
     /// The conditions on the groups.
     Having(Conditions<'r>),
     UntilTake(Option<Passage<'r>>),
@@ -197,7 +197,7 @@ impl<'r> Executor<'r> {
                     Other::Union(Demand { conditions: other, is_partial: demand.is_partial, until_take: after })
                 }
                 Op::Recurse { body, .. } => Other::UntilTake(after.filter(|_| !are_watched(body))),
-                Op::Join { .. } => Other::Join(self.plan_join(step, estimate_after(&steps[..at]), demand, other)?),
+                Op::Join { .. } => Other::Join(self.plan_join(step, estimate_after(&steps[..at]), demand, other)?.into()),
                 _ => Other::None,
             };
             pending.push(Pending { here, other });
@@ -235,7 +235,7 @@ impl<'r> Executor<'r> {
         let run = self.run;
         match (&step.op, other) {
             (Op::Union(chain), Other::Union(demand)) => Ok(input.chain(self.chain(chain, demand)?)),
-            (_, Other::Join(planned)) => self.join(input, planned),
+            (_, Other::Join(planned)) => self.join(input, *planned),
             (Op::Group(grouping), Other::Having(conditions)) => group(run, input, grouping, &conditions),
             (Op::Union(_) | Op::Join { .. } | Op::Group(_), _) => unreachable!("the walk back has planned it"),
             (Op::Filter(_) | Op::Rows(_) | Op::Renumber(_), _) => Ok(apply_to_rows(input, step)),

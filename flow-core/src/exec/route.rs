@@ -93,7 +93,7 @@ fn through_join<'r>(
         routes.side(1 - side).extend(on_other_keys(join, side, &condition));
         routes.side(side).push(condition);
     };
-    for condition in copies(&join.residual) {
+    for condition in copies(join.residual) {
         // A row that fails the join's own condition matches nothing.
         match side_of(&condition) {
             Some(side) if !join.kind.keeps_unmatched(side) => send(&mut routes, side, condition),

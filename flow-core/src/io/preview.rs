@@ -124,7 +124,7 @@ impl Preview {
 
     fn table(&self, cells: &[Vec<String>], chars: usize, columns: usize) -> comfy_table::Table {
         let count = self.fields.len();
-        let gap = (columns < count).then(|| columns.div_ceil(2)..count - columns / 2).unwrap_or_default();
+        let gap = if columns < count { columns.div_ceil(2)..count - columns / 2 } else { 0..0 };
         let shown = || (0..count).filter(|at| *at == gap.start || !gap.contains(at));
         let row = |cell: &dyn Fn(usize) -> String| -> Vec<String> {
             let shortened =

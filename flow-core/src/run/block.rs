@@ -129,8 +129,8 @@ impl Part {
                 }
                 let taken = room.min(block.rows - start);
                 parts.last_mut().expect("just pushed").push(block.slice(start..start + taken));
-                start = start + taken;
-                room = room - taken;
+                start += taken;
+                room -= taken;
             }
         }
         parts

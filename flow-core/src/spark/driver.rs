@@ -137,8 +137,8 @@ fn run_here(request: &[u8], slices: &[Range<usize>]) -> Result<Option<(Summary, 
         };
         for (header, _) in frames {
             let [_, rows, bytes] = parts.entry(header.part).or_insert([header.part, 0, 0]);
-            *rows = *rows + header.rows;
-            *bytes = *bytes + header.bytes;
+            *rows += header.rows;
+            *bytes += header.bytes;
         }
         reports.append(&mut codec::decode::<Vec<Report>>(&mut &output[offset as usize..])?);
         held.extend(&output[..(offset - HEADER_BYTES) as usize]);

@@ -40,7 +40,7 @@ pub(super) fn aggregate_entries(input: ParseStream<'_>, usage: &str) -> Result<V
 fn is_pivot(input: ParseStream<'_>) -> bool {
     let ahead = input.fork();
     eat(&ahead, "pivot")
-        && (ahead.peek(syn::Ident) && !ahead.cursor().ident().is_some_and(|(next, _)| next == "order")
+        && (ahead.peek(syn::Ident) && ahead.cursor().ident().is_none_or(|(next, _)| next != "order")
             || (ahead.peek(Paren) || ahead.peek(Token![&])) && ahead.parse::<Expr>().is_ok() && ahead.peek(Token![in]))
 }
 

@@ -217,15 +217,15 @@ fn shortened(mut digits: i256, mut scale: i32) -> Option<Decimal> {
     let ten = i256::from_i128(10);
     while scale < 0 {
         digits = digits.checked_mul(ten)?;
-        scale = scale + 1;
+        scale += 1;
     }
     loop {
         let fitted = digits.to_i128().and_then(|digits| Decimal::try_from_i128_with_scale(digits, scale as u32).ok());
         if fitted.is_some() || scale == 0 || digits % ten != i256::ZERO {
             return fitted;
         }
-        digits = digits / ten;
-        scale = scale - 1;
+        digits /= ten;
+        scale -= 1;
     }
 }
 

@@ -137,7 +137,7 @@ fn flatten<const MORE: usize, const FIRST: usize>(mut bits: u64, out: &mut [u32]
     let mut at = FIRST;
     while has_more {
         has_more = write(&mut out[at..at + MORE]);
-        at = at + MORE;
+        at += MORE;
     }
 }
 

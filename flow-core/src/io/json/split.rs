@@ -92,7 +92,7 @@ impl JsonSplitter<'_> {
                 (Nothing, _) => return stretch.fatal = Some("text follows the end of the array".into()),
                 _ => return stretch.fatal = Some("expected an object here: `json` reads an array of objects".into()),
             };
-            stretch.used = stretch.used + len;
+            stretch.used += len;
             self.expecting = next;
         }
     }

@@ -98,6 +98,9 @@ fn is_inline(view: u128) -> bool {
     length(view) <= INLINE
 }
 
+/// A column's own codes, those of the others, and the filler's code.
+type CodesBeside<'own, 'a> = (&'own mut Vec<u32>, Vec<&'a [u32]>, u32);
+
 impl Text {
     #[inline]
     fn resolve<'a>(&'a self, view: &'a u128) -> &'a [u8] {
@@ -159,7 +162,7 @@ impl Text {
     }
 
     /// This column's codes and those of `from`, if all have one dictionary. Otherwise it gives up its own.
-    fn codes_beside<'a>(&mut self, from: &[Slice<'a>]) -> Option<(&mut Vec<u32>, Vec<&'a [u32]>, u32)> {
+    fn codes_beside<'a>(&mut self, from: &[Slice<'a>]) -> Option<CodesBeside<'_, 'a>> {
         let Some(theirs) = self.coded.as_ref()?.dictionary.codes_of(from) else {
             let coded = std::mem::take(self);
             self.append(Slice { data: &coded, start: 0, len: coded.rows(), valid: None });

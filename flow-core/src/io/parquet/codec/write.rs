@@ -92,8 +92,8 @@ impl Writer {
 impl BatchFile for Writer {
     fn push(&mut self, batch: RecordBatch) -> Result<(), Failure> {
         let (batches, rows, bytes) = &mut self.open;
-        *rows = *rows + batch.num_rows();
-        *bytes = *bytes + bytes_of(&batch);
+        *rows += batch.num_rows();
+        *bytes += bytes_of(&batch);
         batches.push(batch);
         if *rows >= GROUP_ROWS || *bytes >= GROUP_BYTES { self.close_group() } else { Ok(()) }
     }
