@@ -1,13 +1,13 @@
-//! Prints a row type for a CSV, JSON or Parquet file, ready to paste.
+//! Prints a row type for a file, a folder or a glob, ready to paste.
 
 use std::{path::PathBuf, process::ExitCode};
 
 use flow_core::clap::{self, Parser};
 
-/// Prints a row type for a CSV, JSON or Parquet file, ready to paste.
+/// Prints a row type for a file, a folder or a glob, ready to paste.
 #[derive(Parser)]
 struct Args {
-    /// The file to look at
+    /// What to look at
     #[arg(default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/data/daily.csv"), hide_default_value = true)]
     input: PathBuf,
 }

@@ -14,6 +14,7 @@ pages! {
     language: "../docs/language.md",
     aggregators: "../docs/aggregators.md",
     files: "../docs/files.md",
+    folders: "../docs/folders.md",
     running: "../docs/running.md",
     memory: "../docs/memory.md",
     spark: "../docs/spark.md",

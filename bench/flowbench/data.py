@@ -190,7 +190,16 @@ def make_small_files(_: Random, files: int, stem: Path) -> None:
     folder = stem.with_suffix(".csv")
     folder.mkdir(exist_ok=True)
     for file in range(files):
-        (folder / f"{file}.csv").write_text("k,x\n" + "".join(f"{file * 200 + row},{row}\n" for row in range(200)))
+        (folder / f"{file:05}.csv").write_text("k,x\n" + "".join(f"{file * 200 + row},{row}\n" for row in range(200)))
+
+
+def make_lake(random: Random, files: int, stem: Path) -> None:
+    """Parquet files of 200 rows, ten in each `shop=N` folder."""
+    for file in range(files):
+        folder = stem / f"shop={file // 10:03}"
+        folder.mkdir(parents=True, exist_ok=True)
+        columns = {"kind": random.integers(0, 20, 200), "units": random.integers(0, 1000, 200)}
+        pl.DataFrame(columns | {"price": random.random(200)}).write_parquet(folder / f"part-{file % 10}.parquet")
 
 
 def make_wide(random: Random, columns: int, stem: Path) -> None:

@@ -60,9 +60,12 @@ def main() -> None:
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"some of {', '.join(SQL)}, or shapes")
     parser.add_argument("--rows", type=int, default=60_000_000)
     options = parser.parse_args()
-    print(f"{machine()}. From CSV to CSV, with a limit of {LIMIT}.\n")
-    row("Job", "Input GB", "Unlimited s", "Limited s", "Ratio", "Peak MB", "DuckDB s", "DuckDB MB", is_header=True)
-    for job in (job for job in SQL if not options.jobs or job in options.jobs):
+    print(f"{machine()}.")
+    chosen = [job for job in SQL if not options.jobs or job in options.jobs]
+    if chosen:
+        print(f"\nFrom CSV to CSV, with a limit of {LIMIT}.\n")
+        row("Job", "Input GB", "Unlimited s", "Limited s", "Ratio", "Peak MB", "DuckDB s", "DuckDB MB", is_header=True)
+    for job in chosen:
         stem = stem_of("tree_csv", options.rows * 5 // 6) if job == "tree" else stem_of("events", options.rows)
         source, folder = stem.with_suffix(".csv"), scratch()
         command = [job, source, source, "--quiet", "--spill-dir", folder, "--output"]

@@ -60,7 +60,7 @@ impl io::Source for RecordBatches {
 
     fn open<'r>(&'r self, run: &'r Run, wanted: Wanted<'r>, _: &mut Rejects) -> Result<Box<dyn OpenSource<'r> + 'r>> {
         let bind = |batch: &RecordBatch| {
-            Binding::new(batch.schema_ref(), wanted).map_err(|error| error.within("record batches"))
+            Binding::new(batch.schema_ref(), wanted, None).map_err(|error| error.within("record batches"))
         };
         let bindings = self.0.iter().map(bind).collect::<Result<Vec<_>>>()?;
         let tasks = RowTasks::new(run, self.0.iter().map(RecordBatch::num_rows));

@@ -69,7 +69,7 @@ pub mod testing;
 
 #[cfg(feature = "cli")]
 pub use clap;
-pub use flow_macros::{Row, Value, date, dec, holds, pipeline};
+pub use flow_macros::{Nested, Row, Value, date, dec, holds, pipeline};
 pub use jiff;
 pub use rust_decimal;
 pub use serde;
@@ -81,7 +81,8 @@ pub use crate::{
     config::Config,
     error::{Error, ErrorKind, Result},
     io::{
-        Csv, Destination, Ipc, Json, JsonLines, Lines, Parquet, csv, infer_row, ipc, json, json_lines, lines, parquet,
+        Csv, Destination, Files, Ipc, Json, JsonLines, Lines, Location, Parquet, csv, files, infer_row, ipc, json,
+        json_lines, lines, parquet,
     },
     pipeline::{Accumulated, Pipeline, Report, Table},
     row::Row,
@@ -98,7 +99,7 @@ pub mod prelude {
     pub use rust_decimal::Decimal;
 
     pub use crate::{
-        Aggregator, Cancel, Config, Pipeline, RoundTo, Row, Stats, Table, TruncateTo, Value, Warning, csv, date, dec,
-        holds, ipc, json, json_lines, lines, parquet, pipeline,
+        Aggregator, Cancel, Config, Nested, Pipeline, RoundTo, Row, Stats, Table, TruncateTo, Value, Warning, csv,
+        date, dec, files, holds, ipc, json, json_lines, lines, parquet, pipeline,
     };
 }

@@ -1,8 +1,9 @@
 //! Row types: structs whose fields are columns.
 
+pub use crate::value::Field;
 use crate::{
     batch::{Batch, Column, ColumnId},
-    value::{Col, Type, Value, Wrap, Writer},
+    value::{Col, Value, Wrap, Writer},
 };
 
 /// A struct whose fields are the columns of a source or a result. Implement it with
@@ -29,28 +30,6 @@ pub trait Row: Sized + Send + Sync + 'static {
     /// Appends the rows of a batch whose columns are numbered as the fields are.
     #[doc(hidden)]
     fn __append(batch: &Batch, rows: &mut Vec<Self>);
-}
-
-#[derive(Clone)]
-pub struct Field {
-    /// The name in Rust, without `r#`.
-    pub name: &'static str,
-    /// The name in files.
-    pub header: &'static str,
-    pub format: Option<&'static str>,
-    pub scale: Option<u32>,
-    pub ty: Type,
-}
-
-impl Field {
-    pub fn new<T: Value>(
-        name: &'static str,
-        header: &'static str,
-        format: Option<&'static str>,
-        scale: Option<u32>,
-    ) -> Self {
-        Self { name, header, format, scale, ty: Type::of::<T>() }
-    }
 }
 
 /// The field whose name hashes to `NAME` has type `T`. It works for private fields and types too.

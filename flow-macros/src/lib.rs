@@ -49,9 +49,9 @@ pub fn pipeline(input: TokenStream) -> TokenStream {
 
 /// Makes a struct with named fields a row type, for `from … as` and `into`.
 ///
-/// `#[column(name = "…", format = "…", scale = N)]` gives a field's name in files, its date format,
-/// and its decimal places in Arrow and Parquet. The struct cannot be generic, and a pipeline must
-/// call it by its own name or one given by `use`, not by a type alias.
+/// `#[column(…)]` takes `name`, `format`, `scale`, `zone`, `default`, `file` and `map`, which the
+/// manual's language reference explains. The struct cannot be generic, and a pipeline must call it by
+/// its own name or one given by `use`, not by a type alias.
 #[proc_macro_derive(Row, attributes(column))]
 pub fn derive_row(input: TokenStream) -> TokenStream {
     syn::parse(input).and_then(derive::row).unwrap_or_else(syn::Error::into_compile_error).into()
@@ -65,6 +65,17 @@ pub fn derive_row(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(Value)]
 pub fn derive_value(input: TokenStream) -> TokenStream {
     syn::parse(input).map_or_else(syn::Error::into_compile_error, derive::value).into()
+}
+
+/// Makes a struct with named fields a column type that binds by field name to a Parquet or Arrow
+/// struct or a JSON object, and is written as one. In CSV it is JSON text.
+///
+/// It needs `Clone`, and to be a key, `Eq`, `Hash` and `Ord`. It implements serde's traits, so do not
+/// derive those too. Its fields are column types, and take `#[column(…)]`. A field that a Parquet or
+/// Arrow struct lacks is an error unless it has `default`; in JSON a missing key is null.
+#[proc_macro_derive(Nested, attributes(column))]
+pub fn derive_nested(input: TokenStream) -> TokenStream {
+    syn::parse(input).and_then(derive::nested).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// A condition as a `bool` that is false where a `?` meets a null.

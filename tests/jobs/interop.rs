@@ -33,11 +33,29 @@ struct Nested {
     pair: Option<(i64, Option<String>)>,
 }
 
+#[derive(flow_core::Nested, Clone)]
+struct Place {
+    lat: Option<f64>,
+    name: Option<String>,
+}
+
+#[derive(Row)]
+struct Visit {
+    id: i64,
+    place: Option<Place>,
+    stops: Option<Vec<Place>>,
+    #[column(map)]
+    tags: Option<Vec<(String, Option<i64>)>>,
+    year: i64,
+    city: Option<String>,
+}
+
 pub fn main() -> ExitCode {
     macro_rules! copies {
         ($($name:literal => $row:tt $(into $into:ident)?,)*) => {
             match std::env::args().nth(1).as_deref() {
                 $(Some($name) => job(|args: Args| pipeline! { from args.input as $row; $(into $into;)? }),)*
+                Some("lake") => job(|args: Args| pipeline! { from args.input as Visit; partition by year, city; into Visit; }),
                 _ => job(|args: Args| pipeline! { move; from { no_such_job = args.job }; }),
             }
         };
@@ -45,6 +63,8 @@ pub fn main() -> ExitCode {
     copies! {
         "typed" => Typed into Typed,
         "nested" => Nested into Nested,
+        "visits" => Visit into Visit,
+        "ids" => { text: Option<String>, number: Option<u128>, blob: Option<Vec<u8>> },
         "span" => { span: Option<SignedDuration> },
         "alltypes" => {
             id: i64, bool_col: bool, tinyint_col: i8, smallint_col: i16, int_col: i32, bigint_col: i64, float_col: f32, double_col: f64,

@@ -179,6 +179,11 @@ fn main() -> ExitCode {
                 pivot valor in [down = -1, up = 1] { n = count(), total = sum(try { parent? + id }) },
             };
         }
+        "partitioned" => { from input as Event; derive { month = day.month() }; partition by month, valor; }
+        "one_month" => {
+            from csv(input).natural_order(true) as { id: i64, month: i8, valor: i64, #[column(default)] tip: i64, note: String };
+            filter month == 3 && valor + id > 0;
+        }
         "failing" => { from input as Event; group by id { max(weight) }; derive { x = 1 / (id - 4321) }; }
         "unsteady" => { from format!("{input}{}", if std::env::var_os("FLOW_WORKER").is_some() { "?" } else { "" }) as Event; }
         "interrupted" => {

@@ -55,6 +55,19 @@ fn check_tees_against_local(input: &Path, cluster: &[&str]) {
     assert!(remote == local && local.2.lines().count() > 1000);
 }
 
+fn check_partitions_against_local(input: &Path, cluster: &[&str]) {
+    let [remote, local] = [cluster, &[]].map(|flags| {
+        let scratch = Scratch::new();
+        for placing in ["--replace-partitions", "--append"] {
+            ended(job("partitioned", input).args(flags).args([placing, "--output"]).arg(scratch.path("lake/")), 0);
+        }
+        ended(job("one_month", scratch.path("lake")).args(flags).arg("--output").arg(scratch.path("march/")), 0);
+        tree(&scratch.path(""))
+    });
+    assert!(remote == local && local.contains_key("lake/month=3/valor=-1/part-00001.csv"));
+    assert!(local.contains_key("march/part-00013.csv"));
+}
+
 fn check_errors_read_as_they_do_locally(cluster: &[&str]) {
     let scratch = Scratch::new();
     let input = events(&scratch, 9000);
@@ -72,6 +85,7 @@ fn workers_give_the_local_bytes() {
     let input = events(&scratch, 7000);
     EVERY_STAGE.iter().for_each(|name| check_against_local(name, &input, &["--spark", WORKERS_ONLY]));
     check_tees_against_local(&input, &["--spark", WORKERS_ONLY]);
+    check_partitions_against_local(&input, &["--spark", WORKERS_ONLY]);
     assert_eq!(ended(job("clamped", &input).args(["--spark", WORKERS_ONLY]), 0), ended(&mut job("clamped", &input), 0));
 }
 
@@ -139,6 +153,7 @@ mod spark {
         let input = events(&scratch, ROWS);
         EVERY_STAGE.iter().for_each(|name| check_against_local(name, &input, &SPARK));
         check_tees_against_local(&input, &SPARK);
+        check_partitions_against_local(&input, &SPARK);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Runs a pipeline under many settings, and checks that they give the same bytes.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
 };
@@ -86,6 +87,22 @@ pub fn at_any_threads_and_memory<'a, R: Row>(tasks: &Config, build: impl Fn() ->
     outputs.iter().enumerate().for_each(|(run, output)| assert_eq!(*output, outputs[0], "run {run} with {tasks:?}"));
     assert!(!spills.iter().take(3).any(|&spilled| spilled), "a small job spilled with memory to spare");
     (outputs[0].clone(), spills.iter().skip(3).all(|&spilled| spilled))
+}
+
+/// The CSV, and the warnings.
+pub fn warned<R: Row>(pipeline: Pipeline<'_, R>) -> (String, String) {
+    let (sender, warnings) = std::sync::mpsc::channel();
+    let config = tasks_of(2, 30).on_warning(move |warning| sender.send(format!("{warning}\n")).unwrap());
+    (to_csv(pipeline.with(config)), warnings.try_iter().collect())
+}
+
+/// Each file under a folder, by its relative path, with its bytes.
+pub fn tree(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+    let of_name = |name: String| match folder.join(&name) {
+        path if path.is_dir() => tree(&path).into_iter().map(|(own, bytes)| (format!("{name}/{own}"), bytes)).collect(),
+        path => vec![(name, fs::read(path).unwrap())],
+    };
+    names_in(folder).into_iter().flat_map(of_name).collect()
 }
 
 /// An outcome for each of several task sizes.

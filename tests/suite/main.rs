@@ -7,16 +7,20 @@ mod cli;
 mod cluster;
 #[path = "../compatibility/mod.rs"]
 mod compatibility;
+mod dialects;
 mod expressions;
 #[allow(deprecated, reason = "it tests the forms that get a warning")]
 mod failures;
+mod folders;
 mod harness;
 mod hygiene;
+mod inferring;
 mod jobs;
 #[allow(deprecated, reason = "the same")]
 mod language;
 mod mission;
 mod models;
+mod nested;
 #[cfg(all(feature = "parquet", feature = "arrow60"))]
 #[allow(deprecated, reason = "the same")]
 mod optimizer;

@@ -271,21 +271,6 @@ fn a_record_past_the_limit_is_refused() {
 }
 
 #[test]
-fn a_row_type_is_inferred() {
-    let scratch = Scratch::new();
-    let path = scratch
-        .file("a.csv", "Export\nZip;Net (€);type;Paid On;ok\n007;1,50;2;31.01.2022;yes\n010;NA;3;01.02.2022;no\n");
-    let expected = "#[derive(Row)]\nstruct Record {\n    zip: String,\n    #[column(name = \"Net (€)\")]\n    net: Option<Decimal>,\n    \
-                    r#type: i64,\n    paid_on: Date,\n    ok: bool,\n}\n";
-    assert_eq!(flow_core::infer_row(path).unwrap(), expected);
-    let path = scratch.file(
-        "a.jsonl",
-        "{\"id\": \"1\", \"xs\": [1.5]}\n{\"id\": \"2\", \"at\": \"2024-01-01T00:00:00Z\", \"xs\": []}",
-    );
-    assert_mentions(&flow_core::infer_row(path).unwrap(), &["id: String,", "xs: Vec<f64>,", "at: Option<Timestamp>,"]);
-}
-
-#[test]
 #[ignore = "reads public data"]
 fn csv_spectrum() {
     macro_rules! check {

@@ -198,7 +198,7 @@ fn columnar_values_are_exact_or_refused() {
         assert_eq!(to_csv(pipeline! { from &path as { n: Decimal, x: f64 }; }), "n,x\n1,0.5\n300,0.5\n");
         assert_eq!(to_csv(pipeline! { from &path as { n: u8 }; take 1; }), "n\n1\n");
         assert_mentions(&try_csv(pipeline! { from &path as { n: u8 }; }).unwrap_err(), &[name, "row 2", "`n`", "300"]);
-        assert_mentions(&try_csv(pipeline! { from &path as { x: i64 }; }).unwrap_err(), &["`x`", "Float32", "`f32`"]);
+        assert_mentions(&try_csv(pipeline! { from &path as { x: Date }; }).unwrap_err(), &["`x`", "Float32", "`f32`"]);
 
         let whole = std::fs::read(&path).unwrap();
         for len in (0..whole.len()).step_by(29) {

@@ -137,6 +137,7 @@ fn main() -> ExitCode {
             from points;
             anti join o in points on k == o.k && x != o.x;
         }
+        "partitions" => { from args.input as Event; derive { shop = user % 10_000 }; partition by shop; }
         "small_files" => { from args.input as Point; scan by k order x with total = 0 { total += x; }; }
         "running_median" => { from args.input as Point; window by k { middle = running(median(x)) }; }
         "moving_median" => { from args.input as Event; window by user order time { middle = moving(median(amount), 30) }; }

@@ -29,6 +29,11 @@ pub trait Data: Any + Send + Sync {
         0
     }
 
+    /// At least `content_bytes`, where that is quicker to tell.
+    fn content_at_most(&self, rows: Range<usize>) -> usize {
+        self.content_bytes(rows)
+    }
+
     /// The most that one of these rows holds beyond its cell.
     fn largest_content(&self, rows: Range<usize>) -> usize {
         if self.content_bytes(rows.clone()) == 0 {

@@ -24,6 +24,10 @@ impl Batch {
 
     /// How many of `rows` it takes to reach a weight. That is all of them if they weigh less.
     pub fn rows_reaching(&self, rows: Range<usize>, mut weight: usize) -> usize {
+        let at_most = |cells: Slice<'_>| cells.len * CELL_WEIGHT + cells.data.content_at_most(cells.range());
+        if self.columns.iter().map(|(_, column)| at_most(column.slice_of(rows.clone()))).sum::<usize>() < weight {
+            return rows.len();
+        }
         let mut end = rows.start;
         let mut step = rows.len();
         while step > 0 {

@@ -50,7 +50,8 @@ impl<'a> Test<'a> {
     ) -> Self {
         // The operators and methods of a user's type can do anything, and no panic may abort a run
         // for a row that would never have come this far.
-        let is_foreign = |kind: &Kind| matches!(kind, Kind::Custom { by_name: false, .. });
+        let is_foreign =
+            |kind: &Kind| matches!(kind, Kind::Custom { by_name: false, .. } | Kind::Struct { is_named: true, .. });
         let stays = reads.iter().any(|(_, ty)| ty.holds(is_foreign)) || !cfg!(panic = "unwind");
         let reach = if stays { Reach::Nowhere } else { reach };
         Self { text, kernel, reads, reach, bounds, share, is_implied, is_settled: (reach != Reach::Nowhere).into() }

@@ -197,7 +197,9 @@ impl<'r> Executor<'r> {
                     Other::Union(Demand { conditions: other, is_partial: demand.is_partial, until_take: after })
                 }
                 Op::Recurse { body, .. } => Other::UntilTake(after.filter(|_| !are_watched(body))),
-                Op::Join { .. } => Other::Join(self.plan_join(step, estimate_after(&steps[..at]), demand, other)?.into()),
+                Op::Join { .. } => {
+                    Other::Join(self.plan_join(step, estimate_after(&steps[..at]), demand, other)?.into())
+                }
                 _ => Other::None,
             };
             pending.push(Pending { here, other });

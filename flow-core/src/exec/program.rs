@@ -18,6 +18,8 @@ pub struct Program<'a> {
     pub sources: Vec<Source<'a>>,
     /// The destination of each `tee`.
     pub tees: Vec<io::FileSpec>,
+    /// The fields of the result that `partition by` names.
+    pub partitions: &'static [usize],
     pub build: Box<dyn Fn(UsePlan<'_>) -> Result<()> + Send + 'a>,
     pub fields: fn() -> Vec<Field>,
     pub config: Option<Config>,

@@ -1,5 +1,8 @@
 //! Binds a row type's fields to a source's columns, by name.
 
+use std::{cell::LazyCell, path::Path};
+
+use super::folder_names::Partition;
 use crate::{
     batch::ColumnId,
     error::{Error, ErrorKind, Result, quoted},
@@ -38,19 +41,67 @@ pub fn loosely(name: &str) -> String {
 /// For each field, the places of the names that match it best.
 pub fn candidates(fields: &[Field], names: &[String]) -> Vec<Vec<usize>> {
     let is_claimed = |name: &String| fields.iter().any(|field| field.header == name);
-    let loose: Vec<_> = names.iter().map(|name| (!is_claimed(name)).then(|| loosely(name))).collect();
+    let loose =
+        LazyCell::new(|| names.iter().map(|name| (!is_claimed(name)).then(|| loosely(name))).collect::<Vec<_>>());
     let of_field = |field: &Field| {
         let exact: Vec<_> = (0..names.len()).filter(|&at| names[at] == field.header).collect();
+        if !exact.is_empty() {
+            return exact;
+        }
         let wanted = Some(loosely(field.header));
-        if exact.is_empty() { (0..names.len()).filter(|&at| loose[at] == wanted).collect() } else { exact }
+        (0..names.len()).filter(|&at| loose[at] == wanted).collect()
     };
     fields.iter().map(of_field).collect()
 }
 
-/// Each field's place among `names`.
-pub fn bind(fields: &[Field], names: &[String]) -> Result<Vec<usize>> {
-    let bind = |(field, places): (&Field, Vec<usize>)| only(field, &places)?.ok_or_else(|| missing(field, names));
-    fields.iter().zip(candidates(fields, names)).map(bind).collect()
+/// The fields to look for in one file. Its path or a default can stand in for some.
+pub struct Sought<'a> {
+    pub fields: &'a [Field],
+    /// For each field, the innermost folder with its name.
+    pub folders: Vec<Option<Partition>>,
+}
+
+impl<'a> Sought<'a> {
+    pub fn new(fields: &'a [Field], file: &Path) -> Self {
+        let around = Partition::around(file);
+        if around.is_empty() {
+            return Self { fields, folders: vec![None; fields.len()] };
+        }
+        let keys: Vec<_> = around.iter().map(|folder| folder.key.clone()).collect();
+        let innermost = |places: Vec<usize>| places.first().map(|&place| around[place].clone());
+        Self { fields, folders: candidates(fields, &keys).into_iter().map(innermost).collect() }
+    }
+
+    pub fn is_required(&self, number: usize) -> bool {
+        let field = &self.fields[number];
+        !field.is_path && field.default.is_none() && self.folders[number].is_none()
+    }
+
+    /// As [`candidates`]. No column of the file stands for its path.
+    pub fn candidates(&self, names: &[String]) -> Vec<Vec<usize>> {
+        let mut all = candidates(self.fields, names);
+        all.iter_mut().zip(self.fields).filter(|(_, field)| field.is_path).for_each(|(places, _)| places.clear());
+        all
+    }
+
+    /// Each field's place among `names`, if it is there.
+    pub fn bind(&self, names: &[String]) -> Result<Vec<Option<usize>>> {
+        let bind = |(number, places): (usize, Vec<usize>)| match only(&self.fields[number], &places)? {
+            None if self.is_required(number) => Err(missing(&self.fields[number], names)),
+            place => Ok(place),
+        };
+        self.candidates(names).into_iter().enumerate().map(bind).collect()
+    }
+
+    /// The same for so many columns with no names. Those of the folders give way, and then the last defaults.
+    pub fn bind_in_order(&self, width: usize) -> Option<Vec<Option<usize>>> {
+        let mut held: Vec<_> = (0..self.fields.len()).filter(|&number| !self.fields[number].is_path).collect();
+        if held.len() > width {
+            held.retain(|&number| self.folders[number].is_none());
+        }
+        while held.len() > width && held.pop_if(|last| !self.is_required(*last)).is_some() {}
+        (held.len() == width).then(|| (0..self.fields.len()).map(|number| held.binary_search(&number).ok()).collect())
+    }
 }
 
 pub fn only(field: &Field, places: &[usize]) -> Result<Option<usize>> {
@@ -62,23 +113,24 @@ pub fn only(field: &Field, places: &[usize]) -> Result<Option<usize>> {
     Err(Error::new(ErrorKind::Schema, message))
 }
 
-pub fn missing(field: &Field, names: &[String]) -> Error {
-    const LISTED: usize = 40;
+/// The end of a sentence that names the most alike of `names`, if any is.
+pub fn nearest(field: &Field, names: &[String]) -> String {
     let wanted = loosely(field.header);
     let likeness =
         |name: &&String| (strsim::jaro_winkler(&wanted, &loosely(&quoted(name)).replace('`', "")) * 1e6) as u32;
-    let nearest = names
-        .iter()
-        .rev()
-        .max_by_key(likeness)
-        .filter(|name| likeness(name) > 500_000)
-        .map(|name| format!("; the nearest is {}", quoted(name)));
+    let best = names.iter().rev().max_by_key(likeness).filter(|name| likeness(name) > 500_000);
+    best.map(|name| format!("; the nearest is {}", quoted(name))).unwrap_or_default()
+}
+
+pub fn missing(field: &Field, names: &[String]) -> Error {
+    const LISTED: usize = 40;
     let mut listed: Vec<_> = names.iter().take(LISTED).map(|name| quoted(name)).collect();
     listed.extend((names.len() > LISTED).then(|| format!("and {} more", names.len() - LISTED)));
     let message = format_args!(
-        "no column `{}`{}. The columns there are {}. Use `#[column(name = \"…\")]` for a field with another name",
+        "no column `{}`{}. The columns there are {}. Use `#[column(name = \"…\")]` for a field with another name, or \
+         `#[column(default)]` for one that some files lack",
         field.header,
-        nearest.unwrap_or_default(),
+        nearest(field, names),
         if listed.is_empty() { "none".to_owned() } else { listed.join(", ") },
     );
     Error::new(ErrorKind::Schema, message)

@@ -1,21 +1,38 @@
 //! A path as a source: its files, each in its own format, as one stream.
+//!
+//! Where folders give some of the used columns, no file is opened until the conditions are known, and then only
+//! those whose folders pass.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    cell::OnceCell,
+    collections::HashMap,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use super::{
     columns::Wanted,
     format::{FileSpec, FileTasks, Opening, Reading},
-    formats::{expand, format_of},
+    formats::format_of,
+    glob::has_wildcard,
+    listing::list,
+    path_values::Constants,
+    paths::{FolderStamps, InputFile},
     rejects::Rejects,
     request::{Request, Size},
     source::{OpenSource, Source},
 };
 use crate::{
-    error::{Error, Result},
+    batch::{ColumnId, Registry},
+    condition::Condition,
+    config::Config,
+    error::{Error, ErrorKind, Result},
     exchange::Stream,
+    row::Field,
     run::{Figure, Meter, Run},
 };
 
@@ -29,9 +46,9 @@ impl Source for FileSpec {
     }
 
     fn may_skip_rows(&self) -> bool {
-        // A folder's files may be of any format.
-        let is_named = self.format.is_some() || self.path.extension().is_some();
-        !is_named || format_of(self, &self.path).codec.is_ok_and(|codec| codec.skips_rows())
+        // Folders can be skipped, whatever is in them.
+        let is_one_file = self.path.extension().is_some() && !has_wildcard(self.path.as_os_str());
+        !is_one_file || skips_rows(self, &self.path)
     }
 
     fn open<'r>(
@@ -40,62 +57,239 @@ impl Source for FileSpec {
         wanted: Wanted<'r>,
         rejects: &mut Rejects,
     ) -> Result<Box<dyn OpenSource<'r> + 'r>> {
-        let inputs = run.decide(|| expand(&self.path))?;
-        if let Some(pipe) = inputs.iter().find(|input| input.size().is_none() && !run.is_local()) {
-            return Err(Error::usage(format_args!(
-                "workers cannot read {pipe}; save it to a file that all hosts can see"
-            )));
-        }
-        let opening =
-            Opening { run, spec: self, wanted, rejects: rejects.add(self)?, are_parts: inputs[0].path() != self.path };
-        let mut files = Vec::new();
-        for alike in inputs.chunk_by(|a, b| format_of(self, a.path()).name == format_of(self, b.path()).name) {
-            files.extend(format_of(self, alike[0].path()).codec(alike[0].path())?.open(opening, alike)?);
-        }
-        Ok(Box::new(Files(files.into())))
+        wanted.fields.iter().try_for_each(Field::check)?;
+        let folders = OnceCell::new();
+        let paths: Vec<OsString> = run.decide(|| {
+            let listing = list(self)?;
+            folders.get_or_init(|| FolderStamps::around(&listing.paths));
+            listing.warning.iter().for_each(|text| run.warnings.add(text));
+            Ok(listing.paths.into_iter().map(OsString::from).collect())
+        })?;
+        let paths: Vec<_> = paths.into_iter().map(PathBuf::from).collect();
+        let mut files = Files {
+            opening: Opening {
+                run,
+                spec: self,
+                wanted,
+                rejects: rejects.add(self)?,
+                are_parts: paths != [&*self.path],
+            },
+            of_paths: Constants::of_paths(wanted, paths.iter().map(PathBuf::as_path)),
+            opened: vec![OnceCell::new(); paths.len()],
+            paths,
+            folders: folders.into_inner().unwrap_or_default(),
+            size: Size::default(),
+        };
+        files.size = if files.paths.len() > 1 && files.of_paths.iter().any(|own| !own.is_empty()) {
+            files.guess_size()?
+        } else {
+            files.open(&Vec::from_iter(0..files.paths.len()))?.iter().map(|file| file.tasks.size()).sum()
+        };
+        Ok(Box::new(files))
     }
 }
 
-struct Files<'r>(Arc<[Arc<dyn FileTasks + 'r>]>);
+fn skips_rows(spec: &FileSpec, path: &Path) -> bool {
+    format_of(spec, path).codec.is_ok_and(|codec| codec.skips_rows())
+}
+
+struct Files<'r> {
+    opening: Opening<'r>,
+    paths: Vec<PathBuf>,
+    of_paths: Vec<Constants>,
+    opened: Vec<OnceCell<Arc<OpenFile<'r>>>>,
+    /// On a cluster only the driver has them.
+    folders: FolderStamps,
+    size: Size,
+}
+
+struct OpenFile<'r> {
+    tasks: Arc<dyn FileTasks + 'r>,
+    /// The used columns that it lacks.
+    constants: Constants,
+}
+
+fn open_all<'r>(opening: Opening<'r>, paths: Vec<&Path>) -> Result<Vec<Arc<dyn FileTasks + 'r>>> {
+    let Opening { run, spec, .. } = opening;
+    let inputs = run.decide(|| run.parallel(run.threads, paths.clone(), InputFile::at))?;
+    if let Some(pipe) = inputs.iter().find(|input| input.size().is_none() && !run.is_local()) {
+        return Err(Error::usage(format_args!("workers cannot read {pipe}; save it to a file that all hosts can see")));
+    }
+    let mut files = Vec::new();
+    for alike in inputs.chunk_by(|a, b| format_of(spec, a.path()).name == format_of(spec, b.path()).name) {
+        files.extend(format_of(spec, alike[0].path()).codec(alike[0].path())?.open(opening, alike)?);
+    }
+    Ok(files)
+}
+
+impl<'r> Files<'r> {
+    /// From the lengths of a few files.
+    fn guess_size(&self) -> Result<Size> {
+        const SAMPLES: usize = 32;
+        const VALUE_BYTES: usize = 6;
+        let bytes = self.opening.run.decide(|| {
+            let sample = self.paths.iter().step_by(self.paths.len().div_ceil(SAMPLES));
+            let lengths: Vec<_> = sample.map(|path| path.metadata().map_or(0, |file| file.len() as usize)).collect();
+            Ok(lengths.iter().sum::<usize>() / lengths.len() * self.paths.len())
+        })?;
+        let Wanted { fields, used } = self.opening.wanted;
+        let rows = bytes / VALUE_BYTES / fields.len().max(1);
+        Ok(Size { rows, bytes: rows * used.len() * 12 })
+    }
+
+    /// The files with these numbers.
+    fn open(&self, numbers: &[usize]) -> Result<Vec<Arc<OpenFile<'r>>>> {
+        let new: Vec<_> = numbers.iter().copied().filter(|&number| self.opened[number].get().is_none()).collect();
+        if !new.is_empty() {
+            let paths: Vec<_> = new.iter().map(|&number| &*self.paths[number]).collect();
+            let all = open_all(self.opening, paths.clone())?;
+            self.opening.run.decide(|| self.folders.check_unchanged(&paths))?;
+            for (&number, tasks) in new.iter().zip(all) {
+                self.opened[number]
+                    .get_or_init(|| Arc::new(OpenFile { constants: self.lacking(number, &*tasks), tasks }));
+            }
+            self.check_tuples()?;
+            self.warn_of_defaults();
+        }
+        Ok(numbers.iter().filter_map(|&number| self.opened[number].get().cloned()).collect())
+    }
+
+    fn lacking(&self, number: usize, file: &dyn FileTasks) -> Constants {
+        let Wanted { fields, used } = self.opening.wanted;
+        let mut constants = self.of_paths[number].clone();
+        for &(field, id) in used {
+            match fields[field].default {
+                _ if !file.lacks(field) => constants.remove(id),
+                Some(default) if !constants.has(id) => constants.add(id, default()),
+                _ => {}
+            }
+        }
+        constants
+    }
+
+    fn all_opened(&self) -> impl Iterator<Item = (usize, &dyn FileTasks)> {
+        self.opened.iter().enumerate().filter_map(|(number, file)| Some((number, &*file.get()?.tasks as _)))
+    }
+
+    /// A tuple binds by position, so a field that has moved between files would take another's values.
+    fn check_tuples(&self) -> Result<()> {
+        let mut places = HashMap::new();
+        for (number, file) in self.all_opened() {
+            for (column, names) in file.tuples() {
+                for (place, name) in names.iter().enumerate() {
+                    let (first_place, first, theirs) = *places.entry((column, name)).or_insert((place, number, names));
+                    if place != first_place {
+                        let message = format_args!(
+                            "{}: the fields of `{column}` are {}, but in {} they are {}; a tuple binds by position, so \
+                             use a struct with `#[derive(Nested)]`",
+                            self.paths[number].display(),
+                            names.join(", "),
+                            self.paths[first].display(),
+                            theirs.join(", ")
+                        );
+                        return Err(Error::new(ErrorKind::Schema, message));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Of skipped files nothing is known, so then there is no warning.
+    fn warn_of_defaults(&self) {
+        let Opening { run, spec, wanted, .. } = self.opening;
+        if self.all_opened().count() < self.paths.len() || self.all_opened().all(|(_, file)| file.count() == 0) {
+            return;
+        }
+        for &(field, id) in wanted.used {
+            if self.all_opened().all(|(number, file)| file.lacks(field) && !self.of_paths[number].has(id)) {
+                let name = wanted.fields[field].header;
+                run.warnings
+                    .add(format_args!("no file of {spec} has a column `{name}`, so every row gets its default"));
+            }
+        }
+    }
+
+    /// The numbers of the files whose paths pass.
+    fn choose(&self, conditions: &[Condition<'_>]) -> Vec<usize> {
+        let passing = |ignored: &[ColumnId]| {
+            let passes = |number: &usize| {
+                let mut own = self.of_paths[*number].clone();
+                ignored.iter().for_each(|&id| own.remove(id));
+                own.admit(conditions)
+            };
+            (0..self.paths.len()).filter(passes).collect::<Vec<_>>()
+        };
+        let chosen = passing(&[]);
+        if chosen.len() == self.paths.len() {
+            return chosen;
+        }
+        let witnesses = if chosen.is_empty() { (0..self.paths.len()).collect() } else { chosen.clone() };
+        let held = self.held_by_first(&witnesses);
+        if held.is_empty() { chosen } else { passing(&held) }
+    }
+
+    /// A file's own column wins over its folder and can differ from it, so such a column skips no folder. Gives the
+    /// used columns that the first of these files has, of those with any bytes.
+    fn held_by_first(&self, numbers: &[usize]) -> Vec<ColumnId> {
+        let Opening { run, wanted, .. } = self.opening;
+        let has_bytes = |path: &&Path| path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+        let Some(path) = numbers.iter().map(|&number| &*self.paths[number]).find(has_bytes) else { return Vec::new() };
+        // A run of its own keeps this look out of a cluster's log.
+        let look = |aside: Run| {
+            let file = open_all(Opening { run: &aside, ..self.opening }, vec![path])?.remove(0);
+            Ok(wanted.used.iter().filter(|&&(field, _)| !file.lacks(field)).map(|&(_, id)| id).collect())
+        };
+        // What is wrong with the file is reported if it is read.
+        let config = Config::new().threads(1).memory_limit(run.memory.limit);
+        Run::new(config, Registry::default(), None).and_then(look).unwrap_or_default()
+    }
+}
+
+/// One file's share of a stream.
+struct Share<'r> {
+    file: Arc<OpenFile<'r>>,
+    first_task: usize,
+    request: Request<'r>,
+    /// It counts as skipped once all its tasks have been.
+    unskipped_tasks: AtomicUsize,
+}
 
 impl<'r> OpenSource<'r> for Files<'r> {
     fn size(&self) -> Size {
-        self.0.iter().map(|file| file.size()).sum()
+        self.size
     }
 
     fn can_read_again(&self) -> bool {
-        self.0.iter().all(|file| file.can_read_again())
+        self.paths.iter().all(|path| skips_rows(self.opening.spec, path))
     }
 
-    fn read(&self, request: Request<'r>) -> Result<Stream<'r>> {
-        let files = self.0.clone();
-        let mut starts = vec![0];
-        files.iter().for_each(|file| starts.push(starts[starts.len() - 1] + file.count()));
-        let are_skipped: Vec<_> = files.iter().map(|file| Skipped::new(file.count())).collect();
-        Meter::count(Figure::Files, files.len() as u64);
-        let mut stream = Stream::new(starts[files.len()], self.size().bytes, move |task, index, sink| {
-            let file = starts.partition_point(|&start| start <= index) - 1;
-            if files[file].read(task, index - starts[file], &request, sink)? == Reading::Skipped {
-                are_skipped[file].note();
+    fn read(&self, Request { columns, conditions, is_partial }: Request<'r>) -> Result<Stream<'r>> {
+        let chosen = self.opening.run.decide(|| Ok(self.choose(&conditions)))?;
+        let mut shares = Vec::new();
+        let mut tasks = 0;
+        for file in self.open(&chosen)?.into_iter().filter(|file| file.constants.admit(&conditions)) {
+            let count = file.tasks.count();
+            let request =
+                Request { columns: columns.clone(), conditions: file.constants.leave(&conditions), is_partial };
+            shares.push(Share { file, first_task: tasks, request, unskipped_tasks: count.into() });
+            tasks += count;
+        }
+        Meter::count(Figure::Files, self.paths.len() as u64);
+        Meter::count(Figure::FilesSkipped, (self.paths.len() - shares.len()) as u64);
+
+        let size: Size = shares.iter().map(|share| share.file.tasks.size()).sum();
+        let goes_in_turn = shares.iter().any(|share| share.file.tasks.goes_in_turn());
+        let mut stream = Stream::new(tasks, size.bytes, move |task, index, sink| {
+            let Share { file, first_task, request, unskipped_tasks } =
+                &shares[shares.partition_point(|share| share.first_task <= index) - 1];
+            let give = &mut |batch| sink(file.constants.beside(batch)?);
+            if file.tasks.read(task, index - first_task, request, give)? == Reading::Skipped {
+                Meter::count(Figure::FilesSkipped, (unskipped_tasks.fetch_sub(1, Relaxed) == 1).into());
             }
             Ok(())
         });
-        stream.goes_in_turn = self.0.iter().any(|file| file.goes_in_turn());
+        stream.goes_in_turn = goes_in_turn;
         Ok(stream)
-    }
-}
-
-/// Counts a file as skipped once all its tasks have been.
-struct Skipped {
-    tasks_left: AtomicUsize,
-}
-
-impl Skipped {
-    fn new(tasks: usize) -> Self {
-        Self { tasks_left: tasks.into() }
-    }
-
-    fn note(&self) {
-        Meter::count(Figure::FilesSkipped, (self.tasks_left.fetch_sub(1, Relaxed) == 1).into());
     }
 }

@@ -9,7 +9,9 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
+    cell::Style,
     columns::Wanted,
+    findings::Findings,
     output::Output,
     paths::{Compression, InputFile},
     request::{Request, Size},
@@ -55,25 +57,23 @@ impl fmt::Debug for Format {
     }
 }
 
-/// A column's name in a file, and its type as source code.
-pub type Inferred = (String, String);
-
 pub trait Codec: Sync {
     fn is_text(&self) -> bool {
         false
     }
 
-    /// Whether a condition can spare it some reading.
+    /// Whether a condition can spare it some reading. Its tasks can then be read more than once.
     fn skips_rows(&self) -> bool {
         false
     }
 
-    /// Binds the columns of each file. See [`Opening::examine`].
+    /// Binds the columns of each file, and gives its tasks. See [`Opening::examine`].
     fn open<'r>(&self, opening: Opening<'r>, inputs: &[InputFile]) -> Result<Vec<Arc<dyn FileTasks + 'r>>>;
 
     fn encoder<'a>(&self, run: &'a Run, spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>>;
 
-    fn infer(&self, spec: &FileSpec, input: &InputFile) -> Result<Vec<Inferred>>;
+    /// Adds what a whole file shows of its columns, for `infer_row`.
+    fn infer(&self, spec: &FileSpec, input: &InputFile, findings: &mut Findings<'_>) -> Result<()>;
 }
 
 /// What all the files of a source are opened for.
@@ -114,9 +114,12 @@ pub trait FileTasks: Send + Sync {
 
     fn size(&self) -> Size;
 
-    /// Whether its tasks can be read more than once, and cheaply.
-    fn can_read_again(&self) -> bool {
-        false
+    /// Whether the file has no column for the field with this number. Its batches then have none.
+    fn lacks(&self, field: usize) -> bool;
+
+    /// For each struct that is read as a tuple, its column and the names of its fields.
+    fn tuples(&self) -> &[(String, Vec<String>)] {
+        &[]
     }
 
     /// As for a [`Stream`](crate::exchange::Stream).
@@ -125,6 +128,27 @@ pub trait FileTasks: Send + Sync {
     }
 
     fn read(&self, task: &Task<'_>, index: usize, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading>;
+}
+
+/// A part with no bytes, as Spark and others leave for a partition with no rows.
+pub struct EmptyPart;
+
+impl FileTasks for EmptyPart {
+    fn count(&self) -> usize {
+        0
+    }
+
+    fn size(&self) -> Size {
+        Size::default()
+    }
+
+    fn lacks(&self, _: usize) -> bool {
+        true
+    }
+
+    fn read(&self, _: &Task<'_>, _: usize, _: &Request<'_>, _: Sink<'_>) -> Result<Reading> {
+        Ok(Reading::Done)
+    }
 }
 
 #[derive(PartialEq)]
@@ -166,9 +190,20 @@ pub trait FileWriter {
     fn finish(self: Box<Self>) -> Result<Option<Staged>>;
 }
 
+/// What a write does with the old content of a folder.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Placing {
+    Replace,
+    Append,
+    ReplacePartitions,
+}
+
 #[derive(Clone, Debug)]
 pub struct FileSpec {
     pub(crate) path: PathBuf,
+    /// What `files` gave, in place of the path.
+    pub(super) listed: Option<Vec<PathBuf>>,
+    pub(super) natural_order: Option<bool>,
     /// Unless it is set, each file's extension tells.
     pub(crate) format: Option<&'static Format>,
     pub(super) separator: Option<char>,
@@ -181,6 +216,14 @@ pub struct FileSpec {
     pub(crate) for_spreadsheet: bool,
     pub(super) max_record_bytes: usize,
     pub(super) no_replace: bool,
+    pub(super) quoting: bool,
+    pub(super) escape: Option<char>,
+    pub(super) null_values: Vec<String>,
+    pub(super) records_at: Option<String>,
+    pub(super) checks_all_columns: bool,
+    pub(crate) placing: Placing,
+    /// The fields that go into the names of folders, the outermost first.
+    pub(crate) partitions: &'static [usize],
 }
 
 impl FileSpec {
@@ -198,17 +241,26 @@ impl FileSpec {
             for_spreadsheet: false,
             max_record_bytes: 64 << 20,
             no_replace: false,
+            listed: None,
+            natural_order: None,
+            quoting: true,
+            escape: None,
+            null_values: Vec::new(),
+            records_at: None,
+            checks_all_columns: false,
+            placing: Placing::Replace,
+            partitions: &[],
         }
     }
 
-    pub(super) fn separator_byte(&self) -> Result<Option<u8>> {
-        let usable = |c: char| c.is_ascii() && !matches!(c, '"' | '\r' | '\n' | '\0');
-        match self.separator {
-            Some(c) if !usable(c) => Err(Error::usage(format_args!(
-                "{c:?} cannot be a separator: it must be an ASCII character other than a quote or a line end"
-            ))),
-            separator => Ok(separator.map(|c| c as u8)),
-        }
+    pub(crate) fn is_folder(&self) -> bool {
+        self.path.as_os_str().as_encoded_bytes().last().is_some_and(|&byte| std::path::is_separator(byte.into()))
+    }
+
+    /// As far as the options settle it.
+    pub(super) fn style(&self) -> Style {
+        let mark = self.decimal_comma.map(|comma| if comma { b',' } else { b'.' });
+        Style { mark, grouping: self.digit_grouping, day_first: self.day_first }
     }
 
     pub(super) fn encoding(&self) -> Result<&'static encoding_rs::Encoding> {
@@ -221,6 +273,10 @@ impl FileSpec {
 
 impl fmt::Display for FileSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&printable(&self.path.to_string_lossy()))
+        match self.listed.as_deref() {
+            None => f.write_str(&printable(&self.path.to_string_lossy())),
+            Some([only]) => f.write_str(&printable(&only.to_string_lossy())),
+            Some(paths) => write!(f, "a list of {} files", paths.len()),
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{
     csv::{CSV, TSV},
     format::{FileSpec, Format},
-    paths::{InputFile, extension, uncompressed},
+    paths::{extension, uncompressed},
 };
 use crate::error::{Error, Result};
 
@@ -46,9 +46,4 @@ pub fn format_of(spec: &FileSpec, path: &Path) -> &'static Format {
         (Some(chosen), Some(named)) if chosen.name == CSV.name && named.name == TSV.name => named,
         (chosen, named) => chosen.or(named).unwrap_or(&CSV),
     }
-}
-
-/// The files of a path, a folder or a glob, by name.
-pub fn expand(path: &Path) -> Result<Vec<InputFile>> {
-    super::paths::expand(path, &|path| named_by(path).is_some())
 }

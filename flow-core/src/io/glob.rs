@@ -10,19 +10,27 @@ use glob::{MatchOptions, Pattern};
 
 use crate::error::{Error, Result};
 
-pub fn matches(pattern: &Path) -> Result<Vec<PathBuf>> {
+pub fn has_wildcard(name: &std::ffi::OsStr) -> bool {
+    name.as_encoded_bytes().iter().any(|byte| b"*?[".contains(byte))
+}
+
+/// A wildcard passes over hidden names and over markers, unless the pattern spells their start or extension.
+pub fn matches(pattern: &Path, is_marker: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     let mut found = vec![PathBuf::new()];
     for component in pattern.components() {
         let text = component.as_os_str().to_string_lossy();
-        if !matches!(component, Component::Normal(_)) || !text.contains(['*', '?', '[']) {
+        if !matches!(component, Component::Normal(_)) || !has_wildcard(component.as_os_str()) {
             found.iter_mut().for_each(|path| path.push(component));
         } else if text == "**" {
-            found = with_subfolders(found)?;
+            found = with_subfolders(found, is_marker)?;
         } else {
             let own =
                 Pattern::new(&text).map_err(|error| Error::usage(format_args!("{}: {error}", pattern.display())))?;
             let mut matching = Vec::new();
             found.iter().try_for_each(|folder| entries(folder, &own).map(|paths| matching.extend(paths)))?;
+            let extension = Path::new(&*text).extension();
+            let is_spelt = |path: &Path| text.starts_with('_') || extension.is_some() && extension == path.extension();
+            matching.retain(|path: &PathBuf| is_spelt(path) || !is_marker(path));
             found = matching;
         }
     }
@@ -30,12 +38,12 @@ pub fn matches(pattern: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-fn with_subfolders(mut folders: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+fn with_subfolders(mut folders: Vec<PathBuf>, is_marker: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     let any = Pattern::new("*").expect("it is valid");
     let mut done = 0;
     while let Some(folder) = folders.get(done) {
         let inner = entries(folder, &any)?;
-        folders.extend(inner.into_iter().filter(|path| path.is_dir()));
+        folders.extend(inner.into_iter().filter(|path| !is_marker(path) && path.is_dir()));
         done += 1;
     }
     Ok(folders)

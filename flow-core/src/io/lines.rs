@@ -2,10 +2,11 @@
 
 use super::{
     cell::{Quoting, Span, printers, text_printer},
-    columns::Wanted,
-    format::{FileSpec, Format, Inferred},
+    columns::{Sought, Wanted},
+    findings::{Findings, Shape},
+    format::{FileSpec, Format},
     spec::{format_value, text_options},
-    text::{RowPrinter, Sample, Splitter, Stretch, Syntax, TextCodec, TextFormat, TextShape, line_after},
+    text::{RowPrinter, Sample, Splitter, Stretch, Survey, Syntax, TextCodec, TextFormat, TextShape, line_after},
 };
 use crate::{
     batch::Batch,
@@ -26,8 +27,9 @@ text_options!(Lines);
 impl TextFormat for LineSyntax {
     type Settled = ();
 
-    fn settle(&self, _: Sample<'_>, _: &FileSpec, fields: &[Field], _: &mut TextShape) -> Result<()> {
-        check(fields)
+    fn settle(&self, _: Sample<'_>, _: &FileSpec, sought: &Sought<'_>, text: &mut TextShape) -> Result<()> {
+        text.bound(&sought.bind_in_order(1).ok_or_else(|| not_one_column(sought.fields))?);
+        Ok(())
     }
 
     fn syntax(&self, (): (), _: Wanted<'_>) -> Box<dyn Syntax> {
@@ -35,20 +37,21 @@ impl TextFormat for LineSyntax {
     }
 
     fn printer<'a>(&self, _: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn RowPrinter + 'a>> {
-        check(fields)?;
+        if fields.len() != 1 {
+            return Err(not_one_column(fields));
+        }
         Ok(Box::new(LinePrinter(fields)))
     }
 
-    fn infer(&self, _: Sample<'_>, _: &FileSpec) -> Result<Vec<Inferred>> {
-        Ok(vec![("line".to_owned(), "String".to_owned())])
+    fn infer(&self, _: Survey<'_>, findings: &mut Findings<'_>) -> Result<()> {
+        findings.columns.begin_round();
+        findings.columns.guess("line").shape = Shape::Stored("String".to_owned());
+        Ok(())
     }
 }
 
-fn check(fields: &[Field]) -> Result<()> {
-    match fields.len() {
-        1 => Ok(()),
-        count => Err(Error::new(ErrorKind::Schema, format_args!("`lines` takes a row with one column, not {count}"))),
-    }
+fn not_one_column(fields: &[Field]) -> Error {
+    Error::new(ErrorKind::Schema, format_args!("`lines` takes a row with one column, not {}", fields.len()))
 }
 
 struct LinePrinter<'a>(&'a [Field]);

@@ -1,6 +1,8 @@
 //! Sources and destinations: files in each format, rows in memory, and the terminal.
 
 // Each module imports only from those above it.
+mod folder_names;
+
 mod columns;
 
 mod request;
@@ -11,6 +13,8 @@ mod paths;
 
 pub mod temporary;
 
+mod journal;
+
 mod staging;
 
 mod ahead;
@@ -19,11 +23,13 @@ mod compress;
 
 mod output;
 
+mod cell;
+
+mod findings;
+
 mod format;
 
 mod spec;
-
-mod cell;
 
 mod text;
 
@@ -33,11 +39,18 @@ pub mod arrow;
 mod lines;
 
 mod csv;
+
 mod ipc;
+
 mod json;
+
 mod parquet;
 
 mod formats;
+
+mod listing;
+
+mod parts;
 
 mod write;
 
@@ -45,16 +58,21 @@ mod rejects;
 
 mod source;
 
+mod path_values;
+
 mod files;
+
 mod infer;
+
 mod memory;
+
 mod preview;
 
 pub use cell::describe;
 pub use columns::Wanted;
 pub use format::FileSpec;
 #[cfg(feature = "cli")]
-pub use format::Format;
+pub use format::{Format, Placing};
 #[cfg(feature = "cli")]
 pub use formats::FORMATS;
 pub use infer::infer_row;
@@ -66,7 +84,7 @@ pub use preview::Preview;
 pub use rejects::{Rejects, check_rejects_paths};
 pub use request::{Request, Size};
 pub use source::{OpenSource, Source};
-pub use spec::Destination;
+pub use spec::{Destination, Files, Location, files};
 pub use staging::Staged;
 pub use write::{check_apart, check_destination, write};
 

@@ -1,6 +1,7 @@
-//! The files that a source path stands for, and opening one as it was when the run began.
+//! An input file, which is opened only as it was when the run first saw it, and what a path's extensions say.
 
 use std::{
+    collections::HashMap,
     fs::{self, File, Metadata},
     io,
     path::{Path, PathBuf},
@@ -110,41 +111,32 @@ impl std::fmt::Display for InputFile {
     }
 }
 
-/// The files of a path, a folder or a glob, by name. `has_format` tells a path that names a format.
-pub fn expand(path: &Path, has_format: &dyn Fn(&Path) -> bool) -> Result<Vec<InputFile>> {
-    let pattern = path.to_str().filter(|text| text.contains(['*', '?', '[']) && !path.exists());
-    let mut paths = Vec::new();
-    match pattern {
-        None => add(path.to_owned(), has_format, &mut paths)?,
-        Some(_) => super::glob::matches(path)?.into_iter().try_for_each(|path| add(path, has_format, &mut paths))?,
-    }
-    if paths.is_empty() {
-        return Err(Error::new(ErrorKind::Io, format_args!("there are no files at {}", path.display())));
-    }
-    paths.sort();
-    paths.dedup();
-    paths.iter().map(|path| InputFile::at(path)).collect()
+/// Which folders some files were listed in. If one is swapped before its files are opened, the old names would
+/// stand for only some of the new files.
+#[derive(Default)]
+pub struct FolderStamps(HashMap<PathBuf, Option<u64>>);
+
+fn folders_of(files: &[impl AsRef<Path>]) -> impl Iterator<Item = &Path> {
+    files.chunk_by(|a, b| a.as_ref().parent() == b.as_ref().parent()).filter_map(|own| own[0].as_ref().parent())
 }
 
-fn add(path: PathBuf, has_format: &dyn Fn(&Path) -> bool, paths: &mut Vec<PathBuf>) -> Result<()> {
-    if is_standard(&path) || !path.is_dir() {
-        paths.push(path);
-        return Ok(());
+fn inode_of(folder: &Path) -> Option<u64> {
+    #[cfg(unix)]
+    return folder.metadata().ok().map(|own| std::os::unix::fs::MetadataExt::ino(&own));
+    #[cfg(not(unix))]
+    None
+}
+
+impl FolderStamps {
+    pub fn around(files: &[PathBuf]) -> Self {
+        Self(folders_of(files).map(|folder| (folder.to_owned(), inode_of(folder))).collect())
     }
-    let failed = |error| Error::io("read", &path, error);
-    for entry in fs::read_dir(&path).map_err(failed)? {
-        let entry = entry.map_err(failed)?;
-        // Hidden files, and markers such as Spark's `_SUCCESS`, are not data.
-        let is_data = match entry.file_name().as_encoded_bytes()[0] {
-            b'.' => false,
-            b'_' => has_format(&entry.path()),
-            _ => true,
-        };
-        if is_data {
-            add(entry.path(), has_format, paths)?;
-        }
+
+    pub fn check_unchanged(&self, files: &[&Path]) -> Result<()> {
+        let Some(folder) = folders_of(files).find(|&folder| self.0[folder] != inode_of(folder)) else { return Ok(()) };
+        let message = format_args!("{} was replaced while it was being read; run the job again", folder.display());
+        Err(Error::new(ErrorKind::Io, message))
     }
-    Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq)]

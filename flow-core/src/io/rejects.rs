@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use super::{
     csv::CSV,
     format::FileSpec,
-    formats::{check_extension, expand, named_by},
+    formats::{check_extension, named_by},
+    listing::list,
     paths::is_standard,
     staging::{Staged, resolved},
     write::{check_destination, write_batches},
@@ -37,8 +38,8 @@ impl Rejects {
 
     /// Gives the number of rows, and the files, which are not in place yet.
     pub fn write(self, run: &Run, notes: &mut Notes) -> Result<(u64, Vec<Staged>)> {
-        let text = |name| Field::new::<String>(name, name, None, None);
-        let fields = [text("file"), Field::new::<u64>("line", "line", None, None), text("reason"), text("record")];
+        let text = Field::plain::<String>;
+        let fields = [text("file"), Field::plain::<u64>("line"), text("reason"), text("record")];
         let mut count = 0;
         let mut files = Vec::new();
         for (number, spec) in self.0.iter().enumerate() {
@@ -56,10 +57,10 @@ pub fn check_rejects_paths(sources: &[&FileSpec], outputs: &[&FileSpec]) -> Resu
     let is_replaced = |path: &&PathBuf| !is_standard(path) && path.metadata().map_or(true, |old| old.is_file());
     for path in sources.iter().filter_map(|source| source.rejects.as_ref()).filter(is_replaced) {
         let own = resolved(path);
-        let mut inputs = sources.iter().flat_map(|source| expand(&source.path).unwrap_or_default());
+        let mut inputs = sources.iter().flat_map(|source| list(source)).flat_map(|listing| listing.paths);
         let clash = if outputs.iter().any(|output| own.starts_with(resolved(&output.path))) {
             "the output, or a part of it"
-        } else if own.exists() && inputs.any(|input| resolved(input.path()) == own) {
+        } else if own.exists() && inputs.any(|input| resolved(&input) == own) {
             "an input"
         } else {
             continue;

@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::{
+    journal::{Journal, sync_folder},
     paths::is_standard,
     temporary::{self, Temporary},
 };
@@ -15,14 +16,15 @@ use crate::error::{Error, Result};
 
 /// It is removed on drop, unless it has been committed.
 pub struct Staged {
-    /// The new file, or a folder in which [`PARTS`] is the new folder.
     temporary: Temporary,
-    is_folder: bool,
+    /// For a working folder, what puts its parts in place.
+    place: Option<Place>,
     path: PathBuf,
     no_replace: bool,
 }
 
-pub const PARTS: &str = "parts";
+/// It is given the working folder and the path. An append gives its journal, which is not finished yet.
+pub type Place = Box<dyn Fn(&Path, &Path) -> io::Result<Option<Journal>> + Send>;
 
 fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -52,7 +54,7 @@ fn exists_already() -> io::Error {
 }
 
 /// Fails early for a path that a commit is sure to fail on.
-pub fn check_path(path: &Path, is_folder: bool, no_replace: bool) -> Result<()> {
+pub fn check_path(path: &Path, is_folder: bool, no_replace: bool, is_replaced: bool) -> Result<()> {
     let check = || match fs::metadata(path.components().as_path()) {
         _ if is_standard(path) || descriptor_of(path).is_some() => Ok(()),
         Err(_) => fs::read_dir(parent(path)).map(drop),
@@ -61,10 +63,11 @@ pub fn check_path(path: &Path, is_folder: bool, no_replace: bool) -> Result<()> 
             Err(io::Error::other("it is a folder; end the path with `/` to write part files"))
         }
         Ok(old) if !old.is_dir() && is_folder => Err(io::Error::other("it is a file, not a folder")),
+        Ok(_) if !is_replaced => Ok(()),
         Ok(old) if (old.is_dir() || old.is_file()) && is_mount_point(path) => Err(io::Error::other(
             "it is a mount point, which cannot be replaced; write to a path inside a mounted folder",
         )),
-        Ok(_) if is_folder => check_only_parts(path),
+        Ok(_) if is_folder => Ok(()),
         Ok(old) if old.permissions().readonly() => Err(io::ErrorKind::PermissionDenied.into()),
         Ok(_) => Ok(()),
     };
@@ -89,24 +92,8 @@ fn is_mount_point(_: &Path) -> bool {
     false
 }
 
-fn check_only_parts(folder: &Path) -> io::Result<()> {
-    let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let number = name.strip_prefix("part-").and_then(|rest| rest.split_once('.'));
-        if !number.is_some_and(|(number, _)| is_number(number)) || entry.file_type()?.is_dir() {
-            let name = crate::error::quoted(&name);
-            return Err(io::Error::other(format!(
-                "the folder would be replaced, and it holds {name}, which is no part file"
-            )));
-        }
-    }
-    Ok(())
-}
-
 /// Gives `new` the permissions of `old`, if that exists, and as far as this user may, its owner and group.
-fn take_access_from(old: &Path, new: &Path) -> io::Result<()> {
+pub fn take_access_from(old: &Path, new: &Path) -> io::Result<()> {
     let Ok(old) = fs::metadata(old) else { return Ok(()) };
     #[cfg(unix)]
     {
@@ -121,71 +108,63 @@ impl Staged {
         let path = resolved(path);
         let (file, temporary) = Temporary::hidden_in(parent(&path), |path| File::create_new(path))?;
         take_access_from(&path, temporary.path())?;
-        Ok((file, Self { temporary, is_folder: false, path, no_replace }))
+        Ok((file, Self { temporary, place: None, path, no_replace }))
     }
 
-    /// Gives a working folder too, in which [`PARTS`] becomes the new folder.
-    pub(super) fn folder(path: &Path, no_replace: bool) -> Result<(Self, PathBuf)> {
+    /// A working folder. It lies beside the path, out of any reader's way, unless that is another file system.
+    pub(super) fn folder(path: &Path, no_replace: bool) -> Result<Self> {
         let target = resolved(path);
         let create = || {
-            let ((), temporary) = Temporary::hidden_in(parent(&target), |path| fs::create_dir(path))?;
-            let parts = temporary.path().join(PARTS);
-            fs::create_dir(&parts)?;
-            take_access_from(&target, &parts)?;
-            take_access_from(&target, temporary.path())?;
-            Ok(temporary)
+            let home = if is_mount_point(&target) { &target } else { parent(&target) };
+            let ((), temporary) = Temporary::hidden_in(home, |path| fs::create_dir(path))?;
+            take_access_from(&target, temporary.path()).map(|()| temporary)
         };
         let temporary = create().map_err(|error| Error::io("write", path, error))?;
-        let working = temporary.path().to_owned();
-        Ok((Self { temporary, is_folder: true, path: target, no_replace }, working))
+        Ok(Self { temporary, place: None, path: target, no_replace })
+    }
+
+    pub(super) fn placed_by(self, place: Place) -> Self {
+        Self { place: Some(place), ..self }
     }
 
     pub(super) fn temporary(&self) -> &Path {
         self.temporary.path()
     }
 
-    /// Puts each in place, in order. A signal does not end the process between two of them.
+    /// Puts the files in place in order, and then the folders. A signal does not end the process between two of them.
+    ///
+    /// An append cannot be repeated, so it counts only once all else is in place.
     pub fn commit_all(all: impl IntoIterator<Item = Self>) -> Result<()> {
-        let all: Vec<_> = all.into_iter().collect();
+        let mut all: Vec<_> = all.into_iter().collect();
+        // Jobs that lock folders in one order cannot wait for each other.
+        all.sort_by_key(|staged| staged.place.is_some().then(|| staged.path.clone()));
         temporary::undisturbed(|| {
-            all.iter().try_for_each(|staged| staged.commit().map_err(|error| Error::io("write", &staged.path, error)))
-        })?;
-        all.iter().for_each(|staged| sync_folder(parent(&staged.path)));
-        Ok(())
+            let mut journals = Vec::new();
+            for staged in &all {
+                match staged.commit() {
+                    Ok(journal) => journals.extend(journal.map(|journal| (journal, &staged.path))),
+                    Err(error) => {
+                        journals.into_iter().for_each(|(journal, _)| journal.abandon());
+                        return Err(Error::io("write", &staged.path, error));
+                    }
+                }
+                sync_folder(parent(&staged.path));
+            }
+            journals
+                .into_iter()
+                .try_for_each(|(journal, path)| journal.finish().map_err(|error| Error::io("write", path, error)))
+        })
     }
 
-    fn commit(&self) -> io::Result<()> {
+    /// Alone, and with no wait for the disk, as suits a part in a working folder.
+    pub(super) fn commit(&self) -> io::Result<Option<Journal>> {
         let Self { temporary, path, .. } = self;
-        match (self.is_folder, self.no_replace) {
-            (false, false) => fs::rename(temporary.path(), path),
-            (false, true) => Ok(tempfile::TempPath::try_from_path(temporary.path())?.persist_noclobber(path)?),
-            (true, true) if path.exists() => Err(exists_already()),
-            (true, _) => replace_folder(temporary.path(), path),
+        match (&self.place, self.no_replace) {
+            (None, false) => fs::rename(temporary.path(), path)?,
+            (None, true) => tempfile::TempPath::try_from_path(temporary.path())?.persist_noclobber(path)?,
+            (Some(_), true) if path.exists() => return Err(exists_already()),
+            (Some(place), _) => return place(temporary.path(), path),
         }
+        Ok(None)
     }
-}
-
-/// Makes renames durable. Not every system can, and the content is whole either way.
-fn sync_folder(folder: &Path) {
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
-}
-
-fn replace_folder(working: &Path, path: &Path) -> io::Result<()> {
-    let new = working.join(PARTS);
-    sync_folder(&new);
-    if !path.exists() {
-        return fs::rename(new, path);
-    }
-    check_only_parts(path)?;
-    #[cfg(any(target_os = "linux", target_os = "macos"))]
-    {
-        use rustix::fs::{CWD, RenameFlags, renameat_with};
-        if renameat_with(CWD, &new, CWD, path, RenameFlags::EXCHANGE).is_ok() {
-            return Ok(());
-        }
-    }
-    // Where folders cannot be swapped, the path is absent for a moment.
-    let old = working.join("old");
-    fs::rename(path, &old)?;
-    fs::rename(new, path).inspect_err(|_| drop(fs::rename(&old, path)))
 }

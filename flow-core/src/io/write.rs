@@ -7,34 +7,39 @@ use std::{
 };
 
 use super::{
-    format::{Encoder, FileSpec, FileWriter},
+    format::{Encoder, FileSpec, FileWriter, Placing},
     formats::{check_extension, format_of},
     output::Output,
+    parts::{check_folder, write_parts},
     paths::Compression,
-    staging::{PARTS, Staged, check_path, resolved},
+    staging::{Staged, check_path, resolved},
 };
 use crate::{
     batch::Batch,
     error::{Error, Result, lock},
     exchange::{Cuts, Stream},
     row::Field,
-    run::{Run, Topic},
-    value::{column_of, values},
+    run::Run,
 };
-
-impl FileSpec {
-    pub(crate) fn is_folder(&self) -> bool {
-        self.path.as_os_str().as_encoded_bytes().last().is_some_and(|&byte| std::path::is_separator(byte.into()))
-    }
-}
 
 /// Fails, before any row runs, for a destination that is sure to.
 pub fn check_destination(spec: &FileSpec) -> Result<()> {
+    let is_partitioned = !spec.partitions.is_empty();
+    let problem = match (spec.is_folder(), spec.placing) {
+        _ if spec.listed.is_some() => Some("`files` names inputs; write to one path"),
+        (false, _) if is_partitioned => Some("`partition by` writes a folder; end the path with `/`"),
+        (false, Placing::Append) => Some("`append` adds parts to a folder; end the path with `/`"),
+        (_, Placing::ReplacePartitions) if !is_partitioned => Some("`replace_partitions` needs a `partition by` stage"),
+        _ if spec.records_at.is_some() => Some("`records_at` is for reading"),
+        _ => None,
+    };
+    problem.map_or(Ok(()), |problem| Err(Error::usage(format_args!("cannot write {spec}: {problem}"))))?;
     if !spec.is_folder() {
         check_extension(spec)?;
     }
     format_of(spec, &spec.path).codec(&spec.path)?;
-    check_path(&spec.path, spec.is_folder(), spec.no_replace)
+    check_path(&spec.path, spec.is_folder(), spec.no_replace, spec.placing == Placing::Replace)?;
+    if spec.is_folder() && spec.path.exists() { check_folder(spec) } else { Ok(()) }
 }
 
 /// Fails if one output would replace another.
@@ -67,10 +72,11 @@ fn create<'e>(
 
 /// Gives the number of rows.
 pub fn write(run: &Run, rows: Stream<'_>, fields: &[Field], spec: &FileSpec) -> Result<(u64, Option<Staged>)> {
-    let encoder = &*encoder(run, spec, fields)?;
+    fields.iter().try_for_each(Field::check)?;
     if spec.is_folder() {
-        return write_parts(run, rows.steadied(run)?.into_stream(), encoder, spec);
+        return write_parts(run, rows, fields, spec);
     }
+    let encoder = &*encoder(run, spec, fields)?;
     if !run.is_local() {
         return write_on_one_worker(run, rows, encoder, spec);
     }
@@ -137,47 +143,4 @@ pub(super) fn write_batches(
         file.push(encoder.encode(batch?)?)?;
     }
     file.finish()
-}
-
-/// Each task that has rows writes a file under its own number, so a repeated task replaces its
-/// own work. The files are renumbered, with no gaps, when all are done.
-fn write_parts(run: &Run, rows: Stream<'_>, encoder: &dyn Encoder, spec: &FileSpec) -> Result<(u64, Option<Staged>)> {
-    let staged = Mutex::new(None);
-    let working = PathBuf::from(run.decide(|| {
-        let (folder, working) = Staged::folder(&spec.path, spec.no_replace)?;
-        *lock(&staged) = Some(folder);
-        Ok(OsString::from(working))
-    })?);
-    let of_task = |task: u64| working.join(task.to_string());
-    let commit = |file: Box<dyn FileWriter + '_>| file.finish()?.map_or(Ok(()), |file| Staged::commit_all([file]));
-    let mut outcome = run.phase(&rows.phase(), &|task, _| {
-        let mut file = None;
-        let mut count = 0;
-        rows.read(task, &mut |batch| {
-            count += batch.rows() as u64;
-            let file = match &mut file {
-                Some(file) => file,
-                none => none.insert(create(encoder, &of_task(task.index as u64), false, 1)?),
-            };
-            file.push(encoder.encode(batch)?)
-        })?;
-        let Some(file) = file else { return Ok(()) };
-        commit(file)?;
-        task.note(Topic::Phase, Batch::new(1, [(0, column_of(vec![task.index as u64])), (1, column_of(vec![count]))]))
-    })?;
-    let written = outcome.accept(run)?.load(run)?;
-    let [tasks, counts] = [0, 1].map(|id| written.find(id).map(values::<u64>).unwrap_or_default());
-    run.decide(|| {
-        if tasks.is_empty() {
-            commit(create(encoder, &of_task(0), false, 1)?)?;
-        }
-        let width = tasks.len().to_string().len().max(5);
-        for (number, &task) in if tasks.is_empty() { &[0] } else { tasks }.iter().enumerate() {
-            let name = format!("part-{number:0width$}.{}", format_of(spec, &spec.path).part_extension);
-            std::fs::rename(of_task(task), working.join(PARTS).join(name))
-                .map_err(|error| Error::io("write", &spec.path, error))?;
-        }
-        Ok(())
-    })?;
-    Ok((counts.iter().sum(), lock(&staged).take()))
 }

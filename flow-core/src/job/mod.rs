@@ -109,7 +109,7 @@ fn exit_code(result: Result<()>) -> ExitCode {
 
 fn run(program: &Program<'_>, options: &Options, accumulated: &[Field]) -> Result<()> {
     let path = options.output.as_deref().or(options.format.map(|_| Path::new("-")));
-    let output = path.map(|path| options.output_at(path));
+    let output = path.map(|path| options.output_at(path, program.partitions));
     let cluster = options.spark.as_ref().map(|master| cluster(program, master, options)).transpose()?;
     if !cluster.as_ref().is_some_and(|cluster| cluster.is_worker()) {
         if let Some(file) = output.as_ref().filter(|output| cluster.is_some() && !output.is_folder()) {

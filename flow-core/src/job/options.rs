@@ -9,12 +9,13 @@ use clap::{
 
 use crate::{
     config::Config,
-    io::{FORMATS, FileSpec, Format},
+    io::{FORMATS, FileSpec, Format, Placing},
 };
 
 /// The flags that give way to a user's own of the same name, and then begin with `--flow-`. A
 /// program could have had these before a release added them.
-pub const YIELDING: [&str; 3] = ["flow-profile", "flow-strict", "flow-for-spreadsheet"];
+pub const YIELDING: [&str; 5] =
+    ["flow-append", "flow-replace-partitions", "flow-profile", "flow-strict", "flow-for-spreadsheet"];
 
 // The ids keep these apart from the user's own arguments. A doc comment here would replace theirs.
 #[derive(Args)]
@@ -27,6 +28,17 @@ pub struct Options {
     /// The output's format [default: by its extension, or else csv]
     #[arg(id = "flow-format", long = "format", value_name = "FORMAT", value_parser = format_parser())]
     pub format: Option<&'static Format>,
+    /// Add parts to the output folder, and leave its old ones
+    #[arg(id = "flow-append", long = "append", requires = "flow-output")]
+    append: bool,
+    /// Replace just the `key=value` folders of the output that get rows
+    #[arg(
+        id = "flow-replace-partitions",
+        long = "replace-partitions",
+        requires = "flow-output",
+        conflicts_with = "flow-append"
+    )]
+    replace_partitions: bool,
     /// In CSV, write an apostrophe before text that a spreadsheet would take for a formula
     #[arg(id = "flow-for-spreadsheet", long = "for-spreadsheet")]
     for_spreadsheet: bool,
@@ -71,9 +83,15 @@ fn format_parser() -> impl TypedValueParser<Value = &'static Format> {
 }
 
 impl Options {
-    pub fn output_at(&self, path: &Path) -> FileSpec {
+    pub fn output_at(&self, path: &Path, partitions: &'static [usize]) -> FileSpec {
         let mut spec = FileSpec::new(path, self.format);
         spec.for_spreadsheet = self.for_spreadsheet;
+        spec.partitions = partitions;
+        spec.placing = match (self.append, self.replace_partitions) {
+            (true, _) => Placing::Append,
+            (_, true) => Placing::ReplacePartitions,
+            _ => Placing::Replace,
+        };
         spec
     }
 

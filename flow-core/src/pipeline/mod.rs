@@ -93,7 +93,8 @@ impl<R: Row, A: Accumulated> Pipeline<'_, R, A> {
     /// Runs, and writes the rows to a path or a format value. The path holds its old content until
     /// the whole run has succeeded.
     pub fn write(self, destination: impl Destination) -> Result<A::With<Report>> {
-        let spec = destination.__into_spec();
+        let mut spec = destination.__into_spec();
+        spec.partitions = self.program.partitions;
         io::check_destination(&spec)?;
         let finished =
             self.program.run(None, Some(&spec), &mut |run, rows, fields| io::write(run, rows, fields, &spec))?;

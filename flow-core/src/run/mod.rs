@@ -26,13 +26,14 @@ pub use out::Out;
 #[cfg(feature = "cli")]
 pub use phase::Done;
 pub use phase::{Outcome, Phase, Work, parts_of};
+pub use progress::Progress;
 use serde::{Serialize, de::DeserializeOwned};
 pub use task::{Notes, TASK_SHIFT, Task, Topic};
 pub use threads::Queue;
 pub use warnings::Warnings;
 
 use crate::{
-    batch::{Batch, Registry, keep_freed_memory},
+    batch::{Batch, Registry, suit_allocator},
     codec,
     config::Config,
     error::{Error, ErrorKind, Result, lock},
@@ -52,7 +53,7 @@ pub struct Run {
     pool: threads::Threads,
     pub warnings: Warnings,
     notes: Mutex<Notes>,
-    pub progress: progress::Progress,
+    pub progress: Progress,
 }
 
 impl Run {
@@ -60,7 +61,7 @@ impl Run {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let wanted = if cluster.is_some() { 1 } else { config.threads.unwrap_or_else(cores) };
         let memory = Arc::new(Memory::new(config.memory_limit, wanted));
-        keep_freed_memory();
+        suit_allocator(memory.limit);
         let mut run = Self {
             threads: memory.threads,
             seed: 0,
@@ -71,7 +72,7 @@ impl Run {
             pool: threads::Threads::new(memory.threads),
             warnings: Warnings::default(),
             notes: Mutex::default(),
-            progress: progress::Progress::new(config.progress),
+            progress: Progress::new(config.progress),
             config,
         };
         run.seed = run.decide(|| Ok(RandomState::new().hash_one(0)))?;

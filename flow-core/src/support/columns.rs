@@ -35,7 +35,7 @@ pub fn field<R: HasField<NAME, T>, const NAME: u64, T>(id: ColumnId) -> Col<T> {
 }
 
 pub fn field_of<T: Value>(_: Col<T>, name: &'static str) -> Field {
-    Field::new::<T>(name, name, None, None)
+    Field::plain::<T>(name)
 }
 
 /// Gives an aggregate's type to its column.
@@ -126,14 +126,21 @@ macro_rules! counts {
 
 counts!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 
+/// A destination for rows that are partitioned by these fields.
+pub fn partitioned(mut spec: FileSpec, fields: &'static [usize]) -> FileSpec {
+    spec.partitions = fields;
+    spec
+}
+
 /// What `build` returns tells the row type and the accumulated type.
 pub fn pipeline<'a, R: Row, A>(
     sources: Vec<Source<'a>>,
     tees: Vec<FileSpec>,
+    partitions: &'static [usize],
     build: impl Fn(UsePlan<'_>) -> Result<(PhantomData<R>, PhantomData<A>)> + Send + 'a,
 ) -> Pipeline<'a, R, A> {
     let build = Box::new(move |then: UsePlan<'_>| build(then).map(drop));
-    Pipeline::of(Program { sources, tees, build, fields: R::__fields, config: None })
+    Pipeline::of(Program { sources, tees, partitions, build, fields: R::__fields, config: None })
 }
 
 /// The formulas of a loop, if they are all of decimals.

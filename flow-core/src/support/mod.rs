@@ -61,7 +61,10 @@ pub use crate::{
     },
     pipeline::{AnyRow, IntoSource},
     row::{Field, FieldType, HasField, Row},
-    value::{Always, Col, Key, Kind, Never, Plain, Store, Stored, Value, Whole, custom_kind, hash_of},
+    value::{
+        Always, Col, Key, Kind, Never, Plain, Reader, Store, Stored, Value, Whole, custom_kind, field_column, hash_of,
+        joined,
+    },
 };
 
 /// The traits whose methods generated code calls. They have no names here, so they hide none of the user's.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Key, KeyOps, Nullability, Stored, Value};
+use super::{Field, Key, KeyOps, Nullability, Stored, Value, Zone};
 use crate::{
     batch::{Builder, Column, Data, Slice},
     error::Result,
@@ -12,8 +12,20 @@ use crate::{
 pub struct Type {
     pub kind: Kind,
     pub nullable: bool,
+    /// Whose clocks its times are read by.
+    pub zone: Option<Zone>,
+    pub julian: Julian,
     blank: fn() -> Box<dyn Data>,
     name: &'static str,
+}
+
+/// What the file being read counts in the Julian calendar, for the days before 1582-10-15.
+#[derive(Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Julian {
+    pub dates: bool,
+    pub times: bool,
+    /// Whether times were also shifted by a zone's mean time, up to 1900.
+    pub is_local: bool,
 }
 
 #[derive(Clone)]
@@ -46,11 +58,13 @@ pub enum Kind {
         flatten: fn(Slice<'_>) -> (Vec<usize>, Column),
         nest: fn(Vec<usize>, Slice<'_>) -> Box<dyn Data>,
     },
-    Tuple {
-        fields: Vec<Type>,
+    /// A tuple, or with names a `Nested` struct.
+    Struct {
+        fields: Vec<Field>,
+        is_named: bool,
         split: fn(Slice<'_>) -> Vec<Column>,
-        /// Makes one row from a column of one row for each field.
-        join: fn(&[Column]) -> Box<dyn Data>,
+        /// Makes so many rows from a column for each field.
+        join: fn(usize, &[Column]) -> Box<dyn Data>,
     },
     Custom {
         by_name: bool,
@@ -67,7 +81,14 @@ impl Type {
     }
 
     fn stored<P: Stored>(nullable: bool) -> Self {
-        Self { kind: P::kind(), nullable, blank: || P::erase(Default::default()), name: std::any::type_name::<P>() }
+        Self {
+            kind: P::kind(),
+            nullable,
+            zone: None,
+            julian: Julian::default(),
+            blank: || P::erase(Default::default()),
+            name: std::any::type_name::<P>(),
+        }
     }
 
     pub fn blank(&self) -> Box<dyn Data> {
@@ -80,25 +101,35 @@ impl Type {
         storage(self) == storage(other) && self.nullable <= other.nullable
     }
 
-    /// Whether such a kind is this type's own, or that of anything in its lists and tuples.
-    pub fn holds(&self, wanted: fn(&Kind) -> bool) -> bool {
+    /// The first of this type and all those inside it that is wanted.
+    pub fn find(&self, wanted: &dyn Fn(&Self) -> bool) -> Option<&Self> {
         match &self.kind {
-            Kind::List { item, .. } => item.holds(wanted),
-            Kind::Tuple { fields, .. } => fields.iter().any(|field| field.holds(wanted)),
-            kind => wanted(kind),
+            _ if wanted(self) => Some(self),
+            Kind::List { item, .. } => item.find(wanted),
+            Kind::Struct { fields, .. } => fields.iter().find_map(|field| field.ty.find(wanted)),
+            _ => None,
+        }
+    }
+
+    pub fn holds(&self, wanted: fn(&Kind) -> bool) -> bool {
+        self.find(&|ty| wanted(&ty.kind)).is_some()
+    }
+
+    /// Changes this type and all those inside it.
+    pub fn change_all(&mut self, change: &mut dyn FnMut(&mut Self)) {
+        change(self);
+        match &mut self.kind {
+            Kind::List { item, .. } => item.change_all(change),
+            Kind::Struct { fields, .. } => fields.iter_mut().for_each(|field| field.ty.change_all(change)),
+            _ => {}
         }
     }
 
     /// Says so if a field of this type, or of anything in it, does not survive serialization.
     pub fn skipped_field(&self) -> Option<String> {
-        match &self.kind {
-            Kind::List { item, .. } => item.skipped_field(),
-            Kind::Tuple { fields, .. } => fields.iter().find_map(Self::skipped_field),
-            Kind::Custom { skipped: Some(field), .. } => Some(format!(
-                "serde skips the field `{field}` of `{self}`, so it is reset whenever rows spill or go to Spark"
-            )),
-            _ => None,
-        }
+        let ty = self.find(&|ty| matches!(ty.kind, Kind::Custom { skipped: Some(_), .. }))?;
+        let Kind::Custom { skipped: Some(field), .. } = ty.kind else { return None };
+        Some(format!("serde skips the field `{field}` of `{ty}`, so it is reset whenever rows spill or go to Spark"))
     }
 
     /// How a number, a time or text compares as a key.
@@ -115,6 +146,13 @@ impl Kind {
     pub fn is_integer(&self) -> bool {
         use Kind::*;
         matches!(self, I8 | I16 | I32 | I64 | I128 | Isize | U8 | U16 | U32 | U64 | U128 | Usize)
+    }
+
+    /// The fields of a list of pairs, as which a map is read.
+    pub fn pair_fields(&self) -> Option<&[Field]> {
+        let Self::List { item, .. } = self else { return None };
+        let Self::Struct { fields, is_named: false, .. } = &item.kind else { return None };
+        (fields.len() == 2).then_some(fields)
     }
 
     pub fn is_number(&self) -> bool {

@@ -3,6 +3,7 @@
 mod access;
 mod custom;
 mod decimals;
+mod field;
 mod key;
 mod kind;
 mod list;
@@ -14,13 +15,15 @@ mod store;
 mod text;
 mod truncate;
 mod tuple;
+mod zone;
 
 pub use access::{Col, Reader, View, Writer, column_of, values};
 pub use custom::{custom_kind, hash_of};
 pub use decimals::{DecimalValues, Decimals, Fixed};
+pub use field::Field;
 pub use key::{Coding, Key, KeyOps, fold_multiply};
 pub(crate) use kind::with_scalar;
-pub use kind::{Kind, Type};
+pub use kind::{Julian, Kind, Type};
 pub use null::{Always, Either, Never, Nullability, Wrap};
 pub use plain::{Item, Plain, Whole};
 pub use round::{POWERS_OF_TEN, RoundTo, shortest_decimal, small_digits};
@@ -29,6 +32,8 @@ pub use store::{Store, StoredAs, into_value};
 pub use text::{Dictionary, Text, Texts, share_dictionary};
 pub use truncate::TruncateTo;
 pub(crate) use tuple::for_each_tuple;
+pub use tuple::{field_column, joined};
+pub use zone::{EPOCH_CLOCK, PAST_TIMESTAMPS, Zone};
 
 use crate::batch::{Data, Slice};
 

@@ -3,12 +3,15 @@
 use std::cmp::Ordering;
 
 use super::{
-    Key, Kind, Never, Plain, Reader, Store, Stored, StoredAs, Type, TypedData, Value, Whole, Writer,
+    Field, Key, Kind, Never, Plain, Reader, Store, Stored, StoredAs, Value, Whole, Writer,
     key::{compare_nullable, hash_nullable},
     store::into_value,
     store::to_value,
 };
 use crate::batch::{Column, Data, Slice};
+
+/// Of the fields in Parquet and Arrow.
+const NAMES: [&str; 12] = ["_1", "_2", "_3", "_4", "_5", "_6", "_7", "_8", "_9", "_10", "_11", "_12"];
 
 macro_rules! tuples {
     ($(($($T:ident $i:tt)*))*) => {$(
@@ -32,14 +35,11 @@ macro_rules! tuples {
                 type Data = Plain<Whole<Self>>;
 
                 fn kind() -> Kind {
-                    Kind::Tuple {
-                        fields: vec![$(Type::of::<$T>()),*],
-                        split: |tuples| vec![$(field::<Self, $T>(tuples, |tuple| &tuple.$i)),*],
-                        join: |fields| {
-                            let mut data = Self::Data::default();
-                            data.push(($(Reader::<$T>::new(fields[$i].as_slice()).get(0),)*));
-                            Box::new(data) as Box<dyn Data>
-                        },
+                    Kind::Struct {
+                        fields: vec![$(Field::plain::<$T>(NAMES[$i])),*],
+                        is_named: false,
+                        split: |tuples| vec![$(field_column::<Self, $T>(tuples, |tuple| &tuple.$i)),*],
+                        join: |rows, fields| joined(rows, |row| ($(Reader::<$T>::new(fields[$i].as_slice()).owned(row),)*)),
                     }
                 }
             }
@@ -71,8 +71,13 @@ macro_rules! tuples {
     )*};
 }
 
-/// One field of the tuples that are not null.
-fn field<T: Value, F: Value>(tuples: Slice<'_>, pick: fn(&T) -> &F) -> Column {
+/// The data of so many tuples or structs.
+pub fn joined<T: Value>(rows: usize, of_row: impl Fn(usize) -> T) -> Box<dyn Data> {
+    Box::new(Plain::from((0..rows).map(|row| Whole(Some(of_row(row)))).collect::<Vec<_>>()))
+}
+
+/// One field of some tuples or structs, which is null where they are.
+pub fn field_column<T: Value, F: Value>(tuples: Slice<'_>, pick: fn(&T) -> &F) -> Column {
     let mut writer = Writer::<Option<F::Present>>::new(tuples.len);
     for tuple in Plain::<Whole<T>>::items(tuples) {
         writer.push(tuple.0.as_ref().and_then(|tuple| F::__split(pick(tuple).as_view())));

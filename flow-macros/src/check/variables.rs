@@ -13,6 +13,7 @@ impl Plan {
             sites: Vec::new(),
             sources: Vec::new(),
             tees: Vec::new(),
+            partitions: Vec::new(),
             outers: Vec::new(),
             lets: Vec::new(),
             root: Chain { head: Head::Row, steps: Vec::new() },

@@ -5,11 +5,8 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Data, DataStruct, DeriveInput, Error, Fields, Result, Visibility};
 
-use crate::{
-    emit::implement_row,
-    syntax::{ColumnOptions, Field},
-    tokens::{name_hash, name_of},
-};
+use super::fields::fields_of;
+use crate::{emit::implement_row, tokens::name_hash};
 
 pub fn row(input: DeriveInput) -> Result<TokenStream> {
     let name = &input.ident;
@@ -26,24 +23,7 @@ pub fn row(input: DeriveInput) -> Result<TokenStream> {
             "a row type cannot be generic, and owns its values: use `String` for text",
         ));
     }
-    // After a mistake in an attribute the rest still stands, so that pipelines stay quiet.
-    let mut fields = Vec::new();
-    let mut errors = TokenStream::new();
-    let mut headers = Vec::new();
-    for field in &written.named {
-        let options = ColumnOptions::of(&field.attrs)
-            .map_err(|error| errors.extend(error.into_compile_error()))
-            .unwrap_or_default();
-        let name = field.ident.clone().expect("the fields are named");
-        let header = options.name.as_ref().map_or_else(|| name_of(&name), syn::LitStr::value);
-        if headers.contains(&header) {
-            errors.extend(
-                Error::new(name.span(), format_args!("two fields are called `{header}` in files")).into_compile_error(),
-            );
-        }
-        headers.push(header);
-        fields.push(Field { name, ty: field.ty.clone(), options });
-    }
+    let (fields, errors) = fields_of(written);
     let implementation = implement_row(name, &[], &fields);
     let names = fields.iter().map(|field| &field.name);
 

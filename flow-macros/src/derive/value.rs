@@ -22,14 +22,23 @@ fn skipped_field(data: &Data) -> Option<String> {
     }
 }
 
+fn is_fieldless(input: &DeriveInput) -> bool {
+    matches!(&input.data, Data::Enum(data) if data.variants.iter().all(|variant| variant.fields.is_empty()))
+}
+
 pub fn value(input: DeriveInput) -> TokenStream {
+    let by_name = is_fieldless(&input);
+    let skipped = skipped_field(&input.data).map_or(quote!(None), |name| quote!(Some(#name)));
+    column_type(&input, &quote!(__flow::custom_kind::<Self>(#by_name, __flow::#skipped)))
+}
+
+/// All the traits of a column type whose values are kept whole. `kind` says how files hold it.
+pub fn column_type(input: &DeriveInput, kind: &TokenStream) -> TokenStream {
     let name = &input.ident;
     let (parameters, arguments, clause) = input.generics.split_for_impl();
     let is_generic = !input.generics.params.is_empty();
-    let is_fieldless =
-        matches!(&input.data, Data::Enum(data) if data.variants.iter().all(|variant| variant.fields.is_empty()));
-    let skipped = skipped_field(&input.data).map_or(quote!(None), |name| quote!(Some(#name)));
-    let is_copy = if is_fieldless && !is_generic { quote!({ <__flow::Probe<#name>>::IS_COPY }) } else { quote!(false) };
+    let is_copy =
+        if is_fieldless(input) && !is_generic { quote!({ <__flow::Probe<#name>>::IS_COPY }) } else { quote!(false) };
     let own = quote!(#name #arguments);
     let written = clause.into_iter().flat_map(|clause| &clause.predicates);
     let needed = is_generic.then(|| {
@@ -63,7 +72,7 @@ pub fn value(input: DeriveInput) -> TokenStream {
                 type Data = __flow::Plain<__flow::Whole<Self>>;
 
                 fn kind() -> __flow::Kind {
-                    __flow::custom_kind::<Self>(#is_fieldless, __flow::#skipped)
+                    #kind
                 }
             }
 

@@ -20,7 +20,7 @@ mod window;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-pub use row::implement_row;
+pub use row::{field_list, implement_row};
 
 use crate::{
     diagnostic::Diagnostics,
@@ -108,12 +108,15 @@ impl Emitter<'_> {
             plan.accumulated.as_ref().map_or_else(nothing, |output| self.output("Accumulated", output));
         let sites = plan.sites.iter().enumerate().map(define_site);
         let statements = &self.statements;
-        let tees =
-            plan.tees.iter().map(|tee| quote_spanned!(ends_of(tee).0=> ::flow_core::Destination::__into_spec(#tee)));
+        let tees = plan.tees.iter().map(|(tee, partitions)| {
+            let spec = quote_spanned!(ends_of(tee).0=> ::flow_core::Destination::__into_spec(#tee));
+            quote!(::flow_core::__private::partitioned(#spec, &[#(#partitions),*]))
+        });
+        let partitions = &plan.partitions;
         let capture = plan.is_move.then(|| quote!(move));
         // What varies as a line is typed comes after the user's code, which an editor finds by offset.
         quote! {
-            ::flow_core::__private::pipeline(::flow_core::__private::Vec::from([#(#sources),*]), ::flow_core::__private::Vec::from([#(#tees),*]), #capture |__flow_then| {
+            ::flow_core::__private::pipeline(::flow_core::__private::Vec::from([#(#sources),*]), ::flow_core::__private::Vec::from([#(#tees),*]), &[#(#partitions),*], #capture |__flow_then| {
                 use ::flow_core::__private as __flow;
                 #[allow(unused_imports)]
                 use ::flow_core::__private::methods::*;

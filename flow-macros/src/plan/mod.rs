@@ -25,7 +25,9 @@ pub struct Plan {
     pub sites: Vec<Site>,
     pub sources: Vec<Source>,
     /// The destination of each `tee`.
-    pub tees: Vec<Expr>,
+    pub tees: Vec<(Expr, Vec<usize>)>,
+    /// The columns of the output that `partition by` names. Each `tee` has such a list too.
+    pub partitions: Vec<usize>,
     /// The variables named by `outer!`, each with the local that stands for it.
     pub outers: Vec<(Ident, Ident)>,
     pub lets: Vec<(String, Chain)>,

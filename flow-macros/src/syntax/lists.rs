@@ -193,6 +193,10 @@ pub struct ColumnOptions {
     pub name: Option<LitStr>,
     pub format: Option<LitStr>,
     pub scale: Option<u32>,
+    pub zone: Option<LitStr>,
+    pub has_default: bool,
+    pub is_file: bool,
+    pub is_map: bool,
 }
 
 impl ColumnOptions {
@@ -204,7 +208,17 @@ impl ColumnOptions {
                     "name" => options.name.replace(option.value()?.parse()?).is_some(),
                     "format" => options.format.replace(option.value()?.parse()?).is_some(),
                     "scale" => options.scale.replace(scale(option.value()?.parse()?)?).is_some(),
-                    _ => return Err(option.error("unknown option; `column` takes `name`, `format` and `scale`")),
+                    "zone" => options.zone.replace(option.value()?.parse()?).is_some(),
+                    "default" if option.input.peek(Token![=]) => {
+                        return Err(option
+                            .error("`default` takes no value; for your own, read an `Option` and use `unwrap_or`"));
+                    }
+                    "default" => std::mem::replace(&mut options.has_default, true),
+                    "file" => std::mem::replace(&mut options.is_file, true),
+                    "map" => std::mem::replace(&mut options.is_map, true),
+                    _ => return Err(option.error(
+                        "unknown option; `column` takes `name`, `format`, `scale`, `zone`, `default`, `file` and `map`",
+                    )),
                 };
                 if is_repeated { Err(option.error("this option is given twice")) } else { Ok(()) }
             })?;

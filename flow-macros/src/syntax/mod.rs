@@ -52,6 +52,7 @@ pub enum Kind {
     Distinct(Vec<Entry>),
     Union(Ident),
     Into(Path),
+    Partition(Vec<Ident>),
     Tee(Vec<Stage>),
     /// It ends a `tee`.
     Write(Expr),

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostics, listed, suggestion},
-    tokens::source_of,
+    tokens::{as_ident, source_of},
 };
 
 const STAGES: [&str; 22] = [
@@ -156,9 +156,21 @@ fn kind(input: ParseStream<'_>, diagnostics: &mut Diagnostics) -> Result<Kind> {
         "distinct" => Kind::Distinct(if eat(input, "by") { head_entries(input)? } else { Vec::new() }),
         "union" => Kind::Union(input.parse()?),
         "into" => Kind::Into(row_path(input)?),
+        "partition" => {
+            expect(input, "by", "partition by year, month")?;
+            Kind::Partition(separated(input, partition_column)?)
+        }
         "move" => return Err(Error::new(word.span(), "`move;` must be the first statement of the pipeline")),
         unknown => return Err(Error::new(word.span(), unknown_stage(unknown))),
     })
+}
+
+fn partition_column(input: ParseStream<'_>) -> Result<Ident> {
+    let written = entry(input)?;
+    match as_ident(&written.expr).filter(|_| written.is_bare) {
+        Some(name) => Ok(name.clone()),
+        None => Err(Error::new_spanned(&written.expr, "`partition by` takes bare columns; `derive` this one first")),
+    }
 }
 
 fn unknown_stage(word: &str) -> String {
@@ -169,9 +181,10 @@ fn unknown_stage(word: &str) -> String {
         "offset" => "skip",
         "map" | "mutate" | "with_columns" => "derive",
         "group_by" | "groupby" => "group",
+        "partition_by" | "partitionBy" => "partition",
         word => word,
     };
-    let stages = || STAGES.into_iter().chain(["into"]);
+    let stages = || STAGES.into_iter().chain(["partition", "into"]);
     format!("no stage `{word}`{}\nthe stages are {}", suggestion(ours, stages()), listed(stages()))
 }
 

@@ -10,12 +10,25 @@ pub fn run(job: &str, stem: &str, timer: &Timer) -> Result<()> {
         "tree" => tree(stem, timer),
         "asof" | "range_join" | "moving_rows" | "moving_days" | "moving_median" => series(job, stem, timer),
         "tpch_q1" => pricing_summary(stem, timer),
+        "lake_all" | "lake_one" => lake(job, stem, timer),
         "gzip_out" | "gzip_group" => compressed(job, stem, timer),
         "csv_group" | "csv_accumulate" | "parquet_group" | "monthly" | "words" => of_files(job, stem, timer),
         _ if job.starts_with('j') => joins(job, stem, timer),
         _ if stem.ends_with("nulls") => group_by_nullable(job, stem, timer),
         _ => group_by(job, stem, timer),
     }
+}
+
+fn lake(job: &str, folder: &str, timer: &Timer) -> Result<()> {
+    let shops = if job == "lake_one" { 421..=421 } else { 0..=i64::MAX };
+    let (first, last) = shops.into_inner();
+    timer.time(|| {
+        pipeline! {
+            from folder as { shop: i64, kind: i64, units: i64 };
+            filter shop >= first && shop <= last;
+            group by kind { sum(units), max(shop) };
+        }
+    })
 }
 
 fn unknown(job: &str) -> Result<()> {

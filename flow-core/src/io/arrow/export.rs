@@ -3,8 +3,8 @@
 use std::{cell::Cell, panic::AssertUnwindSafe, ptr::NonNull, sync::Arc};
 
 use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, BooleanArray, ListArray, PrimitiveArray, RecordBatch, RecordBatchOptions,
-    StringArray, StringViewArray, StructArray, types::*,
+    Array, ArrayRef, ArrowPrimitiveType, BooleanArray, ListArray, MapArray, PrimitiveArray, RecordBatch,
+    RecordBatchOptions, StringArray, StringViewArray, StructArray, cast::AsArray, types::*,
 };
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef, TimeUnit};
@@ -39,8 +39,7 @@ const DEFAULT_SCALE: u32 = 18;
 
 pub fn schema_of(fields: &[Field], texts: Texts) -> Result<SchemaRef> {
     let field = |field: &Field| {
-        let blank =
-            Exporter { scale: field.scale, texts, on_rounding: None }.array(&field.ty, &field.ty.builder().finish())?;
+        let blank = Exporter { scale: None, texts, on_rounding: None }.field(field, &field.ty.builder().finish())?;
         Ok(ArrowField::new(field.header, blank.data_type().clone(), field.ty.nullable))
     };
     Ok(Arc::new(Schema::new(fields.iter().map(field).collect::<Result<Vec<_>>>()?)))
@@ -62,8 +61,7 @@ pub fn record_batch(
             );
             warnings.iter().for_each(|warnings| warnings.add(&text));
         };
-        let on_rounding = (warnings.is_some() && field.scale.is_none()).then_some(&warn as _);
-        let array = Exporter { scale: field.scale, texts, on_rounding }.array(&field.ty, column);
+        let array = Exporter { scale: None, texts, on_rounding: warnings.and(Some(&warn)) }.field(field, column);
         array.map_err(|error| error.within(format_args!("cannot write column `{}`", field.header)))
     };
     let arrays = fields.iter().zip(batch.columns()).map(array).collect::<Result<_>>()?;
@@ -131,6 +129,13 @@ struct Exporter<'a> {
 }
 
 impl Exporter<'_> {
+    /// A nested field with no scale of its own has that of the field around it.
+    fn field(self, field: &Field, column: &Column) -> Result<ArrayRef> {
+        let on_rounding = self.on_rounding.filter(|_| field.scale.is_none());
+        let array = Self { scale: field.scale.or(self.scale), on_rounding, ..self }.array(&field.ty, column)?;
+        if field.is_map { as_map(array.as_list()) } else { Ok(array) }
+    }
+
     fn array(self, ty: &Type, column: &Column) -> Result<ArrayRef> {
         const TOO_LONG: &str = "has more than 38 digits";
         Ok(match &ty.kind {
@@ -175,13 +180,14 @@ impl Exporter<'_> {
                 let field = Arc::new(ArrowField::new_list_field(items.data_type().clone(), item.nullable));
                 Arc::new(ListArray::try_new(field, offsets(bounds)?, items, nulls(column)).map_err(Error::data)?)
             }
-            Kind::Tuple { fields, split, .. } => {
-                let arrays = fields.iter().zip(split(column.as_slice())).map(|(ty, column)| self.array(ty, &column));
+            Kind::Struct { fields, split, .. } => {
+                let arrays =
+                    fields.iter().zip(split(column.as_slice())).map(|(field, column)| self.field(field, &column));
                 let arrays = arrays.collect::<Result<Vec<_>>>()?;
-                let field = |(at, (ty, array)): (usize, (&Type, &ArrayRef))| {
-                    ArrowField::new(format!("_{}", at + 1), array.data_type().clone(), ty.nullable)
+                let field = |(field, array): (&Field, &ArrayRef)| {
+                    ArrowField::new(field.header, array.data_type().clone(), field.ty.nullable)
                 };
-                let fields = fields.iter().zip(&arrays).enumerate().map(field).collect();
+                let fields = fields.iter().zip(&arrays).map(field).collect();
                 Arc::new(
                     StructArray::try_new_with_length(fields, arrays, nulls(column), column.rows())
                         .map_err(Error::data)?,
@@ -234,9 +240,21 @@ impl Exporter<'_> {
             "does not fit 64 bits of {unit:?}s; round it, or set `#[column(scale = …)]` to 3, 6 or 9 in an `into` type"
         );
         let data = converted::<Int64Type, T>(column, count, &problem.to_lowercase())?;
-        let data = arrow_array::Array::into_data(data).into_builder().data_type(data_type(unit)).build();
+        let data = data.into_data().into_builder().data_type(data_type(unit)).build();
         Ok(arrow_array::make_array(data.map_err(Error::data)?))
     }
+}
+
+/// `pairs` is a list of structs with two fields.
+fn as_map(pairs: &ListArray) -> Result<ArrayRef> {
+    let (fields, columns, _) = pairs.values().as_struct().clone().into_parts();
+    let fields = fields.iter().zip(["key", "value"]).map(|(field, name)| field.as_ref().clone().with_name(name));
+    let entries = StructArray::try_new(fields.collect(), columns, None).map_err(Error::data)?;
+    let field = Arc::new(ArrowField::new("key_value", entries.data_type().clone(), false));
+    Ok(Arc::new(
+        MapArray::try_new(field, pairs.offsets().clone(), entries, pairs.nulls().cloned(), false)
+            .map_err(Error::data)?,
+    ))
 }
 
 fn offsets(bounds: Vec<usize>) -> Result<OffsetBuffer<i32>> {

@@ -7,42 +7,19 @@ use arrow_array::{
 };
 use arrow_schema::DataType;
 
-use super::scalars;
+use super::{
+    fit::places_of,
+    scalars::{self, Refusal},
+};
 use crate::{
     batch::{Builder, Column, Data, NO_ROW},
     error::quoted,
-    value::{Dictionary, Kind, Reader, Stored, Text, Type},
+    value::{Dictionary, Field, Kind, Reader, Stored, Text, Type, Writer, column_of},
 };
-
-/// A row that cannot be converted, and why.
-pub type Refusal = (usize, String);
 
 pub const NOT_TEXT: &str = "these bytes are not UTF-8 text";
 
-fn is_text(data_type: &DataType) -> bool {
-    use DataType::*;
-    matches!(data_type, Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView)
-}
-
-pub fn can_import(ty: &Type, from: &DataType) -> bool {
-    use DataType::*;
-    match (&ty.kind, from) {
-        (_, Null) => true,
-        (_, Dictionary(_, values)) => can_import(ty, values),
-        (_, RunEndEncoded(_, values)) => can_import(ty, values.data_type()),
-        (Kind::Text | Kind::Custom { .. }, from) => is_text(from),
-        (Kind::List { item, .. }, List(from) | LargeList(from) | FixedSizeList(from, _)) => {
-            can_import(item, from.data_type())
-        }
-        (Kind::Tuple { fields, .. }, Struct(from)) => {
-            fields.len() == from.len()
-                && fields.iter().zip(from).all(|(field, from)| can_import(field, from.data_type()))
-        }
-        (kind, from) => scalars::can_import(kind, from),
-    }
-}
-
-/// `array` has a type that [`can_import`] allows.
+/// `array` has a type that its binding allows.
 pub fn import(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
     refuse_nulls(ty, import_nullable(ty, array)?)
 }
@@ -77,7 +54,20 @@ fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
         return import_picked(ty, &values.slice(first as usize, picks[picks.len() - 1] as usize + 1), &picks);
     }
     let data = match &ty.kind {
+        Kind::Text | Kind::U128 if matches!(array.data_type(), DataType::FixedSizeBinary(_)) => {
+            return Ok(uuids(ty, array));
+        }
         Kind::Text => texts(array)?,
+        Kind::List { nest, .. } if !array.data_type().is_nested() => {
+            let values = binaries(array);
+            let mut bytes = Vec::<u8>::new();
+            let mut bounds = vec![0];
+            for value in &values {
+                bytes.extend(value.unwrap_or_default());
+                bounds.push(bytes.len());
+            }
+            nest(bounds, column_of(bytes).as_slice())
+        }
         Kind::Custom { by_name, push_json, .. } => {
             let column = Column::new(texts(array)?, None);
             let texts = Reader::<String>::new(column.as_slice());
@@ -88,14 +78,14 @@ fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
                     .map_err(|reason| format!("{} is not a `{ty}`: {}", quoted(text), quoted(&reason)))
             });
         }
-        Kind::Tuple { fields, join, .. } => {
-            return by_row(ty, array, &mut |row, builder| {
-                let columns =
-                    fields.iter().zip(array.as_struct().columns()).map(|(ty, array)| import(ty, &array.slice(row, 1)));
-                let columns = columns.collect::<Result<Vec<_>, _>>().map_err(|(_, reason)| reason)?;
-                builder.append(Column::new(join(&columns), None).as_slice());
-                Ok(())
-            });
+        Kind::Struct { fields, is_named, join, .. } => {
+            let rows: Vec<_> = (0..array.len() as u32).filter(|&row| array.is_valid(row as usize)).collect();
+            let columns =
+                members(fields, *is_named, array, &rows).map_err(|(at, reason)| (rows[at] as usize, reason))?;
+            let mut picks = vec![NO_ROW; array.len()];
+            rows.iter().zip(0..).for_each(|(&row, at)| picks[row as usize] = at);
+            let present = Column::new(join(rows.len(), &columns), None);
+            return Ok(if rows.len() == array.len() { present } else { present.gather(&picks) });
         }
         Kind::List { item, nest, .. } => {
             let (bounds, items) = list_items(array);
@@ -117,6 +107,37 @@ fn import_nullable(ty: &Type, array: &dyn Array) -> Result<Column, Refusal> {
         _ => scalars::import(ty, array)?,
     };
     Ok(Column::new(data, array.nulls().filter(|nulls| nulls.null_count() > 0).map(|nulls| nulls.iter().collect())))
+}
+
+/// A column for each field, of the listed rows of a struct array.
+fn members(fields: &[Field], is_named: bool, array: &dyn Array, rows: &[u32]) -> Result<Vec<Column>, Refusal> {
+    let array = array.as_struct();
+    let places = places_of(fields, is_named, array.fields()).expect("the types have been bound");
+    let column = |(field, place): (&Field, Option<usize>)| {
+        let column = match (place, field.default) {
+            (Some(place), _) => import_picked(&field.ty, array.column(place), rows),
+            (None, default) => Ok(default.expect("it has been bound")().gather(&vec![0; rows.len()])),
+        };
+        let named = |(at, reason)| (at, if is_named { format!("field `{}`: {reason}", field.header) } else { reason });
+        column.and_then(|column| refuse_nulls(&field.ty, column)).map_err(named)
+    };
+    fields.iter().zip(places).map(column).collect()
+}
+
+fn uuids(ty: &Type, array: &dyn Array) -> Column {
+    let numbers = array.as_fixed_size_binary().iter().map(|bytes| Some(u128::from_be_bytes(*bytes?.first_chunk()?)));
+    if let Kind::U128 = ty.kind {
+        let mut column = Writer::<Option<u128>>::new(array.len());
+        numbers.for_each(|number| column.push(number));
+        return column.take();
+    }
+    let spelt = |number: u128| {
+        let hex = format!("{number:032x}");
+        [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+    };
+    let mut column = Writer::<Option<String>>::new(array.len());
+    numbers.for_each(|number| column.push(number.map(spelt).as_deref()));
+    column.take()
 }
 
 /// Only a value that is picked can be refused, and the refusal gives its place in `picks`.
@@ -164,6 +185,11 @@ fn list_items(array: &dyn Array) -> (Vec<usize>, arrow_array::ArrayRef) {
     match array.data_type() {
         DataType::List(_) => of(array.as_list::<i32>()),
         DataType::LargeList(_) => of(array.as_list::<i64>()),
+        DataType::Map(entries, _) => {
+            let maps = array.as_map();
+            let pairs = std::sync::Arc::new(maps.entries().clone());
+            of(&GenericListArray::new(entries.clone(), maps.offsets().clone(), pairs, None))
+        }
         _ => {
             let lists = array.as_fixed_size_list();
             ((0..=lists.len()).map(|row| row * lists.value_length() as usize).collect(), lists.values().clone())
@@ -171,16 +197,20 @@ fn list_items(array: &dyn Array) -> (Vec<usize>, arrow_array::ArrayRef) {
     }
 }
 
-fn texts(array: &dyn Array) -> Result<Box<dyn Data>, Refusal> {
-    let views: BinaryViewArray = match array.data_type() {
+fn binaries(array: &dyn Array) -> BinaryViewArray {
+    match array.data_type() {
         DataType::Utf8 => (&BinaryArray::from(array.as_string::<i32>().clone())).into(),
         DataType::LargeUtf8 => (&LargeBinaryArray::from(array.as_string::<i64>().clone())).into(),
         DataType::Utf8View => array.as_string_view().clone().to_binary_view(),
         DataType::Binary => array.as_binary::<i32>().into(),
         DataType::LargeBinary => array.as_binary::<i64>().into(),
+        DataType::FixedSizeBinary(_) => array.as_fixed_size_binary().iter().collect(),
         _ => array.as_binary_view().clone(),
-    };
-    Text::from_arrow(&views).map(String::erase).map_err(|row| (row, NOT_TEXT.to_owned()))
+    }
+}
+
+fn texts(array: &dyn Array) -> Result<Box<dyn Data>, Refusal> {
+    Text::from_arrow(&binaries(array)).map(String::erase).map_err(|row| (row, NOT_TEXT.to_owned()))
 }
 
 /// The values of a run-end encoded array, and which of them each row has.

@@ -1,7 +1,10 @@
 //! Arrow arrays to columns and back, for the formats that are read and written as arrays.
 
 mod export;
+mod fit;
 mod import;
+#[cfg(any(feature = "parquet", feature = "ipc"))]
+mod infer;
 mod scalars;
 mod source;
 #[cfg(any(feature = "parquet", feature = "ipc"))]
@@ -10,10 +13,14 @@ mod writer;
 #[cfg(feature = "arrow60")]
 pub use export::{Texts, record_batch, schema_of};
 #[cfg(feature = "parquet")]
-pub use import::{NOT_TEXT, Refusal, import, import_rows, refuse_nulls};
+pub use import::{NOT_TEXT, import, import_rows, refuse_nulls};
+#[cfg(any(feature = "parquet", feature = "ipc"))]
+pub use infer::note_schema;
+#[cfg(feature = "parquet")]
+pub use scalars::Refusal;
 pub use source::Binding;
 #[cfg(any(feature = "parquet", feature = "ipc"))]
-pub use source::{decoding, inferred};
+pub use source::decoding;
 
 #[cfg(any(feature = "parquet", feature = "ipc"))]
 pub use writer::{BatchFile, ColumnEncoder, Failure};

@@ -7,16 +7,21 @@ use arrow_buffer::{ArrowNativeType, i256};
 use arrow_schema::{DataType, TimeUnit};
 use jiff::{
     SignedDuration, Timestamp,
-    civil::{Date, DateTime, Time},
+    civil::{Date, Time},
 };
 use rust_decimal::Decimal;
 
-use super::import::Refusal;
 use crate::{
     batch::Data,
-    value::{Decimals, Kind, Plain, Stored, Type},
+    value::{Decimals, EPOCH_CLOCK, Kind, PAST_TIMESTAMPS, Plain, Stored, Type},
 };
 
+/// A row that cannot be converted, and why.
+pub type Refusal = (usize, String);
+
+/// The first day of the Gregorian calendar, 1582-10-15, counted from 1970.
+const FIRST_GREGORIAN_DAY: i32 = -141_427;
+const FIRST_DAY_OF_1900: i32 = -25_567;
 pub const EPOCH: Date = Date::constant(1970, 1, 1);
 
 /// This is how a `Decimal` of no stated scale is stored, so its zeros are only padding.
@@ -38,8 +43,9 @@ fn is_decimal(data_type: &DataType) -> bool {
     )
 }
 
-pub fn can_import(kind: &Kind, from: &DataType) -> bool {
-    match kind {
+pub fn can_import(ty: &Type, from: &DataType) -> bool {
+    match &ty.kind {
+        Kind::DateTime | Kind::Timestamp if ty.zone.is_some() && matches!(from, DataType::Timestamp(..)) => true,
         Kind::Bool => *from == DataType::Boolean,
         Kind::F32 | Kind::F64 => from.is_integer() || from.is_floating(),
         Kind::Date => matches!(from, DataType::Date32 | DataType::Date64 | DataType::Timestamp(_, None)),
@@ -47,7 +53,7 @@ pub fn can_import(kind: &Kind, from: &DataType) -> bool {
         Kind::Timestamp => matches!(from, DataType::Timestamp(_, Some(_))),
         Kind::Time => matches!(from, DataType::Time32(_) | DataType::Time64(_)),
         Kind::Duration => matches!(from, DataType::Duration(_)),
-        kind => kind.is_number() && (from.is_integer() || is_decimal(from)),
+        kind => kind.is_number() && (from.is_integer() || is_decimal(from)) || kind.is_integer() && from.is_floating(),
     }
 }
 
@@ -99,6 +105,11 @@ impl Converter<'_> {
     }
 
     fn integers<T: Stored<Data = Plain<T>> + Default + TryFrom<i128>>(&self) -> Converted {
+        if self.array.data_type().is_floating() {
+            // From 2^127 on, a cast would give the largest integer instead.
+            let is_whole = |float: &f64| float.fract() == 0.0 && float.abs() < 2f64.powi(127);
+            return self.floats(|float| T::try_from(Some(float).filter(is_whole)? as i128).ok());
+        }
         let (digits, scale) = self.exact()?;
         let unit = 10i128.checked_pow(scale.unsigned_abs()).unwrap_or(i128::MAX);
         let whole = |digits: i128| match scale {
@@ -109,7 +120,7 @@ impl Converter<'_> {
         self.each(&digits, |digits| T::try_from(whole(digits)?).ok(), &|digits| shown(digits.into(), scale))
     }
 
-    fn floats<T: Stored<Data = Plain<T>> + Default>(&self, narrow: fn(f64) -> Option<T>) -> Converted {
+    fn floats<T: Stored<Data = Plain<T>> + Default>(&self, narrow: impl Fn(f64) -> Option<T>) -> Converted {
         let array = self.array;
         match array.data_type() {
             DataType::Float16 => {
@@ -166,7 +177,13 @@ impl Converter<'_> {
     }
 
     /// Any of Arrow's times, as the span since its zero.
-    fn spans<T: Stored<Data = Plain<T>> + Default>(&self, convert: fn(SignedDuration) -> Option<T>) -> Converted {
+    fn spans<T: Stored<Data = Plain<T>> + Default>(
+        &self,
+        convert: impl Fn(SignedDuration) -> Result<T, Reason>,
+    ) -> Converted {
+        let julian = self.ty.julian;
+        let first_sure_day = if julian.is_local { FIRST_DAY_OF_1900 } else { FIRST_GREGORIAN_DAY };
+        let is_instant = matches!(self.array.data_type(), DataType::Timestamp(..));
         let (is_narrow, nanos) = match self.array.data_type() {
             DataType::Date32 => (true, 86_400 * nanos_per(TimeUnit::Second)),
             DataType::Time32(unit) => (true, nanos_per(*unit)),
@@ -176,20 +193,52 @@ impl Converter<'_> {
             _ => (false, nanos_per(TimeUnit::Millisecond)),
         };
         let convert = |count: i64| {
-            convert(match nanos {
+            let span = match nanos {
                 1 => SignedDuration::from_nanos(count),
                 1_000 => SignedDuration::from_micros(count),
                 1_000_000 => SignedDuration::from_millis(count),
-                _ => SignedDuration::from_secs(count.checked_mul(nanos / 1_000_000_000)?),
-            })
+                1_000_000_000 => SignedDuration::from_secs(count),
+                _ if julian.dates => SignedDuration::from_hours(from_julian(count).ok_or(None)? * 24),
+                _ => SignedDuration::from_hours(count * 24),
+            };
+            if julian.times && is_instant && span.as_secs() < i64::from(first_sure_day) * 86_400 {
+                return Err(Some(IN_JULIAN_CALENDAR.to_owned()));
+            }
+            convert(span)
         };
-        let show = |count: i64| format!("{count} as {}", self.array.data_type());
-        if is_narrow {
-            self.each(&natives::<i32>(self.array), |count| convert(count.into()), &|count| show(count.into()))
+        let counts = if is_narrow {
+            natives::<i32>(self.array).iter().map(|&count| count.into()).collect()
         } else {
-            self.each(&natives::<i64>(self.array), convert, &show)
-        }
+            natives::<i64>(self.array)
+        };
+        self.each(&counts, |count| convert(count).ok(), &|count| format!("{count} as {}", self.array.data_type()))
+            .map_err(|(row, plain)| {
+                let reason = convert(counts[row]).err().flatten();
+                (
+                    row,
+                    reason.map_or(plain, |reason| format!("`{} as {}` {reason}", counts[row], self.array.data_type())),
+                )
+            })
     }
+}
+
+/// Completes a sentence about a value, unless it merely does not fit.
+type Reason = Option<String>;
+
+const IN_JULIAN_CALENDAR: &str = "is an early time in the legacy calendar of Spark and Hive, and no exact \
+    instant can be told from it; write the file again with Spark's rebase mode `CORRECTED`";
+
+/// Old Spark and Hive counted days up to 1582 in the Julian calendar. Gives the day with the same name in ours.
+fn from_julian(days: i64) -> Option<i64> {
+    if days >= FIRST_GREGORIAN_DAY.into() {
+        return Some(days);
+    }
+    // Counted from 1 March of the year 0, a leap day is the last of every 1,461.
+    let since_start = days + 719_470;
+    let year = (4 * since_start + 3).div_euclid(1461);
+    let day_of_year = since_start - (1461 * year).div_euclid(4);
+    let march = Date::new(year.try_into().ok()?, 3, 1).ok()?;
+    Some(march.duration_since(EPOCH).as_hours() / 24 + day_of_year)
 }
 
 /// The date so many days after 1970 began. Those that data mostly has are looked up.
@@ -232,6 +281,9 @@ fn shortened(mut digits: i256, mut scale: i32) -> Option<Decimal> {
 /// `array` has a type that [`can_import`] allows.
 pub fn import(ty: &Type, array: &dyn Array) -> Converted {
     let converter = Converter { array, ty };
+    let zone = ty.zone.as_ref();
+    let is_instant = matches!(array.data_type(), DataType::Timestamp(_, Some(_)));
+    let clock_of = |span| EPOCH_CLOCK.checked_add(span).map_err(|_| None);
     macro_rules! integers {
         ($arrow:ty, $type:ty) => {
             converter.lent::<$arrow>().map_or_else(|| converter.integers::<$type>(), Ok)
@@ -257,16 +309,24 @@ pub fn import(ty: &Type, array: &dyn Array) -> Converted {
         ),
         Kind::F64 => converter.lent::<Float64Type>().map_or_else(|| converter.floats(Some), Ok),
         Kind::Decimal => converter.decimals(),
-        Kind::Date if *array.data_type() == DataType::Date32 => {
+        Kind::Date if *array.data_type() == DataType::Date32 && !ty.julian.dates => {
             converter.each(&natives::<i32>(array), date_of, &|days| format!("{days} as {}", array.data_type()))
         }
         Kind::Date => converter.spans(|span| {
             let is_whole = span.as_secs() % 86_400 == 0 && span.subsec_nanos() == 0;
-            EPOCH.checked_add(span).ok().filter(|_| is_whole)
+            EPOCH.checked_add(span).ok().filter(|_| is_whole).ok_or(None)
         }),
-        Kind::DateTime => converter.spans(|span| DateTime::from(EPOCH).checked_add(span).ok()),
-        Kind::Timestamp => converter.spans(|span| Timestamp::from_duration(span).ok()),
-        Kind::Time => converter.spans(|span| Time::MIN.checked_add(span).ok()),
-        _ => converter.spans(Some),
+        Kind::DateTime => match zone.filter(|_| is_instant) {
+            Some(zone) => converter.spans(|span| zone.clock_at(span).ok_or(None)),
+            None => converter.spans(clock_of),
+        },
+        Kind::Timestamp => match zone.filter(|_| !is_instant) {
+            Some(zone) => converter.spans(|span| zone.instant_of(clock_of(span)?).map_err(Some)),
+            None => {
+                converter.spans(|span| Timestamp::from_duration(span).map_err(|_| Some(PAST_TIMESTAMPS.to_owned())))
+            }
+        },
+        Kind::Time => converter.spans(|span| Time::MIN.checked_add(span).map_err(|_| None)),
+        _ => converter.spans(Ok),
     }
 }

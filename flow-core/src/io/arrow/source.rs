@@ -1,58 +1,77 @@
 //! Binds a row type to an Arrow schema, and reads record batches through that binding.
 
+use std::path::Path;
+
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Schema};
+use arrow_schema::Schema;
 use serde::{Deserialize, Serialize};
 
-use super::import::{can_import, import};
+use super::{
+    fit::{Tuples, fits, misfit, names_of, suited},
+    import::import,
+};
 use crate::{
-    batch::{BATCH_ROWS, Batch, Sink},
-    error::{Error, ErrorKind, Result},
+    batch::{BATCH_ROWS, Batch, ColumnId, Sink},
+    error::{Error, Result},
     io::{
-        columns::{Wanted, bind},
+        columns::{Sought, Wanted},
         request::give,
     },
+    row::Field,
     run::Task,
 };
 
-/// The place in the schema of each used field.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Binding(Vec<usize>);
+pub struct Binding {
+    /// Of each declared field that the schema has.
+    places: Vec<Option<usize>>,
+    pub tuples: Tuples,
+}
 
 impl Binding {
-    pub fn new(schema: &Schema, wanted: Wanted<'_>) -> Result<Self> {
-        let names: Vec<_> = schema.fields().iter().map(|field| field.name().clone()).collect();
-        let places = bind(wanted.fields, &names)?;
-        for (number, (field, &place)) in wanted.fields.iter().zip(&places).enumerate() {
-            let stored = schema.field(place).data_type();
-            // No declaration could be right for a column of an unreadable type, so it is an error only to use one.
-            let matters = || rust_type(stored).is_some() || wanted.used.iter().any(|&(used, _)| used == number);
-            if !can_import(&field.ty, stored) && matters() {
-                let cure = rust_type(stored)
-                    .map_or("leave it out of the row type".to_owned(), |ty| format!("declare it as `{ty}`"));
-                let message = format_args!(
-                    "column `{}` is stored as {stored}, which cannot be read as `{}`; {cure}",
-                    field.header, field.ty
-                );
-                return Err(Error::new(ErrorKind::Schema, message));
+    /// For rows with no `file`, every field has to be there.
+    pub fn new(schema: &Schema, wanted: Wanted<'_>, file: Option<&Path>) -> Result<Self> {
+        let places = match file {
+            Some(path) => Sought::new(wanted.fields, path).bind(&names_of(schema.fields()))?,
+            None => {
+                wanted.fields.iter().try_for_each(Field::check)?;
+                let required = |field: &Field| Field { default: None, is_path: false, ..field.clone() };
+                Sought::new(&Vec::from_iter(wanted.fields.iter().map(required)), "".as_ref())
+                    .bind(&names_of(schema.fields()))?
             }
+        };
+        let mut tuples = Tuples::new();
+        for (number, (field, place)) in wanted.fields.iter().zip(&places).enumerate() {
+            let Some(stored) = place.map(|place| schema.field(place)) else { continue };
+            let is_used = wanted.used.iter().any(|&(used, _)| used == number);
+            let mut own = Tuples::new();
+            // No declaration could be right for a column of an unreadable type, so it is an error only to use one.
+            if !fits(&field.ty, stored, field.header, &mut own)? && (is_used || suited(stored).is_some()) {
+                return Err(misfit(field.header, &field.ty, stored));
+            }
+            tuples.extend(own.into_iter().filter(|_| is_used));
         }
-        Ok(Self(wanted.used.iter().map(|&(field, _)| places[field]).collect()))
+        Ok(Self { places, tuples })
     }
 
-    #[cfg(feature = "parquet")]
-    pub fn places(&self) -> &[usize] {
-        &self.0
+    #[cfg(any(feature = "parquet", feature = "ipc"))]
+    pub fn lacks(&self, field: usize) -> bool {
+        self.places[field].is_none()
+    }
+
+    /// Each used field that is there, with its column and its place in the schema.
+    pub fn used<'a>(&self, wanted: Wanted<'a>) -> impl Iterator<Item = (&'a Field, ColumnId, usize)> {
+        wanted.used.iter().filter_map(move |&(field, id)| Some((&wanted.fields[field], id, self.places[field]?)))
     }
 
     /// The places to read, in order, and the binding to batches of just those.
     #[cfg(feature = "ipc")]
-    pub fn projected(&self) -> (Vec<usize>, Self) {
-        let mut read = self.0.clone();
+    pub fn projected(&self, wanted: Wanted<'_>) -> (Vec<usize>, Self) {
+        let mut read: Vec<_> = self.used(wanted).map(|(.., place)| place).collect();
         read.sort_unstable();
         read.dedup();
-        let places = self.0.iter().map(|place| read.partition_point(|other| other < place)).collect();
-        (read, Self(places))
+        let places = self.places.iter().map(|place| read.binary_search(place.as_ref()?).ok()).collect();
+        (read, Self { places, tuples: Tuples::new() })
     }
 
     /// `place` words the place of one of the batch's rows, for a message.
@@ -70,7 +89,7 @@ impl Binding {
             let mut failure = None;
             // The rows before a bad one are given all the same, as a `take` may need no more.
             let columns = loop {
-                let columns = wanted.used_fields().zip(&self.0).map(|((field, id), &at)| {
+                let columns = self.used(wanted).map(|(field, id, at)| {
                     import(&field.ty, &batch.column(at).slice(start, rows))
                         .map(|column| (id, column))
                         .map_err(|refusal| (field, refusal))
@@ -92,49 +111,6 @@ impl Binding {
         }
         Ok(())
     }
-}
-
-/// The column type that suits an Arrow type.
-fn rust_type(data_type: &DataType) -> Option<String> {
-    use DataType::*;
-    let name = match data_type {
-        Boolean => "bool",
-        Float16 | Float32 => "f32",
-        Float64 => "f64",
-        Decimal32(..) | Decimal64(..) | Decimal128(..) | Decimal256(..) => "Decimal",
-        Null | Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView => "String",
-        Date32 | Date64 => "Date",
-        Time32(_) | Time64(_) => "Time",
-        Timestamp(_, None) => "DateTime",
-        Timestamp(_, Some(_)) => "Timestamp",
-        Duration(_) => "SignedDuration",
-        Dictionary(_, values) => return rust_type(values),
-        RunEndEncoded(_, values) => return rust_type(values.data_type()),
-        List(item) | LargeList(item) | FixedSizeList(item, _) => return Some(format!("Vec<{}>", field_type(item)?)),
-        Struct(fields) if fields.len() <= 12 => {
-            let fields = fields.iter().map(|field| field_type(field)).collect::<Option<Vec<_>>>()?;
-            return Some(format!("({}{})", fields.join(", "), if fields.len() == 1 { "," } else { "" }));
-        }
-        _ if data_type.is_integer() => {
-            return Some(format!(
-                "{}{}",
-                if data_type.is_signed_integer() { 'i' } else { 'u' },
-                data_type.primitive_width()? * 8
-            ));
-        }
-        _ => return None,
-    };
-    Some(name.to_owned())
-}
-
-fn field_type(field: &arrow_schema::Field) -> Option<String> {
-    rust_type(field.data_type()).map(|ty| if field.is_nullable() { format!("Option<{ty}>") } else { ty })
-}
-
-/// The columns that can be read, with their types as source code.
-#[cfg(any(feature = "parquet", feature = "ipc"))]
-pub fn inferred(schema: &Schema) -> Vec<(String, String)> {
-    schema.fields().iter().filter_map(|field| Some((field.name().clone(), field_type(field)?))).collect()
 }
 
 /// Gives a decoder's failure, or its panic, as an error about the file.

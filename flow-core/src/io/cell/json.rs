@@ -6,41 +6,22 @@ use serde_json::value::RawValue;
 
 use super::{
     Style,
+    object::for_each_member,
     parse::{Parse, Reason, Spelling},
 };
 use crate::{
     batch::{Builder, Column},
     error::{printable, quoted},
-    value::{Kind, Stored, Text, Type, TypedData, with_scalar},
+    io::columns::candidates,
+    value::{Field, Kind, Stored, Text, Type, TypedData, with_scalar},
 };
-
-pub const MAX_DEPTH: usize = 128;
-
-pub fn is_too_deep(json: &[u8]) -> bool {
-    if json.len() <= MAX_DEPTH || memchr::memchr2_iter(b'[', b'{', json).nth(MAX_DEPTH).is_none() {
-        return false;
-    }
-    let mut depth = 0usize;
-    let mut in_text = false;
-    let mut bytes = json.iter();
-    while let Some(byte) = bytes.next().filter(|_| depth <= MAX_DEPTH) {
-        match (byte, in_text) {
-            (b'"', _) => in_text = !in_text,
-            (b'\\', true) => drop(bytes.next()),
-            (b'[' | b'{', false) => depth += 1,
-            (b']' | b'}', false) => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    depth > MAX_DEPTH
-}
 
 fn invalid(error: impl std::fmt::Display) -> Reason {
     printable(&error.to_string()).into()
 }
 
 /// A JSON string's text, or any other value as it is written.
-pub(super) fn text_of(json: &str) -> Result<Cow<'_, str>, Reason> {
+pub fn text_of(json: &str) -> Result<Cow<'_, str>, Reason> {
     match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
         Some(inner) if inner.contains('\\') => serde_json::from_str::<String>(json)
             .map(Cow::from)
@@ -50,38 +31,82 @@ pub(super) fn text_of(json: &str) -> Result<Cow<'_, str>, Reason> {
 }
 
 /// Appends one value, or nothing if it fails.
-pub(super) fn push(ty: &Type, json: &str, builder: &mut Builder) -> Result<(), Reason> {
+pub(super) fn push(ty: &Type, format: Option<&str>, json: &str, builder: &mut Builder) -> Result<(), Reason> {
     if json == "null" {
         return ty.nullable.then(|| builder.push_null()).ok_or("it holds a null".into());
     }
     let items = || serde_json::from_str::<Vec<&RawValue>>(json).map_err(invalid);
-    let column_of = |ty: &Type, items: &[&RawValue]| -> Result<Column, Reason> {
-        let mut builder = ty.builder();
-        items.iter().try_for_each(|item| push(ty, item.get(), &mut builder))?;
-        Ok(builder.finish())
-    };
-    match &ty.kind {
-        Kind::Text => builder.data.typed_mut::<Text>().push(&text_of(json)?),
+    let data = match &ty.kind {
         Kind::List { item, nest, .. } => {
-            let items = column_of(item, &items()?)?;
-            builder.append(Column::new(nest(vec![0, items.rows()], items.as_slice()), None).as_slice());
+            let items = match ty.kind.pair_fields().filter(|_| json.starts_with('{')) {
+                Some(_) => column_of(item, None, pairs_of(json)?.iter().map(String::as_str))?,
+                None => column_of(item, None, items()?.iter().map(|item| item.get()))?,
+            };
+            nest(vec![0, items.rows()], items.as_slice())
         }
-        Kind::Tuple { fields, join, .. } => {
+        Kind::Struct { fields, is_named: true, join, .. } => join(1, &members(fields, json)?),
+        Kind::Struct { fields, join, .. } => {
             let items = items()?;
             if items.len() != fields.len() {
                 return Err(format!("it has {} items", items.len()).into());
             }
-            let columns =
-                fields.iter().zip(items).map(|(ty, item)| column_of(ty, &[item])).collect::<Result<Vec<_>, _>>()?;
-            builder.append(Column::new(join(&columns), None).as_slice());
+            let column = |(field, item): (&Field, &RawValue)| column_of(&field.ty, None, [item.get()]);
+            join(1, &fields.iter().zip(items).map(column).collect::<Result<Vec<_>, _>>()?)
         }
+        _ => return push_single(ty, format, json, builder).map(|()| builder.mark_valid()),
+    };
+    builder.append(Column::new(data, None).as_slice());
+    Ok(())
+}
+
+fn push_single(ty: &Type, format: Option<&str>, json: &str, builder: &mut Builder) -> Result<(), Reason> {
+    match &ty.kind {
+        Kind::Text => builder.data.typed_mut::<Text>().push(&text_of(json)?),
         Kind::Custom { push_json, .. } => push_json(&mut *builder.data, json).map_err(invalid)?,
         kind => with_scalar!(kind, T => {
-            let spelling = Spelling { style: Style::PLAIN, format: None, is_json: true };
+            let spelling = Spelling { style: Style::PLAIN, format, zone: ty.zone.as_ref(), is_json: true };
             let value = T::parse(&text_of(json)?, spelling).map_err(|reason| format!("{} {reason}", quoted(json)))?;
             builder.data.typed_mut::<<T as Stored>::Data>().push(value);
         }, _ => unreachable!("every other kind is a scalar")),
     }
-    builder.mark_valid();
     Ok(())
+}
+
+fn column_of<'j>(ty: &Type, format: Option<&str>, items: impl IntoIterator<Item = &'j str>) -> Result<Column, Reason> {
+    let mut builder = ty.builder();
+    items.into_iter().try_for_each(|item| push(ty, format, item, &mut builder))?;
+    Ok(builder.finish())
+}
+
+/// An object's members, each as an array of two.
+fn pairs_of(json: &str) -> Result<Vec<String>, Reason> {
+    let mut pairs = Vec::new();
+    for_each_member(json.as_bytes(), &mut |key, value| {
+        pairs.push(format!("[{},{value}]", serde_json::Value::from(key)))
+    })?;
+    Ok(pairs)
+}
+
+/// A column of one row for each field. A missing key is null, or the field's default.
+fn members(fields: &[Field], json: &str) -> Result<Vec<Column>, Reason> {
+    if !json.starts_with('{') {
+        return Err("it is no JSON object".into());
+    }
+    let mut keys = Vec::new();
+    let mut values = Vec::new();
+    for_each_member(json.as_bytes(), &mut |key, value| {
+        keys.push(key.to_owned());
+        values.push(value);
+    })?;
+    let column = |(field, places): (&Field, Vec<usize>)| {
+        let column = match (&places[..], field.default) {
+            (&[place], _) => column_of(&field.ty, field.format, [values[place]]),
+            ([], Some(default)) => Ok(default()),
+            ([], None) if field.ty.nullable => column_of(&field.ty, None, ["null"]),
+            ([], None) => Err("it is missing; to allow that, make it an `Option`".into()),
+            _ => Err("it is there twice".into()),
+        };
+        column.map_err(|reason| format!("field `{}`: {reason}", field.header).into())
+    };
+    fields.iter().zip(candidates(fields, &keys)).map(column).collect()
 }

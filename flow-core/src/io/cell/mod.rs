@@ -1,8 +1,8 @@
 //! Single values as text: parsing and printing them, for every text format.
 
-mod guess;
 mod json;
 mod number;
+mod object;
 mod parse;
 mod print;
 mod style;
@@ -10,9 +10,9 @@ mod time;
 
 use std::borrow::Cow;
 
-pub use guess::type_of;
-pub use json::{MAX_DEPTH, is_too_deep};
-pub use parse::{Cells, parse_cells};
+pub use json::text_of;
+pub use object::{MAX_DEPTH, for_each_member};
+pub use parse::{Cells, Parsed, means_null, parse_cells, parse_folder_value};
 pub use print::{describe, json_printer, printers, put_json_text, text_printer};
 pub use style::{Evidence, Style};
 

@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 use super::{
     Span, Style,
     parse::{Parse, Reason, Spelling},
-    style::{Marks, other_mark},
+    style::{Marks, other_mark, sign_of},
 };
 use crate::value::POWERS_OF_TEN;
 
@@ -83,10 +83,7 @@ fn normalized(text: &str, style: Style, is_integer: bool) -> Result<Cow<'_, str>
         }
         (Marks::Ambiguous(_), Some(mark)) | (Marks::Proven(mark, _), _) => mark,
     };
-    let (sign, text) = match text.strip_prefix(['-', '−']) {
-        Some(rest) => ("-", rest),
-        None => ("", text.strip_prefix('+').unwrap_or(text)),
-    };
+    let (sign, text) = sign_of(text);
     let (whole, fraction) =
         text.split_once(char::from(mark)).map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
     let groups: Vec<_> =
@@ -110,7 +107,7 @@ fn normalized(text: &str, style: Style, is_integer: bool) -> Result<Cow<'_, str>
 const NOT_A_NUMBER: &str = "is not a number; correct it, or read the column as `String`";
 
 pub(super) fn is_number(text: &str, style: Style) -> bool {
-    f64::parse(text, Spelling { style, format: None, is_json: false }).is_ok()
+    f64::parse(text, Spelling { style, format: None, zone: None, is_json: false }).is_ok()
 }
 
 /// A normalized number as digits, with any sign, times a power of ten.

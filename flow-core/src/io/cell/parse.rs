@@ -2,12 +2,16 @@
 
 use std::borrow::Cow;
 
-use super::{Quoting, Span, Style, json, unquote};
+use super::{
+    Quoting, Span, Style, json,
+    object::{MAX_DEPTH, is_too_deep},
+    unquote,
+};
 use crate::{
-    batch::{Builder, Column},
+    batch::{Builder, Column, NO_ROW},
     error::quoted,
     row::Field,
-    value::{Kind, Stored, Text, TypedData, with_scalar},
+    value::{Kind, Stored, Text, TypedData, Zone, with_scalar},
 };
 
 /// Completes a sentence about a value, as "is not a number" does.
@@ -17,6 +21,7 @@ pub(super) type Reason = Cow<'static, str>;
 pub(super) struct Spelling<'a> {
     pub style: Style,
     pub format: Option<&'a str>,
+    pub zone: Option<&'a Zone>,
     pub is_json: bool,
 }
 
@@ -35,14 +40,30 @@ pub struct Cells<'a> {
     pub style: Style,
 }
 
-/// Gives the column, and each bad cell's row and reason. The column holds a filler for those.
-pub fn parse_cells(field: &Field, cells: Cells<'_>) -> (Column, Vec<(usize, String)>) {
+/// A column, and each bad cell's row and reason. The column holds a filler for those.
+pub type Parsed = (Column, Vec<(usize, String)>);
+
+pub fn parse_cells(field: &Field, cells: Cells<'_>) -> Parsed {
     let mut parser = Parser { field, cells, valid: None, bad: Vec::new() };
     let column = with_scalar!(field.ty.kind, T => parser.scalars::<T>(), _ => match field.ty.kind {
         Kind::Text => parser.texts(),
         _ => parser.nested(),
     });
     (column, parser.bad)
+}
+
+/// The value of a `key=value` folder, as a column of one row. Only Hive's word is null in text.
+pub fn parse_folder_value(field: &Field, value: Option<&[u8]>) -> Result<Column, String> {
+    let text = match value.map(str::from_utf8) {
+        None if field.ty.nullable => return Ok(field.ty.builder().finish().gather(&[NO_ROW])),
+        None => return Err(format!("the value is null; to allow that, make the column an `Option<{}>`", field.ty)),
+        Some(text) => text.map_err(|_| "its value is not UTF-8 text")?,
+    };
+    let mut field = field.clone();
+    field.ty.nullable &= !matches!(field.ty.kind, Kind::Text);
+    let cells = Cells { text, spans: &[Span::new(0, text.len())], quoting: Quoting::None, style: Style::PLAIN };
+    let (column, mut bad) = parse_cells(&field, cells);
+    bad.pop().map_or(Ok(column), |(_, reason)| Err(reason))
 }
 
 struct Parser<'a> {
@@ -52,7 +73,7 @@ struct Parser<'a> {
     bad: Vec<(usize, String)>,
 }
 
-fn means_null(text: &str) -> bool {
+pub fn means_null(text: &str) -> bool {
     ["", "NA", "N/A", "#N/A", "NULL", "\\N"].iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
@@ -121,7 +142,7 @@ impl<'a> Parser<'a> {
         {
             return value;
         }
-        let spelling = Spelling { style, format, is_json: quoting == Quoting::Json };
+        let spelling = Spelling { style, format, zone: self.field.ty.zone.as_ref(), is_json: quoting == Quoting::Json };
         let parsed = self.unquoted(row).and_then(|text| {
             let text = text.as_deref().map(str::trim).filter(|text| !means_null(text));
             text.map(|text| T::parse(text, spelling)).transpose()
@@ -186,13 +207,13 @@ impl<'a> Parser<'a> {
         let ty = &self.field.ty;
         let is_json = self.cells.quoting == Quoting::Json;
         let pushed = match ty.kind {
-            Kind::Custom { .. } if is_json => json::push(ty, self.raw(row), builder),
-            Kind::Custom { by_name: true, .. } => json::push(ty, &serde_json::Value::from(text).to_string(), builder),
-            _ if json::is_too_deep(text.as_bytes()) => {
-                Err(format!("it is nested more than {} deep", json::MAX_DEPTH).into())
+            Kind::Custom { .. } if is_json => json::push(ty, None, self.raw(row), builder),
+            Kind::Custom { by_name: true, .. } => {
+                json::push(ty, None, &serde_json::Value::from(text).to_string(), builder)
             }
+            _ if is_too_deep(text.as_bytes()) => Err(format!("it is nested more than {} deep", MAX_DEPTH).into()),
             _ if means_null(text) => return Ok(false),
-            _ => json::push(ty, text, builder),
+            _ => json::push(ty, None, text, builder),
         };
         match pushed {
             Ok(()) => Ok(true),

@@ -55,7 +55,10 @@ pub fn text_printer<'a>(ty: &'a Type, format: Option<&'static str>, column: &'a 
         let values = Reader::<T>::new(column.as_slice());
         match format {
             Some(format) if T::default().parts().is_some() => Box::new(move |row, out| {
-                let parts = values.get(row).parts().expect("a time has parts");
+                let mut parts = values.get(row).parts().expect("a time has parts");
+                if let Some((at, rules)) = parts.timestamp().zip(ty.zone.as_ref().and_then(|zone| zone.rules.clone())) {
+                    parts = (&at.to_zoned_datetime(rules)).into();
+                }
                 // jiff would write -1.25 as -1.75.
                 if parts.timestamp().is_some_and(|at| at.subsec_nanosecond() < 0) && format.contains("%s") {
                     return Err(Error::data("`%s` cannot write a time before 1970 that has a fraction of a second"));
@@ -96,13 +99,29 @@ pub fn json_printer<'a>(ty: &'a Type, format: Option<&'static str>, column: &'a 
         Kind::List { item, flatten, .. } => {
             let (bounds, items) = flatten(column.as_slice());
             Box::new(move |row, out| {
-                put_array(out, (bounds[row]..bounds[row + 1]).map(|at| (&**item, items.slice(at..at + 1))))
+                out.push(b'[');
+                for at in bounds[row]..bounds[row + 1] {
+                    out.extend((at > bounds[row]).then_some(b','));
+                    put_item(item, None, &items.slice(at..at + 1), out)?;
+                }
+                out.push(b']');
+                Ok(())
             })
         }
-        Kind::Tuple { fields, split, .. } => {
+        Kind::Struct { fields, is_named, split, .. } => {
             let columns = split(column.as_slice());
             Box::new(move |row, out| {
-                put_array(out, fields.iter().zip(columns.iter().map(|column| column.slice(row..row + 1))))
+                out.push(if *is_named { b'{' } else { b'[' });
+                for (at, (field, column)) in fields.iter().zip(&columns).enumerate() {
+                    out.extend((at > 0).then_some(b','));
+                    if *is_named {
+                        put_json_text(field.header, out)?;
+                        out.push(b':');
+                    }
+                    put_item(&field.ty, field.format, &column.slice(row..row + 1), out)?;
+                }
+                out.push(if *is_named { b'}' } else { b']' });
+                Ok(())
             })
         }
         Kind::Text => {
@@ -127,14 +146,12 @@ pub fn json_printer<'a>(ty: &'a Type, format: Option<&'static str>, column: &'a 
     }
 }
 
-/// Each item is a column of one row.
-fn put_array<'a>(out: &mut Vec<u8>, items: impl Iterator<Item = (&'a Type, Column)>) -> Result<()> {
-    out.push(b'[');
-    for (at, (ty, item)) in items.enumerate() {
-        out.extend((at > 0).then_some(b','));
-        if item.as_slice().is_valid(0) { json_printer(ty, None, &item)(0, out)? } else { out.extend(b"null") }
+/// `item` has one row.
+fn put_item(ty: &Type, format: Option<&'static str>, item: &Column, out: &mut Vec<u8>) -> Result<()> {
+    if item.as_slice().is_valid(0) {
+        return json_printer(ty, format, item)(0, out);
     }
-    out.push(b']');
+    out.extend(b"null");
     Ok(())
 }
 

@@ -3,15 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::time::numeric_order;
-use crate::{io::format::FileSpec, row::Field, value::Kind};
+use crate::{row::Field, value::Kind};
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Style {
     /// The decimal mark.
-    pub(super) mark: Option<u8>,
+    pub mark: Option<u8>,
     /// Whether the other of `.` and `,` groups digits.
-    pub(super) grouping: Option<bool>,
-    pub(super) day_first: Option<bool>,
+    pub grouping: Option<bool>,
+    pub day_first: Option<bool>,
 }
 
 impl Style {
@@ -20,6 +20,17 @@ impl Style {
 
 pub(super) fn other_mark(mark: u8) -> u8 {
     if mark == b'.' { b',' } else { b'.' }
+}
+
+/// A minus sign or nothing, and the rest. Ledgers write a negative as `12.50-` or `(12.50)`.
+pub(super) fn sign_of(number: &str) -> (&'static str, &str) {
+    const MINUS: [char; 2] = ['-', '−'];
+    let in_ledger = number.strip_suffix(MINUS).or_else(|| number.strip_prefix('(')?.strip_suffix(')'));
+    let is_digits = |rest: &&str| rest.ends_with(|c: char| c.is_ascii_digit());
+    match number.strip_prefix(MINUS).or(in_ledger.map(str::trim).filter(is_digits)) {
+        Some(rest) => ("-", rest),
+        None => ("", number.strip_prefix('+').unwrap_or(number)),
+    }
 }
 
 /// What a number's own points and commas say.
@@ -33,7 +44,7 @@ pub(super) enum Marks {
 
 impl Marks {
     pub fn of(number: &str) -> Self {
-        let bytes = number.trim_start_matches(['+', '-', '−']).as_bytes();
+        let bytes = sign_of(number).1.as_bytes();
         let Some(at) = bytes.iter().rposition(|byte| matches!(byte, b'.' | b',')) else { return Self::None };
         let before = &bytes[..at];
         let last = bytes[at];
@@ -78,11 +89,11 @@ impl Evidence {
         }
     }
 
-    pub fn note_date(&mut self, text: &str) {
+    fn note_date(&mut self, text: &str) {
         self.day_first = self.day_first.or_else(|| numeric_order(text.trim()));
     }
 
-    pub fn note_number(&mut self, text: &str, is_integer: bool) {
+    fn note_number(&mut self, text: &str, is_integer: bool) {
         let can_tell = self.mark.is_none_or(|mark| !self.is_grouped && text.as_bytes().contains(&other_mark(mark)));
         let Marks::Proven(mark, is_grouped) = (if can_tell { Marks::of(text.trim()) } else { Marks::None }) else {
             return;
@@ -97,14 +108,13 @@ impl Evidence {
     }
 
     /// Where commas separate the fields, the decimal mark is a point unless a value shows otherwise.
-    pub fn style(&self, spec: &FileSpec, separates_by_comma: bool) -> Style {
-        let chosen = spec.decimal_comma.map(|comma| if comma { b',' } else { b'.' });
-        let mark = chosen.or(self.mark).or(separates_by_comma.then_some(b'.'));
-        let is_grouped = self.is_grouped && mark == self.mark || spec.decimal_comma == Some(false);
+    pub fn style(&self, chosen: Style, separates_by_comma: bool) -> Style {
+        let mark = chosen.mark.or(self.mark).or(separates_by_comma.then_some(b'.'));
+        let is_grouped = self.is_grouped && mark == self.mark || chosen.mark == Some(b'.');
         Style {
             mark,
-            grouping: spec.digit_grouping.or(is_grouped.then_some(true)),
-            day_first: spec.day_first.or(self.day_first),
+            grouping: chosen.grouping.or(is_grouped.then_some(true)),
+            day_first: chosen.day_first.or(self.day_first),
         }
     }
 }

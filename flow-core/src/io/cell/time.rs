@@ -12,6 +12,8 @@ use super::{
     parse::{Parse, Reason, Spelling},
 };
 
+use crate::value::{EPOCH_CLOCK, PAST_TIMESTAMPS};
+
 const MONTHS: [&str; 12] = [
     "january",
     "february",
@@ -301,9 +303,17 @@ impl Parse for DateTime {
             Some(format) => formatted(text, format, |parts| Ok((parts.to_datetime()?, parts.offset())))?,
             None => moment(text, spelling.style)?,
         };
-        match parsed {
-            (moment, None) => Ok(moment),
-            _ => Err("has a time zone; make the column a `Timestamp`".into()),
+        match (parsed, spelling.zone) {
+            ((moment, None), _) => Ok(moment),
+            ((moment, Some(offset)), Some(zone)) => {
+                let since_epoch =
+                    moment.duration_since(EPOCH_CLOCK) - SignedDuration::from_secs(offset.seconds().into());
+                zone.clock_at(since_epoch).ok_or("does not fit `DateTime`".into())
+            }
+            _ => {
+                Err("has a time zone; make the column a `Timestamp`, or name a clock with `#[column(zone = \"…\")]`"
+                    .into())
+            }
         }
     }
 }
@@ -315,6 +325,14 @@ impl Parse for Timestamp {
     }
 
     fn parse(text: &str, spelling: Spelling<'_>) -> Result<Self, Reason> {
+        let on_clock = |format| {
+            let parts = strtime::parse(format, text).ok()?;
+            let has_zone = parts.offset().is_some() || parts.timestamp().is_some() || parts.iana_time_zone().is_some();
+            parts.to_datetime().ok().filter(|_| !has_zone)
+        };
+        if let Some((zone, clock)) = spelling.zone.and_then(|zone| Some((zone, on_clock(spelling.format?)?))) {
+            return Ok(zone.instant_of(clock)?);
+        }
         if let Some(format) = spelling.format {
             return formatted(text, format, |parts| match (parts.timestamp(), parts.subsec_nanosecond()) {
                 // jiff leaves out the fraction of `%s%.f`, and the sign of `-0.5`.
@@ -325,9 +343,14 @@ impl Parse for Timestamp {
                 _ => parts.to_timestamp(),
             });
         }
-        match moment(text, spelling.style)? {
-            (moment, Some(offset)) => offset.to_timestamp(moment).map_err(|_| "does not fit `Timestamp`".into()),
-            _ => Err("has no `Z` or offset from UTC, so it is no one instant; make the column a `DateTime`".into()),
+        match (moment(text, spelling.style)?, spelling.zone) {
+            ((moment, Some(offset)), _) => offset.to_timestamp(moment).map_err(|_| PAST_TIMESTAMPS.into()),
+            ((moment, None), Some(zone)) => Ok(zone.instant_of(moment)?),
+            _ => Err(
+                "has no `Z` or offset from UTC, so it is no one instant; make the column a `DateTime`, or name its \
+                      clock with `#[column(zone = \"…\")]`"
+                    .into(),
+            ),
         }
     }
 }

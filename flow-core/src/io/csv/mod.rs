@@ -1,20 +1,23 @@
 //! CSV and TSV.
 
+mod dialect;
+mod infer;
 mod masks;
 mod shape;
 mod split;
 mod tokens;
 mod write;
 
-use shape::{CsvShape, guess_table};
+use dialect::Marks;
+use shape::CsvShape;
 use write::CsvPrinter;
 
 use super::{
-    cell::{Evidence, Quoting, type_of},
-    columns::Wanted,
-    format::{FileSpec, Format, Inferred},
+    columns::{Sought, Wanted},
+    findings::Findings,
+    format::{FileSpec, Format},
     spec::{format_value, text_options},
-    text::{RowPrinter, Sample, Syntax, TextCodec, TextFormat, TextShape},
+    text::{RowPrinter, Sample, Survey, Syntax, TextCodec, TextFormat, TextShape},
 };
 use crate::{error::Result, row::Field};
 
@@ -37,17 +40,17 @@ pub static TSV: Format = Format {
 /// The separators that reading tries, of which writing uses the first.
 struct Separated(&'static [u8]);
 
-impl Separated {
-    fn separators(&self, spec: &FileSpec) -> Result<Vec<u8>> {
-        Ok(spec.separator_byte()?.map_or_else(|| self.0.to_vec(), |separator| vec![separator]))
-    }
-}
-
 impl TextFormat for Separated {
     type Settled = CsvShape;
 
-    fn settle(&self, sample: Sample<'_>, spec: &FileSpec, fields: &[Field], text: &mut TextShape) -> Result<CsvShape> {
-        CsvShape::of(sample, spec, &self.separators(spec)?, fields, text)
+    fn settle(
+        &self,
+        sample: Sample<'_>,
+        spec: &FileSpec,
+        sought: &Sought<'_>,
+        text: &mut TextShape,
+    ) -> Result<CsvShape> {
+        CsvShape::of(sample, spec, &Marks::of(spec, self.0)?, sought, text)
     }
 
     fn syntax(&self, settled: CsvShape, wanted: Wanted<'_>) -> Box<dyn Syntax> {
@@ -55,24 +58,12 @@ impl TextFormat for Separated {
     }
 
     fn printer<'a>(&self, spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn RowPrinter + 'a>> {
-        Ok(Box::new(CsvPrinter { fields, spec, separator: self.separators(spec)?[0] }))
+        Ok(Box::new(CsvPrinter { fields, spec, marks: Marks::of(spec, self.0)?[0] }))
     }
 
-    fn infer(&self, sample: Sample<'_>, spec: &FileSpec) -> Result<Vec<Inferred>> {
-        let (separator, names, rows) = guess_table(sample, &self.separators(spec)?)?;
-        let mut evidence = Evidence::default();
-        for cell in rows.iter().flatten() {
-            evidence.note_number(cell, false);
-            evidence.note_date(cell);
-        }
-        let style = evidence.style(spec, separator == b',');
-        let is_usable =
-            |name: &String| !name.trim().is_empty() && names.iter().filter(|other| *other == name).count() == 1;
-        let column = |(at, name): (usize, &String)| {
-            let cells: Vec<_> = rows.iter().map(|row| &*row[at]).collect();
-            is_usable(name).then(|| (name.clone(), type_of(&cells, Quoting::None, style)))
-        };
-        Ok(names.iter().enumerate().filter_map(column).collect())
+    fn infer(&self, text: Survey<'_>, findings: &mut Findings<'_>) -> Result<()> {
+        let choices = Marks::of(text.spec, self.0)?;
+        infer::infer(text, &choices, findings)
     }
 }
 
@@ -93,6 +84,26 @@ impl Csv {
     /// unless this is set. Writing uses a comma, or a tab for `.tsv`.
     pub fn separator(mut self, separator: char) -> Self {
         self.0.separator = Some(separator);
+        self
+    }
+
+    /// With `false`, a quote is an ordinary character. Writing then fails for text that holds the separator or a
+    /// line end, unless there is an `escape`.
+    pub fn quoting(mut self, quoting: bool) -> Self {
+        self.0.quoting = quoting;
+        self
+    }
+
+    /// An ASCII character that escapes the next, as MySQL, PostgreSQL's text format and Spark write. With `N` after
+    /// it, it is null. Each such file is read by one thread.
+    pub fn escape(mut self, escape: char) -> Self {
+        self.0.escape = Some(escape);
+        self
+    }
+
+    /// Unquoted, these are null in every `Option` column, text included. Writing uses the first.
+    pub fn null_values(mut self, words: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.0.null_values = words.into_iter().map(|word| word.as_ref().to_owned()).collect();
         self
     }
 

@@ -4,207 +4,215 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
+    dialect::{Dialect, Marks},
     split::CsvSyntax,
     tokens::{Record, Tokens, first_record},
 };
 use crate::{
     error::{Error, ErrorKind, Result},
     io::{
-        cell::{Evidence, unquote},
-        columns::{Wanted, bind, candidates},
+        cell::Evidence,
+        columns::{Sought, Wanted},
         format::FileSpec,
         lines::split_lines,
         text::{Sample, TextShape, count_lines},
     },
-    row::Field,
 };
 
 /// The header is looked for in this many lines.
-const HEADER_LINES: usize = 100;
+pub const HEADER_LINES: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 pub struct CsvShape {
-    separator: u8,
+    dialect: Dialect,
     width: usize,
     has_header: bool,
+    has_trailing: bool,
     is_spaced: bool,
     /// Of each declared field.
-    places: Vec<usize>,
+    places: Vec<Option<usize>>,
 }
 
 /// A line read as a header under one separator.
-struct Candidate {
-    separator: u8,
-    names: Vec<String>,
+pub struct Candidate {
+    pub marks: Marks,
+    pub names: Vec<String>,
     /// Where it starts and where the next record does.
-    start: usize,
-    next: usize,
-}
-
-fn texts(record: &Record<'_>, bytes: &[u8]) -> Vec<String> {
-    let text = |at| unquote(&String::from_utf8_lossy(&bytes[record.field(at).range()])).into_owned();
-    (0..record.ends.len()).map(text).collect()
+    pub start: usize,
+    pub next: usize,
 }
 
 /// Each of the first lines that is not blank, under each separator. A title may hold a lone
 /// quote, so every line is read afresh.
-fn header_candidates<'a>(bytes: &'a [u8], separators: &'a [u8]) -> impl Iterator<Item = Candidate> + 'a {
+pub fn header_candidates<'a>(bytes: &'a [u8], choices: &'a [Marks]) -> impl Iterator<Item = Candidate> + 'a {
     let starts = split_lines(bytes, usize::MAX).take(HEADER_LINES).map(|(line, _)| line.start as usize);
     let mut tokens = Tokens::default();
-    starts.flat_map(|start| separators.iter().map(move |&separator| (start, separator))).filter_map(
-        move |(start, separator)| {
-            let record = first_record(&mut tokens, &bytes[start..], separator, false)?;
-            let names = texts(&record, &bytes[start..]);
-            let is_blank = names.iter().all(|name| name.trim().is_empty());
-            (!is_blank).then(|| Candidate { separator, names, start, next: start + record.next })
-        },
-    )
+    starts.flat_map(|start| choices.iter().map(move |&marks| (start, marks))).filter_map(move |(start, marks)| {
+        let rest = &bytes[start..];
+        let record = first_record(&mut tokens, rest, marks, false)?;
+        let name = |at| marks.text(&String::from_utf8_lossy(&rest[record.field(at).range()])).into_owned();
+        let names: Vec<_> = (0..record.ends.len()).map(name).collect();
+        let is_blank = names.iter().all(|name| name.trim().is_empty());
+        (!is_blank).then(|| Candidate { marks, names, start, next: start + record.next })
+    })
+}
+
+/// The first line, under each separator, the widest first.
+pub fn first_lines(bytes: &[u8], choices: &[Marks]) -> Vec<Candidate> {
+    let mut firsts: Vec<_> = header_candidates(bytes, choices).take(choices.len()).collect();
+    firsts.sort_by_key(|first| std::cmp::Reverse(first.names.len()));
+    firsts
+}
+
+pub fn ends_in_nothing(record: &Record<'_>, bytes: &[u8]) -> bool {
+    bytes[record.field(record.ends.len() - 1).range()].trim_ascii().is_empty()
 }
 
 impl CsvShape {
     pub fn of(
         sample: Sample<'_>,
         spec: &FileSpec,
-        separators: &[u8],
-        fields: &[Field],
+        choices: &[Marks],
+        sought: &Sought<'_>,
         text: &mut TextShape,
     ) -> Result<Self> {
-        let bytes = sample.bytes;
-        let (mut shape, skipped) = match spec.header {
-            true => Self::by_header(sample, separators, fields)?,
-            false => (Self::by_position(bytes, separators, fields.len())?, 0),
+        let (mut shape, skipped) = if spec.header {
+            let header = find_header(sample, choices, sought)?;
+            let places = sought.bind(&header.names)?;
+            (Self::under(&header, &sample.bytes[header.next..], spec, places), header.next)
+        } else {
+            (Self::by_position(sample.bytes, spec, choices, sought)?, 0)
         };
-        text.skipped = (skipped, count_lines(&bytes[..skipped]));
-        let bytes = &bytes[skipped..];
-        let mut tokens = Tokens::default();
-        tokens.read(bytes, shape.separator, false);
-        // One column of numbers with commas in it has no separator to find.
-        let has_commas = || tokens.records(bytes).any(|record| record.ends.len() > 1);
-        if shape.width == 1
-            && separators.len() > 1
-            && fields.iter().all(|field| field.ty.kind.is_number())
-            && has_commas()
-        {
-            shape.separator = b';';
-            tokens.read(bytes, shape.separator, false);
+        text.skipped = (skipped, count_lines(&sample.bytes[..skipped]));
+        text.bound(&shape.places);
+        // Whether a line end is escaped cannot be told from the line after it.
+        if shape.dialect.marks.escape.is_some() {
+            text.forbid_seeking();
         }
 
-        let is_spaced = |record: Record<'_>| {
-            (1..record.ends.len()).all(|at| matches!(bytes[record.field(at).range()], [] | [b' ', ..]))
-        };
-        shape.is_spaced =
-            shape.is_spaced && tokens.records(bytes).filter(|record| record.ends.len() == shape.width).all(is_spaced);
+        let bytes = &sample.bytes[skipped..];
+        let mut tokens = Tokens::default();
+        tokens.read(bytes, shape.dialect.marks, false);
+        let held = || sought.fields.iter().zip(&shape.places).filter_map(|(field, place)| Some((field, (*place)?)));
+        // One column of numbers with commas in it has no separator to find.
+        let has_commas = || tokens.records(bytes).any(|record| record.ends.len() > 1);
+        if shape.width == 1 && choices.len() > 1 && held().all(|(field, _)| field.ty.kind.is_number()) && has_commas() {
+            shape.dialect.marks.separator = b';';
+            tokens.read(bytes, shape.dialect.marks, false);
+        }
 
         let mut evidence = Evidence::default();
         let text_of = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let is_whole =
             |record: &Record<'_>| record.ends.len() == shape.width && record.span.end as usize <= text_of.len();
-        let telling: Vec<_> =
-            fields.iter().zip(&shape.places).filter(|(field, _)| Evidence::can_come_from(field)).collect();
+        let telling: Vec<_> = held().filter(|(field, _)| Evidence::can_come_from(field)).collect();
         for record in tokens.records(bytes).filter(is_whole) {
             telling
                 .iter()
-                .for_each(|&(field, &place)| evidence.note(field, record.field(place).of(text_of).trim_matches('"')));
+                .for_each(|&(field, place)| evidence.note(field, record.field(place).of(text_of).trim_matches('"')));
         }
-        text.style = evidence.style(spec, shape.separator == b',');
+        text.style = evidence.style(spec.style(), shape.dialect.marks.separator == b',');
         Ok(shape)
     }
 
-    fn by_header(sample: Sample<'_>, separators: &[u8], fields: &[Field]) -> Result<(Self, usize)> {
-        let mut best: Option<((usize, usize), Candidate)> = None;
-        for candidate in header_candidates(sample.bytes, separators) {
-            let found = candidates(fields, &candidate.names).iter().filter(|places| !places.is_empty()).count();
-            let score = (found, candidate.names.len());
-            if best.as_ref().is_none_or(|(best, _)| score > *best) {
-                best = Some((score, candidate));
-            }
-            if found == fields.len() {
-                break;
-            }
+    /// The shape of the `rows` that follow a header. Either may end in a separator that the other lacks.
+    pub fn under(header: &Candidate, rows: &[u8], spec: &FileSpec, places: Vec<Option<usize>>) -> Self {
+        let Candidate { marks, names, .. } = header;
+        let mut tokens = Tokens::default();
+        tokens.read(rows, *marks, false);
+        let records = || tokens.records(rows).filter(|record| record.span.len() >= record.ends.len());
+        let is_spare = |last: &String| last.trim().is_empty() && !places.contains(&Some(names.len() - 1));
+        let width = match records().next() {
+            _ if records().any(|record| record.ends.len() == names.len()) => names.len(),
+            Some(first) if first.ends.len() == names.len() + 1 && ends_in_nothing(&first, rows) => names.len() + 1,
+            Some(first) if first.ends.len() + 1 == names.len() && names.last().is_some_and(is_spare) => names.len() - 1,
+            _ => names.len(),
+        };
+        let is_spaced = |record: Record<'_>| {
+            (1..record.ends.len()).all(|at| matches!(rows[record.field(at).range()], [] | [b' ', ..]))
+        };
+        let has_spaces = !names[0].starts_with(' ') && names[1..].iter().all(|name| name.starts_with(' '));
+        Self {
+            has_header: true,
+            has_trailing: width > names.len(),
+            is_spaced: has_spaces && records().filter(|record| record.ends.len() == width).all(is_spaced),
+            ..Self::bare(*marks, width, spec, places)
         }
-        let Some((_, Candidate { separator, names, start, next })) = best else { return Err(no_header(sample)) };
-        let has_bad_bytes =
-            str::from_utf8(&sample.bytes[start..next]).is_err() || sample.bytes[start..next].contains(&0);
-        if has_bad_bytes {
-            let line = count_lines(&sample.bytes[..start]) + 1;
-            return Err(Error::data(format_args!(
-                "line {line} is not UTF-8 text; name the file's encoding, as in `encoding(\"windows-1252\")`, or its format"
-            )));
-        }
-        Ok((
-            Self {
-                separator,
-                width: names.len(),
-                has_header: true,
-                is_spaced: is_spaced(&names),
-                places: bind(fields, &names)?,
-            },
-            next,
-        ))
     }
 
-    fn by_position(bytes: &[u8], separators: &[u8], count: usize) -> Result<Self> {
-        let mut firsts: Vec<_> = header_candidates(bytes, separators).take(separators.len()).collect();
-        firsts.sort_by_key(|first| (first.names.len() != count, std::cmp::Reverse(first.names.len())));
-        let (separator, width) =
-            firsts.first().map_or((separators[0], count), |first| (first.separator, first.names.len()));
-        if width != count {
+    /// With no header.
+    pub fn bare(marks: Marks, width: usize, spec: &FileSpec, places: Vec<Option<usize>>) -> Self {
+        let dialect = Dialect { marks, null_values: spec.null_values.clone() };
+        Self { dialect, width, has_header: false, has_trailing: false, is_spaced: false, places }
+    }
+
+    fn by_position(bytes: &[u8], spec: &FileSpec, choices: &[Marks], sought: &Sought<'_>) -> Result<Self> {
+        let count = sought.fields.iter().filter(|field| !field.is_path).count();
+        let mut lines: Vec<_> =
+            first_lines(bytes, choices).iter().map(|first| (first.marks, first.names.len())).collect();
+        lines.extend(lines.is_empty().then_some((choices[0], count)));
+        let fitting =
+            |&(marks, width): &(Marks, usize)| Some(Self::bare(marks, width, spec, sought.bind_in_order(width)?));
+        // Fields give way only under the separator that splits the line most.
+        fitting(lines.iter().find(|&&(_, width)| width == count).unwrap_or(&lines[0])).ok_or_else(|| {
             let message = format_args!(
-                "with no header, a row needs a field for each of the {count} columns, and the first has {width}"
+                "with no header, a row needs a field for each of the {count} columns, and the first has {}",
+                lines[0].1
             );
-            return Err(Error::new(ErrorKind::Schema, message));
-        }
-        Ok(Self { separator, width, has_header: false, is_spaced: false, places: (0..count).collect() })
+            Error::new(ErrorKind::Schema, message)
+        })
     }
 
     pub fn syntax(self, wanted: Wanted<'_>) -> CsvSyntax {
-        CsvSyntax {
-            separator: self.separator,
-            width: self.width,
-            has_header: self.has_header,
-            is_spaced: self.is_spaced,
-            places: wanted.used.iter().map(|&(field, _)| self.places[field]).collect(),
-            allows_empty_rows: wanted.fields.iter().all(|field| field.ty.nullable),
-        }
+        let places = wanted.used.iter().filter_map(|&(field, _)| self.places[field]).collect();
+        let allows_empty_rows =
+            wanted.fields.iter().zip(&self.places).all(|(field, place)| field.ty.nullable || place.is_none());
+        let is_dump = self.dialect.marks.is_dump();
+        self.syntax_at(places, allows_empty_rows || is_dump)
+    }
+
+    pub fn syntax_at(self, places: Vec<usize>, allows_empty_rows: bool) -> CsvSyntax {
+        let Self { dialect, width, has_header, has_trailing, is_spaced, .. } = self;
+        CsvSyntax { dialect, width, has_header, has_trailing, is_spaced, places, allows_empty_rows }
     }
 }
 
-fn is_spaced(names: &[String]) -> bool {
-    !names[0].starts_with(' ') && names[1..].iter().all(|name| name.starts_with(' '))
+/// The first line with all the columns that a file must have, or else the one that comes nearest.
+fn find_header(sample: Sample<'_>, choices: &[Marks], sought: &Sought<'_>) -> Result<Candidate> {
+    let required = (0..sought.fields.len()).filter(|&number| sought.is_required(number)).count();
+    let mut best: Option<([usize; 3], Candidate)> = None;
+    for candidate in header_candidates(sample.bytes, choices) {
+        let places = sought.candidates(&candidate.names);
+        let found = || (0..places.len()).filter(|&number| !places[number].is_empty());
+        let score =
+            [found().filter(|&number| sought.is_required(number)).count(), found().count(), candidate.names.len()];
+        // With no name to go by, a later line is the header only under a narrower title.
+        let can_be = |first: &Candidate| {
+            required > 0 || first.start == candidate.start || score[2] > first.names.len() && score[1] > 0
+        };
+        if best.as_ref().is_none_or(|(best, first)| score > *best && can_be(first)) {
+            best = Some((score, candidate));
+            if score[0] == required && score[1] > 0 {
+                break;
+            }
+        }
+    }
+    let Some((_, header)) = best else { return Err(no_header(sample)) };
+    let bytes = &sample.bytes[header.start..header.next];
+    if str::from_utf8(bytes).is_err() || bytes.contains(&0) {
+        let line = count_lines(&sample.bytes[..header.start]) + 1;
+        return Err(Error::data(format_args!(
+            "line {line} is not UTF-8 text; name the file's encoding, as in `encoding(\"windows-1252\")`, or its format"
+        )));
+    }
+    Ok(header)
 }
 
-fn no_header(sample: Sample<'_>) -> Error {
+pub fn no_header(sample: Sample<'_>) -> Error {
     Error::data(match sample {
         Sample { bytes, is_whole: true } if bytes.iter().all(u8::is_ascii_whitespace) => {
             "the file is empty: it has no header"
         }
         _ => "there is no header in the first 100 lines or the first MiB; look for a quote that is never closed",
     })
-}
-
-/// With no schema to go by: the separator, the header and the rows of the widest regular table.
-pub fn guess_table(sample: Sample<'_>, separators: &[u8]) -> Result<(u8, Vec<String>, Vec<Vec<String>>)> {
-    let bytes = sample.bytes;
-    let mut tokens = Tokens::default();
-    let mut regularity = |candidate: &Candidate| {
-        let rest = &bytes[candidate.next..bytes.len().min(candidate.next + (32 << 10))];
-        tokens.read(rest, candidate.separator, false);
-        let rows = tokens.records(rest).take(HEADER_LINES).filter(|row| row.span.len() >= row.ends.len());
-        let (alike, all) = rows
-            .fold((0, 0), |(alike, all), row| (alike + usize::from(row.ends.len() == candidate.names.len()), all + 1));
-        let named = candidate.names.iter().filter(|name| !name.trim().is_empty()).count();
-        let is_full = named * 2 > candidate.names.len();
-        (
-            is_full && alike * 10 >= all * 9 && (all > 0 || candidate.start == 0),
-            candidate.names.len(),
-            std::cmp::Reverse(candidate.start),
-        )
-    };
-    let header = header_candidates(bytes, separators).min_by_key(|candidate| std::cmp::Reverse(regularity(candidate)));
-    let Candidate { separator, names, next, .. } = header.ok_or_else(|| no_header(sample))?;
-    let rest = &bytes[next..];
-    tokens.read(rest, separator, false);
-    let rows = tokens.records(rest).filter(|row| row.ends.len() == names.len() && row.span.len() >= names.len());
-    let rows = rows.map(|row| texts(&row, rest)).collect();
-    Ok((separator, names, rows))
 }

@@ -4,7 +4,10 @@
 //! block, the bytes inside quotes are the running XOR of the quote bits, once such stray quotes
 //! have been taken out.
 
-use super::masks::{Job, Lanes, Masks, with_best_lanes};
+use super::{
+    dialect::Marks,
+    masks::{Job, Lanes, Masks, with_best_lanes},
+};
 use crate::io::{cell::Span, text::line_after};
 
 /// What carries from one block to the next, each as the lowest bit.
@@ -14,6 +17,7 @@ struct Carry {
     after_field: u64,
     after_closing: u64,
     after_return: u64,
+    after_escape: u64,
 }
 
 struct Block {
@@ -22,6 +26,8 @@ struct Block {
     record_ends: u64,
     /// Bytes that follow a closing quote and should not.
     misplaced: u64,
+    /// The line ends inside quotes.
+    inner_lines: u64,
 }
 
 #[inline(always)]
@@ -31,7 +37,35 @@ fn running_xor(bits: u64) -> u64 {
 
 impl Carry {
     fn at_line_start(is_inside: bool) -> Self {
-        Self { is_inside: is_inside.into(), after_field: 1, after_closing: 0, after_return: 0 }
+        Self { is_inside: is_inside.into(), after_field: 1, after_closing: 0, after_return: 0, after_escape: 0 }
+    }
+
+    /// The bytes of a block that matter, less those that are escaped.
+    #[inline(always)]
+    fn masks(&mut self, lanes: impl Lanes, block: &[u8; 64], marks: Marks) -> Masks {
+        let mut masks = lanes.masks(block, marks.separator);
+        masks.quotes &= u64::from(marks.has_quotes).wrapping_neg();
+        if let Some(escape) = marks.escape {
+            let escaped = self.escaped(lanes.masks(block, escape).separators);
+            for mask in [&mut masks.separators, &mut masks.quotes, &mut masks.feeds, &mut masks.returns] {
+                *mask &= !escaped;
+            }
+        }
+        masks
+    }
+
+    /// An escape that is escaped escapes nothing.
+    #[inline(always)]
+    fn escaped(&mut self, mut escapes: u64) -> u64 {
+        let mut escaped = std::mem::take(&mut self.after_escape);
+        while escapes & !escaped != 0 {
+            escapes &= !escaped;
+            let first = escapes & escapes.wrapping_neg();
+            escaped |= first << 1;
+            self.after_escape = first >> 63;
+            escapes ^= first;
+        }
+        escaped
     }
 
     #[inline(always)]
@@ -59,7 +93,12 @@ impl Carry {
         let line_ends = returns | feeds & !(returns << 1 | self.after_return);
         self.after_field = ends >> 63;
         self.after_return = returns >> 63;
-        Block { field_ends: (separators | line_ends) & !inside, record_ends: line_ends & !inside, misplaced }
+        Block {
+            field_ends: (separators | line_ends) & !inside,
+            record_ends: line_ends & !inside,
+            misplaced,
+            inner_lines: line_ends & inside,
+        }
     }
 }
 
@@ -81,16 +120,18 @@ pub struct Tokens {
     records: usize,
     /// The offsets of text that follows a closing quote.
     pub misplaced: Vec<u32>,
+    /// Whether some quoted field holds a line end.
+    pub has_inner_lines: bool,
 }
 
-struct Tokenize<'a>(&'a mut Tokens, &'a [u8], u8, bool);
+struct Tokenize<'a>(&'a mut Tokens, &'a [u8], Marks, bool);
 
 impl Job for Tokenize<'_> {
     type Output = ();
 
     #[inline(always)]
     fn run(self, lanes: impl Lanes) {
-        let Self(tokens, bytes, separator, starts_inside) = self;
+        let Self(tokens, bytes, marks, starts_inside) = self;
         // With room for the most there can be, the loop has no vector to grow. Most is never touched.
         for offsets in [&mut tokens.field_ends, &mut tokens.record_ends] {
             if offsets.len() < bytes.len() + 128 {
@@ -102,10 +143,13 @@ impl Job for Tokenize<'_> {
         let mut carry = Carry::at_line_start(starts_inside);
         let mut fields = 0;
         let mut records = 0;
+        let mut inner_lines = 0;
         let (blocks, tail) = bytes.as_chunks::<64>();
         let tail = padded(tail);
         for number in 0..=blocks.len() {
-            let block = carry.step(lanes.masks(blocks.get(number).unwrap_or(&tail), separator));
+            let masks = carry.masks(lanes, blocks.get(number).unwrap_or(&tail), marks);
+            let block = carry.step(masks);
+            inner_lines |= block.inner_lines;
             let base = number as u32 * 64;
             flatten::<6, 12>(block.field_ends, &mut field_ends[fields..], |bits| base + bits.trailing_zeros());
             let count = |bits: u64| fields as u32 + (block.field_ends & (bits ^ bits.wrapping_sub(1))).count_ones();
@@ -119,6 +163,7 @@ impl Job for Tokenize<'_> {
             }
         }
         tokens.records = records;
+        tokens.has_inner_lines = inner_lines != 0;
     }
 }
 
@@ -142,9 +187,9 @@ fn flatten<const MORE: usize, const FIRST: usize>(mut bits: u64, out: &mut [u32]
 }
 
 impl Tokens {
-    pub fn read(&mut self, bytes: &[u8], separator: u8, starts_inside: bool) {
+    pub fn read(&mut self, bytes: &[u8], marks: Marks, starts_inside: bool) {
         self.misplaced.clear();
-        with_best_lanes(Tokenize(self, bytes, separator, starts_inside));
+        with_best_lanes(Tokenize(self, bytes, marks, starts_inside));
     }
 
     /// Each whole record, and the ends of its fields.
@@ -178,28 +223,29 @@ impl Record<'_> {
     }
 }
 
-struct Survey<'a>(&'a [u8], u8, bool);
+struct Survey<'a>(&'a [u8], Marks, bool);
 
 impl Job for Survey<'_> {
     type Output = bool;
 
     #[inline(always)]
     fn run(self, lanes: impl Lanes) -> bool {
-        let Self(bytes, separator, starts_inside) = self;
+        let Self(bytes, marks, starts_inside) = self;
         let mut carry = Carry::at_line_start(starts_inside);
         let (blocks, tail) = bytes.as_chunks::<64>();
         for block in blocks.iter().chain([&padded(tail)]) {
-            carry.step(lanes.masks(block, separator));
+            let masks = carry.masks(lanes, block, marks);
+            carry.step(masks);
         }
         carry.is_inside == 1
     }
 }
 
 /// Whether whole lines end inside a quoted field.
-pub fn ends_inside(lines: &[u8], separator: u8, starts_inside: bool) -> bool {
+pub fn ends_inside(lines: &[u8], marks: Marks, starts_inside: bool) -> bool {
     match memchr::memchr(b'"', lines) {
         None => starts_inside,
-        Some(_) => with_best_lanes(Survey(lines, separator, starts_inside)),
+        Some(_) => with_best_lanes(Survey(lines, marks, starts_inside)),
     }
 }
 
@@ -207,14 +253,14 @@ pub fn ends_inside(lines: &[u8], separator: u8, starts_inside: bool) -> bool {
 pub fn first_record<'a>(
     tokens: &'a mut Tokens,
     bytes: &'a [u8],
-    separator: u8,
+    marks: Marks,
     starts_inside: bool,
 ) -> Option<Record<'a>> {
     let mut len = 0;
     tokens.records = 0;
     while tokens.records == 0 && len < bytes.len() {
         len = bytes.len().min(len * 4 + 1024);
-        tokens.read(&bytes[..len], separator, starts_inside);
+        tokens.read(&bytes[..len], marks, starts_inside);
     }
     tokens.records(bytes).next()
 }

@@ -1,8 +1,9 @@
 //! Batches as CSV.
 
+use super::dialect::{CONTROLS, Marks};
 use crate::{
     batch::Batch,
-    error::Result,
+    error::{Error, Result, quoted},
     io::{
         cell::{printers, text_printer},
         format::FileSpec,
@@ -15,28 +16,29 @@ use crate::{
 pub struct CsvPrinter<'a> {
     pub fields: &'a [Field],
     pub spec: &'a FileSpec,
-    pub separator: u8,
+    pub marks: Marks,
 }
 
 impl RowPrinter for CsvPrinter<'_> {
-    fn framing(&self) -> Framing {
+    fn framing(&self) -> Result<Framing> {
         let mut out = Vec::new();
         for (at, field) in self.fields.iter().enumerate().filter(|_| self.spec.header) {
             let start = out.len();
             out.extend(field.header.as_bytes());
-            self.protect(&mut out, start, true);
-            out.push(if at + 1 == self.fields.len() { b'\n' } else { self.separator });
+            self.protect(&mut out, start, true)?;
+            out.push(if at + 1 == self.fields.len() { b'\n' } else { self.marks.separator });
         }
-        Framing { start: out, ..Framing::default() }
+        Ok(Framing { start: out, ..Framing::default() })
     }
 
     fn print(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
         let has_comma = self.spec.decimal_comma == Some(true);
-        let is_safe = matches!(self.separator, b',' | b';' | b'\t' | b'|');
+        let is_safe = self.is_plain() && matches!(self.marks.separator, b',' | b';' | b'\t' | b'|');
+        let null = self.null();
         let column = |field: &Field| {
             let is_fraction = has_comma && matches!(field.ty.kind, Kind::F32 | Kind::F64 | Kind::Decimal);
             let is_text = matches!(field.ty.kind, Kind::Text | Kind::Custom { by_name: true, .. });
-            let is_nested = matches!(field.ty.kind, Kind::List { .. } | Kind::Tuple { .. } | Kind::Custom { .. });
+            let is_nested = matches!(field.ty.kind, Kind::List { .. } | Kind::Struct { .. } | Kind::Custom { .. });
             (is_fraction, is_text, !is_safe || is_fraction || is_text || is_nested || field.format.is_some())
         };
         let printers = printers(self.fields, batch, text_printer);
@@ -44,13 +46,15 @@ impl RowPrinter for CsvPrinter<'_> {
         for row in 0..batch.rows() {
             for (printer, &(is_fraction, is_text, may_need_quotes)) in printers.iter().zip(&traits) {
                 let start = out.len();
-                if printer.print(row, out)? && may_need_quotes {
+                if !printer.print(row, out)? {
+                    out.extend_from_slice(&null);
+                } else if may_need_quotes {
                     if is_fraction {
                         out[start..].iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = b',');
                     }
-                    self.protect(out, start, is_text);
+                    self.protect(out, start, is_text)?;
                 }
-                out.push(self.separator);
+                out.push(self.marks.separator);
             }
             if !printers.is_empty() {
                 out.pop();
@@ -62,13 +66,57 @@ impl RowPrinter for CsvPrinter<'_> {
 }
 
 impl CsvPrinter<'_> {
+    fn is_plain(&self) -> bool {
+        self.marks.has_quotes && self.marks.escape.is_none() && self.spec.null_values.is_empty()
+    }
+
+    fn null(&self) -> Vec<u8> {
+        match (self.spec.null_values.first(), self.marks.escape) {
+            (Some(word), _) => word.clone().into_bytes(),
+            (None, Some(escape)) if self.marks.is_dump() => vec![escape, b'N'],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Like `protect`, in the rarer dialects.
+    #[cold]
+    fn protect_in_dialect(&self, out: &mut Vec<u8>, start: usize) -> Result<()> {
+        let Marks { separator, has_quotes, escape } = self.marks;
+        let field = out.split_off(start);
+        let ends_field = |byte: u8| byte == separator || matches!(byte, b'\n' | b'\r');
+        let is_null = self.spec.null_values.iter().any(|word| word.as_bytes() == field);
+        if !has_quotes && (is_null || escape.is_none() && field.iter().copied().any(ends_field)) {
+            let text = quoted(&String::from_utf8_lossy(&field));
+            return Err(Error::data(format_args!(
+                "cannot write {text} so that it reads back; it needs `quoting(true)`"
+            )));
+        }
+        let is_special = |&byte: &u8| ends_field(byte) || byte == b'"' || Some(byte) == escape;
+        let quote = (has_quotes && (is_null || field.is_empty() || field.iter().any(is_special))).then_some(b'"');
+        out.extend(quote);
+        for byte in field {
+            let control = CONTROLS[..3].iter().find(|&&(_, control)| !has_quotes && control == byte);
+            let needs_escape = Some(byte) == escape || Some(byte) == quote || !has_quotes && ends_field(byte);
+            match (escape, control) {
+                (Some(escape), Some(&(letter, _))) => out.extend([escape, letter]),
+                _ => out.extend(escape.or(quote).filter(|_| needs_escape).into_iter().chain([byte])),
+            }
+        }
+        out.extend(quote);
+        Ok(())
+    }
+
     /// Makes the field that begins at `start` read back as it is.
     #[inline]
-    fn protect(&self, out: &mut Vec<u8>, start: usize, is_text: bool) {
+    fn protect(&self, out: &mut Vec<u8>, start: usize, is_text: bool) -> Result<()> {
         if self.spec.for_spreadsheet && is_text && is_formula(&out[start..]) {
             out.insert(start, b'\'');
         }
-        let is_special = |found, &byte: &u8| found | (byte == self.separator) | matches!(byte, b'"' | b'\n' | b'\r');
+        if !self.is_plain() {
+            return self.protect_in_dialect(out, start);
+        }
+        let is_special =
+            |found, &byte: &u8| found | (byte == self.marks.separator) | matches!(byte, b'"' | b'\n' | b'\r');
         if out.len() == start || out[start..].iter().fold(false, is_special) {
             let field = out.split_off(start);
             out.push(b'"');
@@ -78,6 +126,7 @@ impl CsvPrinter<'_> {
             }
             out.push(b'"');
         }
+        Ok(())
     }
 }
 

@@ -10,12 +10,13 @@ use arrow_array::RecordBatch;
 use arrow_ipc::writer::{FileWriter, StreamWriter};
 use arrow_schema::SchemaRef;
 
-use super::read::{Outline, schema};
+use super::{framing::schema, read::Outline};
 use crate::{
     error::Result,
     io::{
-        arrow::{BatchFile, ColumnEncoder, Failure, inferred},
-        format::{Codec, Encoder, FileSpec, FileTasks, Inferred, Opening},
+        arrow::{BatchFile, ColumnEncoder, Failure, note_schema},
+        findings::Findings,
+        format::{Codec, Encoder, FileSpec, FileTasks, Opening},
         output::Output,
         paths::{InputFile, is_standard},
     },
@@ -40,8 +41,9 @@ impl Codec for IpcCodec {
         ColumnEncoder::boxed(run, fields, |output, schema, path, _| create(output, schema, path))
     }
 
-    fn infer(&self, _: &FileSpec, input: &InputFile) -> Result<Vec<Inferred>> {
-        Ok(inferred(&*schema(input)?))
+    fn infer(&self, _: &FileSpec, input: &InputFile, findings: &mut Findings<'_>) -> Result<()> {
+        note_schema(&*schema(input)?, &|_| true, findings);
+        Ok(())
     }
 }
 

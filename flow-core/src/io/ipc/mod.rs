@@ -3,6 +3,8 @@
 #[cfg(feature = "ipc")]
 mod codec;
 #[cfg(feature = "ipc")]
+mod framing;
+#[cfg(feature = "ipc")]
 mod read;
 
 use super::{format::Format, spec::format_value};

@@ -1,21 +1,26 @@
 //! JSON Lines, and JSON arrays of objects.
 
-mod object;
+mod envelope;
 mod shape;
 mod split;
 mod write;
 
-use shape::{JsonShape, sample_objects};
+use envelope::{arrays_of_objects, value_len};
+use shape::JsonShape;
+use split::JsonSyntax;
 use write::JsonPrinter;
 
 use super::{
-    cell::{Quoting, Style, type_of},
-    columns::Wanted,
-    format::{FileSpec, Format, Inferred},
+    columns::{Sought, Wanted},
+    findings::{Findings, Remedy},
+    format::{FileSpec, Format},
     spec::{format_value, text_options},
-    text::{RowPrinter, Sample, Syntax, TextCodec, TextFormat, TextShape},
+    text::{RowPrinter, Sample, Survey, Syntax, TextCodec, TextFormat, TextShape},
 };
-use crate::{error::Result, row::Field};
+use crate::{
+    error::{Error, Result},
+    row::Field,
+};
 
 pub static JSON_LINES: Format = Format {
     name: "jsonl",
@@ -37,11 +42,29 @@ struct Objects {
     is_array: bool,
 }
 
+impl Objects {
+    /// It finds the objects, and nothing in them.
+    fn bare_syntax(&self, spec: &FileSpec) -> Result<JsonSyntax> {
+        match &spec.records_at {
+            Some(pointer) if !pointer.is_empty() && !pointer.starts_with('/') => {
+                Err(Error::usage(format_args!("{pointer:?} is no JSON pointer; one looks like \"/data/items\"")))
+            }
+            pointer => Ok(JsonSyntax { is_array: self.is_array, pointer: pointer.clone(), ..JsonSyntax::default() }),
+        }
+    }
+}
+
 impl TextFormat for Objects {
     type Settled = JsonShape;
 
-    fn settle(&self, sample: Sample<'_>, _: &FileSpec, fields: &[Field], text: &mut TextShape) -> Result<JsonShape> {
-        JsonShape::of(sample, self.is_array, fields, text)
+    fn settle(
+        &self,
+        sample: Sample<'_>,
+        spec: &FileSpec,
+        sought: &Sought<'_>,
+        text: &mut TextShape,
+    ) -> Result<JsonShape> {
+        JsonShape::of(sample, self.bare_syntax(spec)?, sought, text)
     }
 
     fn syntax(&self, settled: JsonShape, wanted: Wanted<'_>) -> Box<dyn Syntax> {
@@ -52,19 +75,24 @@ impl TextFormat for Objects {
         Ok(Box::new(JsonPrinter { fields, is_array: self.is_array }))
     }
 
-    fn infer(&self, sample: Sample<'_>, _: &FileSpec) -> Result<Vec<Inferred>> {
-        let mut columns = Vec::<(String, Vec<&str>)>::new();
-        let count = sample_objects(sample, self.is_array, &mut |object, key, value| {
-            let at = columns.iter().position(|(name, _)| name == key).unwrap_or(columns.len());
-            columns.extend((at == columns.len()).then(|| (key.to_owned(), Vec::new())));
-            columns[at].1.resize(object, "");
-            columns[at].1.push(value);
-        });
-        let column = |(name, mut cells): (String, Vec<&str>)| {
-            cells.resize(count, "");
-            (name, type_of(&cells, Quoting::Json, Style::PLAIN))
-        };
-        Ok(columns.into_iter().map(column).collect())
+    fn infer(&self, mut text: Survey<'_>, findings: &mut Findings<'_>) -> Result<()> {
+        let syntax = self.bare_syntax(text.spec)?;
+        let bytes = text.sample(findings)?.bytes.trim_ascii();
+        let is_one_object =
+            bytes.starts_with(b"{") && value_len(bytes).is_ok_and(|len| len.is_none_or(|len| len == bytes.len()));
+        if self.is_array
+            && is_one_object
+            && syntax.pointer.is_none()
+            && let Some((pointer, _)) = arrays_of_objects(bytes).first()
+        {
+            findings.propose(Remedy::RecordsAt(pointer.clone()));
+            return Err(Error::data(format_args!(
+                "the rows are in an array further in; use `records_at({pointer:?})`"
+            )));
+        }
+        text.each_stretch(&syntax, (0, 0), findings, &mut |text, stretch, findings| {
+            stretch.records.iter().for_each(|record| findings.columns.add_object(record.of(text)));
+        })
     }
 }
 
@@ -79,3 +107,12 @@ format_value! {
 }
 
 text_options!(JsonLines Json);
+
+impl Json {
+    /// The array of rows is at this JSON pointer, such as `"/data/items"`. It still streams. A document with no array
+    /// there is an error.
+    pub fn records_at(mut self, pointer: impl Into<String>) -> Self {
+        self.0.records_at = Some(pointer.into());
+        self
+    }
+}

@@ -5,14 +5,14 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    object::for_each_member,
+    envelope::arrays_of_objects,
     split::{JsonSyntax, WantedKey},
 };
 use crate::{
-    error::Result,
+    error::{Error, ErrorKind, Result},
     io::{
-        Wanted,
-        columns::{candidates, loosely, missing, only},
+        cell::for_each_member,
+        columns::{Sought, Wanted, loosely, missing, nearest, only},
         text::{Sample, Stretch, Syntax, TextShape},
     },
     row::Field,
@@ -21,34 +21,31 @@ use crate::{
 #[derive(Serialize, Deserialize)]
 pub struct JsonShape {
     is_array: bool,
-    /// Each declared field's key, if it was seen.
-    keys: Vec<Option<String>>,
+    pointer: Option<String>,
+    /// For each declared field that the file may have.
+    keys: Vec<Option<Key>>,
+    of_folders: Vec<String>,
     /// The loose names that stand for two keys of one object, which are thus two columns.
     twins: Vec<String>,
 }
 
-/// Calls `member` with the number of each whole object in the sample, and each key and value in it.
-/// Gives the number of objects.
-pub fn sample_objects<'j>(sample: Sample<'j>, is_array: bool, member: &mut dyn FnMut(usize, &str, &'j str)) -> usize {
-    let mut stretch = Stretch::default();
-    JsonSyntax { is_array, keys: Vec::new() }.splitter().split(sample.bytes, usize::MAX, &mut stretch);
-    for (number, record) in stretch.records.iter().enumerate() {
-        for_each_member(&sample.bytes[record.range()], &mut |key, value| member(number, key, value))
-            .expect("it was split");
-    }
-    stretch.records.len()
+#[derive(Serialize, Deserialize)]
+enum Key {
+    Seen(String),
+    /// It may turn up later. If it does not, this is the warning.
+    Unseen(Option<String>),
 }
 
-impl JsonShape {
-    pub fn of(sample: Sample<'_>, is_array: bool, fields: &[Field], text: &mut TextShape) -> Result<Self> {
-        if is_array {
-            text.forbid_seeking();
-        }
-        let mut names = Vec::new();
-        let mut seen = HashSet::new();
-        let mut last_objects = HashMap::new();
-        let mut twins = BTreeSet::new();
-        sample_objects(sample, is_array, &mut |object, key, _| {
+/// The keys of the sample's whole objects, and the twins among them.
+fn keys_in(sample: Sample<'_>, syntax: &JsonSyntax) -> (Vec<String>, BTreeSet<String>) {
+    let mut stretch = Stretch::default();
+    syntax.splitter().split(sample.bytes, usize::MAX, &mut stretch);
+    let mut names = Vec::new();
+    let mut seen = HashSet::new();
+    let mut last_objects = HashMap::new();
+    let mut twins = BTreeSet::new();
+    for (object, record) in stretch.records.iter().enumerate() {
+        let note = &mut |key: &str, _| {
             if !seen.contains(key) {
                 seen.insert(key.to_owned());
                 names.push(key.to_owned());
@@ -56,19 +53,69 @@ impl JsonShape {
             if last_objects.insert(loosely(key), object) == Some(object) {
                 twins.insert(loosely(key));
             }
-        });
-        let found = candidates(fields, &names);
-        let key = |(field, places): (&Field, &Vec<usize>)| match places.first() {
-            Some(&place) if twins.contains(&loosely(field.header)) => {
-                only(field, places).map(|_| Some(names[place].clone()))
-            }
-            Some(&place) => Ok(Some(names[place].clone())),
-            // A missing key is null, and may turn up later.
-            None if names.is_empty() || field.ty.nullable => Ok(None),
-            None => Err(missing(field, &names)),
         };
-        let keys = fields.iter().zip(&found).map(key).collect::<Result<_>>()?;
-        Ok(Self { is_array, keys, twins: twins.into_iter().collect() })
+        for_each_member(&sample.bytes[record.range()], note).expect("it was split");
+    }
+    (names, twins)
+}
+
+/// The end of a sentence that names an array whose objects have this field, unless that is the one being read.
+fn advice(sample: Sample<'_>, syntax: &JsonSyntax, field: &Field) -> Option<String> {
+    let key = format!("\"{}\":", loosely(field.header));
+    let has_key = |(_, array): &(String, &[u8])| loosely(&String::from_utf8_lossy(array)).contains(&key);
+    let (pointer, _) = syntax.is_array.then(|| arrays_of_objects(sample.bytes))?.into_iter().find(has_key)?;
+    (syntax.pointer.as_ref() != Some(&pointer)).then(|| {
+        format!(
+            "objects with the key `{}` are in an array further in; read those with `records_at({pointer:?})`",
+            field.header
+        )
+    })
+}
+
+impl JsonShape {
+    pub fn of(sample: Sample<'_>, syntax: JsonSyntax, sought: &Sought<'_>, text: &mut TextShape) -> Result<Self> {
+        if syntax.is_array {
+            text.forbid_seeking();
+        }
+        let (names, twins) = keys_in(sample, &syntax);
+        let found = sought.candidates(&names);
+        let has_none = found.iter().all(Vec::is_empty);
+        let key = |(number, (field, places)): (usize, (&Field, &Vec<usize>))| {
+            if let Some(&place) = places.first() {
+                let checked = if twins.contains(&loosely(field.header)) { only(field, places) } else { Ok(None) };
+                return checked.map(|_| Some(Key::Seen(names[place].clone())));
+            }
+            if field.is_path || sought.folders[number].is_some() {
+                return Ok(None);
+            }
+            let is_needed = !field.ty.nullable && field.default.is_none();
+            // The array that was named may be empty, or lie past the sample.
+            match advice(sample, &syntax, field).filter(|_| syntax.pointer.is_none() || !names.is_empty()) {
+                Some(advice) if is_needed || has_none => Err(Error::new(ErrorKind::Schema, advice)),
+                _ if field.default.is_some() => Ok((!sample.is_whole).then_some(Key::Unseen(None))),
+                _ if is_needed && !names.is_empty() => Err(missing(field, &names)),
+                advice => {
+                    let cure = advice.map_or_else(|| nearest(field, &names), |advice| format!("; {advice}"));
+                    let warning =
+                        format!("no object of a file has the key `{}`, so it is null there{cure}", field.header);
+                    Ok(Some(Key::Unseen(Some(warning))))
+                }
+            }
+        };
+        let keys: Vec<_> = sought.fields.iter().zip(&found).enumerate().map(key).collect::<Result<_>>()?;
+        text.bound(&keys);
+        let is_of_folder = |(number, field): &(usize, &Field)| {
+            keys[*number].is_none() && sought.folders[*number].is_some() && field.ty.nullable
+        };
+        let of_folders =
+            sought.fields.iter().enumerate().filter(is_of_folder).map(|(_, field)| field.header.to_owned()).collect();
+        Ok(Self {
+            is_array: syntax.is_array,
+            pointer: syntax.pointer,
+            keys,
+            of_folders,
+            twins: twins.into_iter().collect(),
+        })
     }
 
     pub fn syntax(self, wanted: Wanted<'_>) -> JsonSyntax {
@@ -77,11 +124,24 @@ impl JsonShape {
             let loose = loosely(header);
             let is_alike = |other: &Field| other.header != header && loosely(other.header) == loose;
             let is_free = !wanted.fields.iter().any(is_alike) && !self.twins.contains(&loose);
+            let (exact, warning) = match &self.keys[field] {
+                Some(Key::Seen(key)) => (&**key, None),
+                Some(Key::Unseen(warning)) => (header, warning.clone()),
+                None => unreachable!("a field that the file lacks is not read"),
+            };
             WantedKey {
-                exact: self.keys[field].as_deref().unwrap_or(header).to_owned(),
+                exact: exact.to_owned(),
                 loose: is_free.then_some(loose),
+                unseen: warning.map(|text| (text, false.into())),
             }
         };
-        JsonSyntax { is_array: self.is_array, keys: wanted.used.iter().map(key).collect() }
+        let keys = wanted.used.iter().map(key).collect();
+        JsonSyntax {
+            is_array: self.is_array,
+            pointer: self.pointer,
+            keys,
+            of_folders: self.of_folders,
+            has_objects: false.into(),
+        }
     }
 }

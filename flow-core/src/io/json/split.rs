@@ -1,23 +1,37 @@
 //! Finds the objects of a JSON text, and the used values in each.
 
-use super::object::for_each_member;
-use crate::io::{
-    cell::{MAX_DEPTH, Quoting, Span},
-    columns::loosely,
-    lines::split_lines,
-    text::{Splitter, Stretch, Syntax},
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::envelope::{Envelope, value_len};
+use crate::{
+    batch::Column,
+    io::{
+        cell::{Cells, Parsed, Quoting, Span, for_each_member, parse_cells},
+        columns::loosely,
+        lines::split_lines,
+        text::{Splitter, Stretch, Syntax},
+    },
+    row::Field,
 };
 
+#[derive(Default)]
 pub struct JsonSyntax {
     /// Whether records are the items of an array, not lines.
     pub is_array: bool,
+    /// Of that array, in a document that holds more.
+    pub pointer: Option<String>,
     pub keys: Vec<WantedKey>,
+    /// Keys that objects may leave out, and whose columns have been taken from folders.
+    pub of_folders: Vec<String>,
+    pub has_objects: AtomicBool,
 }
 
 pub struct WantedKey {
     pub exact: String,
     /// What an object that lacks it may spell it like, unless that is another column's name.
     pub loose: Option<String>,
+    /// For a key that the first stretch lacks, a warning, and whether it has turned up since.
+    pub unseen: Option<(String, AtomicBool)>,
 }
 
 impl Syntax for JsonSyntax {
@@ -26,7 +40,31 @@ impl Syntax for JsonSyntax {
     }
 
     fn splitter(&self) -> Box<dyn Splitter + '_> {
-        Box::new(JsonSplitter { syntax: self, expecting: Expecting::Start, cells: Vec::new() })
+        let expecting = if self.pointer.is_some() { Expecting::Pointer } else { Expecting::Start };
+        Box::new(JsonSplitter {
+            syntax: self,
+            expecting,
+            cells: Vec::new(),
+            envelope: Envelope::default(),
+            has_array: false,
+        })
+    }
+
+    /// A missing key, unlike a null, gives a field's default.
+    fn parse(&self, field: &Field, cells: Cells<'_>) -> Parsed {
+        let is_missing = |row: usize| cells.spans[row].len() == 0;
+        let (column, mut bad) = parse_cells(field, cells);
+        let rows = 0..cells.spans.len();
+        let Some(default) = field.default.filter(|_| rows.clone().any(is_missing)) else { return (column, bad) };
+        bad.retain(|&(row, _)| !is_missing(row));
+        let picks: Vec<_> = rows.map(|row| if is_missing(row) { cells.spans.len() } else { row } as u32).collect();
+        (Column::concat(&[&column, &default()]).gather(&picks), bad)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let unseen = self.keys.iter().filter_map(|key| key.unseen.as_ref());
+        let is_due = |(_, was_seen): &&(String, AtomicBool)| self.has_objects.load(Relaxed) && !was_seen.load(Relaxed);
+        unseen.filter(is_due).map(|(warning, _)| warning.clone()).collect()
     }
 }
 
@@ -40,12 +78,16 @@ enum Expecting {
     Nothing,
     /// There is no array, just one object after another.
     Objects,
+    /// The array at the pointer, or the end of the document.
+    Pointer,
 }
 
 struct JsonSplitter<'a> {
     syntax: &'a JsonSyntax,
     expecting: Expecting,
     cells: Vec<Span>,
+    envelope: Envelope,
+    has_array: bool,
 }
 
 impl Splitter for JsonSplitter<'_> {
@@ -61,13 +103,17 @@ impl Splitter for JsonSplitter<'_> {
         }
     }
 
-    fn ending(&self, rest: &[u8]) -> Option<(usize, &'static str)> {
-        match self.expecting {
-            _ if !self.syntax.is_array => None,
-            Expecting::Start => Some((0, "the file is empty: it has no JSON array")),
-            Expecting::Nothing | Expecting::Objects if rest.is_empty() => None,
-            _ => Some((0, "the JSON ends too early: a bracket or a quote is never closed")),
-        }
+    fn ending(&self, rest: &[u8]) -> Option<String> {
+        let reason = match (self.expecting, &self.syntax.pointer) {
+            _ if !self.syntax.is_array => return None,
+            (Expecting::Start, _) => "the file is empty: it has no JSON array",
+            (Expecting::Nothing | Expecting::Objects, _) if rest.is_empty() => return None,
+            (Expecting::Pointer, Some(pointer)) if self.envelope.is_closed() => {
+                return (!self.has_array).then(|| format!("there is no array at {pointer:?}"));
+            }
+            _ => "the JSON ends too early: a bracket or a quote is never closed",
+        };
+        Some(reason.to_owned())
     }
 }
 
@@ -76,11 +122,23 @@ impl JsonSplitter<'_> {
         use Expecting::*;
         while let Some(&byte) = bytes.get(stretch.used) {
             let (len, next) = match (self.expecting, byte) {
+                (Pointer, _) => {
+                    let is_wanted = &mut |_, pointer: &str| self.syntax.pointer.as_deref() == Some(pointer);
+                    let rest = &bytes[stretch.used..];
+                    // A stretch is read as text, so it cannot end inside a character.
+                    let last = rest.iter().rposition(|byte| byte & 0xc0 != 0x80).unwrap_or(0);
+                    let whole = if rest[last].is_ascii() { rest.len() } else { last };
+                    match self.envelope.seek(&rest[..whole], is_wanted) {
+                        Ok((0, false)) => return,
+                        Ok((len, is_there)) => (len, if is_there { Start } else { Pointer }),
+                        Err(reason) => return stretch.fatal = Some(reason),
+                    }
+                }
                 (state, b' ' | b'\t' | b'\r' | b'\n') => (1, state),
                 (Start, b'[') => (1, FirstItem),
-                (FirstItem | Comma, b']') => (1, Nothing),
+                (FirstItem | Comma, b']') => (1, if self.syntax.pointer.is_some() { Pointer } else { Nothing }),
                 (Comma, b',') => (1, Item),
-                (state @ (Start | FirstItem | Item | Objects), b'{') => match object_len(&bytes[stretch.used..]) {
+                (state @ (Start | FirstItem | Item | Objects), b'{') => match value_len(&bytes[stretch.used..]) {
                     Ok(Some(len)) => {
                         self.add(bytes, Span::new(stretch.used, stretch.used + len), stretch);
                         (len, if matches!(state, Start | Objects) { Objects } else { Comma })
@@ -94,6 +152,7 @@ impl JsonSplitter<'_> {
             };
             stretch.used += len;
             self.expecting = next;
+            self.has_array |= next == FirstItem;
         }
     }
 
@@ -110,9 +169,11 @@ impl JsonSplitter<'_> {
             }
         };
         let mut has_others = false;
+        let mut late = None;
         let mut parsed = for_each_member(&bytes[record.range()], &mut |key, value| {
             let own = cells.iter_mut().zip(keys).filter(|(_, wanted)| wanted.exact == key);
             has_others |= own.map(|(cell, _)| fill(cell, key, value)).count() == 0;
+            late = late.or(self.syntax.of_folders.iter().find(|own| *own == key));
         });
         let mut lacking: Vec<_> = cells
             .iter_mut()
@@ -128,39 +189,24 @@ impl JsonSplitter<'_> {
                     .for_each(|(cell, _)| fill(cell, key, value));
             });
         }
-        match parsed.err().or(repeated) {
+        let late = late.map(|key| format!("the key `{key}` is not in the first MiB, so its column comes from the file's folder; rename that folder"));
+        match parsed.err().or(repeated).or(late) {
             Some(reason) => stretch.faults.push((record, reason)),
             None => {
+                let found = keys
+                    .iter()
+                    .zip(&*cells)
+                    .filter(|(_, cell)| cell.end > 0)
+                    .filter_map(|(key, _)| key.unseen.as_ref());
+                for flag in found.map(|(_, was_seen)| was_seen).chain([&self.syntax.has_objects]) {
+                    // Threads that only read a flag do not slow each other.
+                    if !flag.load(Relaxed) {
+                        flag.store(true, Relaxed);
+                    }
+                }
                 stretch.records.push(record);
                 stretch.cells.iter_mut().zip(&*cells).for_each(|(column, &cell)| column.push(cell));
             }
         }
     }
-}
-
-/// The length of the object at the start of `bytes`, if it ends in them.
-fn object_len(bytes: &[u8]) -> Result<Option<usize>, String> {
-    let mut depth = 0;
-    let mut at = 0;
-    while let Some(&byte) = bytes.get(at) {
-        at += 1;
-        match byte {
-            b'{' | b'[' if depth == MAX_DEPTH => return Err(format!("the JSON is nested more than {MAX_DEPTH} deep")),
-            b'{' | b'[' => depth += 1,
-            b'}' | b']' if depth == 1 => return Ok(Some(at)),
-            b'}' | b']' => depth -= 1,
-            b'"' => loop {
-                let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) else {
-                    return Ok(None);
-                };
-                let is_escape = bytes[at + offset] == b'\\';
-                at += offset + 1 + usize::from(is_escape);
-                if !is_escape {
-                    break;
-                }
-            },
-            _ => {}
-        }
-    }
-    Ok(None)
 }

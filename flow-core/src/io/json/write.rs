@@ -20,8 +20,8 @@ impl RowPrinter for JsonPrinter<'_> {
         encode_objects(self.fields, batch, if self.is_array { [b",\n", b""] } else { [b"", b"\n"] }, out)
     }
 
-    fn framing(&self) -> Framing {
-        if self.is_array { Framing { start: b"[".to_vec(), skipped: 1, end: b"\n]\n" } } else { Framing::default() }
+    fn framing(&self) -> Result<Framing> {
+        Ok(if self.is_array { Framing { start: b"[".to_vec(), skipped: 1, end: b"\n]\n" } } else { Framing::default() })
     }
 }
 

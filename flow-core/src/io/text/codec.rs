@@ -10,13 +10,15 @@ use super::{
     input::{TextInput, TextShape},
     lookahead::Sample,
     records::Syntax,
+    survey::Survey,
 };
 use crate::{
     batch::Batch,
     error::Result,
     io::{
-        columns::Wanted,
-        format::{Codec, Encoded, Encoder, FileSpec, FileTasks, FileWriter, Inferred, Opening},
+        columns::{Sought, Wanted},
+        findings::Findings,
+        format::{Codec, EmptyPart, Encoded, Encoder, FileSpec, FileTasks, FileWriter, Opening},
         output::Output,
         paths::InputFile,
         staging::Staged,
@@ -34,23 +36,24 @@ pub trait TextFormat: Sync {
         &self,
         sample: Sample<'_>,
         spec: &FileSpec,
-        fields: &[Field],
+        sought: &Sought<'_>,
         text: &mut TextShape,
     ) -> Result<Self::Settled>;
 
+    /// The file has a column for each used field.
     fn syntax(&self, settled: Self::Settled, wanted: Wanted<'_>) -> Box<dyn Syntax>;
 
     fn printer<'a>(&self, spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn RowPrinter + 'a>>;
 
-    fn infer(&self, sample: Sample<'_>, spec: &FileSpec) -> Result<Vec<Inferred>>;
+    fn infer(&self, text: Survey<'_>, findings: &mut Findings<'_>) -> Result<()>;
 }
 
 /// Prints rows as UTF-8.
 pub trait RowPrinter: Sync {
     fn print(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()>;
 
-    fn framing(&self) -> Framing {
-        Framing::default()
+    fn framing(&self) -> Result<Framing> {
+        Ok(Framing::default())
     }
 }
 
@@ -76,32 +79,35 @@ impl<F: TextFormat> Codec for TextCodec<F> {
             let (mut text, mut lookahead) =
                 TextInput { spec, input: input.clone(), memory_limit: run.memory.limit }.start()?;
             let sample = lookahead.sample().map_err(|error| input.failed(error))?;
-            // Spark and others leave an empty part for a partition with no rows.
+
             if opening.are_parts && sample.bytes.is_empty() {
                 return Ok((None, None));
             }
-            let settled = self.0.settle(sample, spec, wanted.fields, &mut text).map_err(|error| error.within(input))?;
+            let settled = self
+                .0
+                .settle(sample, spec, &Sought::new(wanted.fields, input.path()), &mut text)
+                .map_err(|error| error.within(input))?;
             Ok((Some((text, settled)), input.size().is_none().then_some(lookahead)))
         })?;
-        let file = |(input, learnt, piped): (_, Option<_>, _)| {
+        let file = |(input, learnt, piped): (_, Option<(TextShape, _)>, _)| {
             let (text, settled) = learnt?;
-            Some(Arc::new(TextFile::new(opening, input, text, self.0.syntax(settled, wanted), piped)))
+            let syntax = self.0.syntax(settled, Wanted { used: &text.parsed(spec, wanted), ..wanted });
+            Some(Arc::new(TextFile::new(opening, input, text, syntax, piped)))
         };
-        let files: Vec<_> = examined.filter_map(file).collect();
+        let files: Vec<_> = examined.map(file).collect();
         if !run.is_local() {
-            survey_on_cluster(run, &files)?;
+            survey_on_cluster(run, &files.iter().flatten().cloned().collect::<Vec<_>>())?;
         }
-        Ok(files.into_iter().map(|file| file as _).collect())
+        Ok(files.into_iter().map(|file| file.map_or(Arc::new(EmptyPart) as _, |file| file as _)).collect())
     }
 
     fn encoder<'a>(&self, _: &'a Run, spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
         Ok(Box::new(TextEncoder { encoding: TextEncoding::of(spec)?, printer: self.0.printer(spec, fields)? }))
     }
 
-    fn infer(&self, spec: &FileSpec, input: &InputFile) -> Result<Vec<Inferred>> {
-        let (_, mut lookahead) = TextInput { spec, input: input.clone(), memory_limit: 1 << 31 }.start()?;
-        let sample = lookahead.sample().map_err(|error| input.failed(error))?;
-        self.0.infer(sample, spec).map_err(|error| error.within(input))
+    fn infer(&self, spec: &FileSpec, input: &InputFile, findings: &mut Findings<'_>) -> Result<()> {
+        let (_, lookahead) = TextInput { spec, input: input.clone(), memory_limit: 1 << 31 }.start()?;
+        self.0.infer(Survey { spec, lookahead }, findings).map_err(|error| error.within(input))
     }
 }
 
@@ -118,7 +124,7 @@ impl Encoder for TextEncoder<'_> {
     }
 
     fn begin(&self, mut output: Output, _: &Path, _: usize) -> Result<Box<dyn FileWriter + '_>> {
-        let Framing { start, skipped, end } = self.printer.framing();
+        let Framing { start, skipped, end } = self.printer.framing()?;
         output.put(&self.encoding.encode(start)?)?;
         Ok(Box::new(TextWriter { output, skipped, end }))
     }

@@ -19,7 +19,7 @@ use super::{
     unpacked::Unpacked,
 };
 use crate::{
-    batch::{Batch, Sink},
+    batch::{Batch, ColumnId, Sink},
     condition::Sieve,
     error::{Result, lock},
     io::{
@@ -28,6 +28,7 @@ use crate::{
         paths::InputFile,
         request::{Request, Size},
     },
+    row::Field,
     run::{Phase, Run, Task, Topic},
     value::{column_of, values},
 };
@@ -41,7 +42,9 @@ pub struct TextFile<'a> {
     origin: TextInput<'a>,
     shape: TextShape,
     syntax: Box<dyn Syntax + 'a>,
-    wanted: Wanted<'a>,
+    fields: &'a [Field],
+    /// The fields that are parsed, with their columns.
+    parsed: Vec<(usize, ColumnId)>,
     rejects: Option<Topic>,
     piped: Mutex<Option<Lookahead<'static>>>,
     task_bytes: u64,
@@ -112,10 +115,11 @@ impl<'a> TextFile<'a> {
             _ => (Access::Stream, 1),
         };
         Self {
+            fields: wanted.fields,
+            parsed: shape.parsed(spec, wanted),
             origin,
             shape,
             syntax,
-            wanted,
             rejects,
             piped: Mutex::new(piped),
             task_bytes,
@@ -208,31 +212,49 @@ impl<'a> TextFile<'a> {
         Ok(line)
     }
 
-    fn records<'t>(&'t self, task: &'t Task<'t>, first_line: &'t dyn Fn() -> Result<u64>) -> Records<'t> {
-        let Self { origin, shape, syntax, wanted, rejects, .. } = self;
-        Records { origin, shape, syntax: &**syntax, wanted: *wanted, rejects: *rejects, task, first_line }
+    fn records<'t>(&'t self, task: &'t Task<'t>, warns: bool, first_line: &'t dyn Fn() -> Result<u64>) -> Records<'t> {
+        let Self { origin, shape, syntax, fields, parsed, rejects, .. } = self;
+        Records {
+            origin,
+            shape,
+            syntax: &**syntax,
+            wanted: Wanted { fields, used: parsed },
+            rejects: *rejects,
+            task,
+            warns,
+            first_line,
+        }
     }
 
-    fn read_task(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
-        match &self.access {
-            Access::Stream => self.read_stream(task, sink),
-            Access::Direct(_) => self.read_range(task, index, sink).map(drop),
-            Access::Unpacked(text) => {
-                let mut range = index;
-                while self.read_range(task, range, sink)? && index + 1 == self.tasks {
-                    task.check()?;
-                    range += 1;
-                }
-                if self.ended_tasks.fetch_add(1, Relaxed) + 1 == self.tasks {
-                    text.release();
-                }
-                Ok(())
-            }
+    fn read_task(&self, task: &Task<'_>, index: usize, warns: bool, sink: Sink<'_>) -> Result<()> {
+        if let Access::Stream = self.access {
+            return self.read_stream(task, warns, sink);
+        }
+        let goes_on = matches!(self.access, Access::Unpacked(_)) && index + 1 == self.tasks;
+        let mut range = index;
+        while self.read_range(task, range, warns, sink)? && goes_on {
+            task.check()?;
+            range += 1;
+        }
+        Ok(())
+    }
+
+    /// Called when all the tasks have ended.
+    fn finish(&self, run: &Run, warns: bool) {
+        if let Access::Unpacked(text) = &self.access {
+            text.release();
+        }
+        // Whether one worker gets all of a file's tasks is chance.
+        if warns && (run.is_local() || self.tasks == 1) {
+            self.syntax
+                .warnings()
+                .iter()
+                .for_each(|text| run.warnings.add(format_args!("{}: {text}", self.origin.spec)));
         }
     }
 
     /// Gives `false` if the text had ended before the range.
-    fn read_range(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<bool> {
+    fn read_range(&self, task: &Task<'_>, index: usize, warns: bool, sink: Sink<'_>) -> Result<bool> {
         let mut own = None;
         let end = self.end(index);
         end.is_inside.get_or_init(|| self.survey(index, own.insert(self.lines(index)?))).clone()?;
@@ -245,25 +267,29 @@ impl<'a> TextFile<'a> {
         let not_own = lookahead.lines_before(0);
         lookahead.consume(rest);
         let first_line = || Ok(self.first_line(index)? - not_own);
-        let read = self.records(task, &first_line).read(&mut lookahead, Some(len - rest), sink);
+        let read = self.records(task, warns, &first_line).read(&mut lookahead, Some(len - rest), sink);
         if lookahead.buffer.capacity() <= 16 << 20 {
             SPARE.set(lookahead.buffer);
         }
         read.map(|()| has_text)
     }
 
-    fn read_stream(&self, task: &Task<'_>, sink: Sink<'_>) -> Result<()> {
+    fn read_stream(&self, task: &Task<'_>, warns: bool, sink: Sink<'_>) -> Result<()> {
         let piped = lock(&self.piped).take();
         let mut lookahead = piped.map_or_else(|| self.origin.start().map(|(_, lookahead)| lookahead), Ok)?;
         lookahead.peek(self.shape.skipped.0).map_err(|error| self.origin.input.failed(error))?;
         lookahead.consume(self.shape.skipped.0);
-        self.records(task, &|| Ok(1)).read(&mut lookahead, None, sink)
+        self.records(task, warns, &|| Ok(1)).read(&mut lookahead, None, sink)
     }
 }
 
 impl FileTasks for TextFile<'_> {
     fn count(&self) -> usize {
         self.tasks
+    }
+
+    fn lacks(&self, field: usize) -> bool {
+        self.shape.lacking.contains(&field)
     }
 
     fn goes_in_turn(&self) -> bool {
@@ -275,14 +301,21 @@ impl FileTasks for TextFile<'_> {
         const FIELD_BYTES: usize = 10;
         let text = (self.origin.input.size().unwrap_or(1 << 26)
             * if let Access::Direct(_) = self.access { 1 } else { COMPRESSION }) as usize;
-        let fields = self.wanted.fields.len().max(1);
-        Size { rows: text / fields / FIELD_BYTES, bytes: text * 3 / 2 * self.wanted.used.len() / fields }
+        let fields = self.fields.len().max(1);
+        Size { rows: text / fields / FIELD_BYTES, bytes: text * 3 / 2 * self.parsed.len() / fields }
     }
 
     /// Every used cell is checked, so the conditions come after that.
     fn read(&self, task: &Task<'_>, index: usize, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading> {
-        let read = |sink: Sink<'_>| self.read_task(task, index, sink);
-        self.origin.input.checked(Sieve::after_reading(&request.conditions, read, sink)).map(|()| Reading::Done)
+        let used =
+            |batch: Batch| if self.origin.spec.checks_all_columns { batch.project(&request.columns) } else { batch };
+        let warns = !request.is_partial || task.index == 0;
+        let read = |sink: Sink<'_>| self.read_task(task, index, warns, &mut |batch| sink(used(batch)));
+        self.origin.input.checked(Sieve::after_reading(&request.conditions, read, sink))?;
+        if self.ended_tasks.fetch_add(1, Relaxed) + 1 == self.tasks {
+            self.finish(task.run, !request.is_partial);
+        }
+        Ok(Reading::Done)
     }
 }
 

@@ -10,9 +10,11 @@ use super::{
     lookahead::Lookahead,
 };
 use crate::{
+    batch::ColumnId,
     error::{Error, ErrorKind, Result},
     io::{
         cell::Style,
+        columns::Wanted,
         format::FileSpec,
         paths::{Compression, InputFile},
     },
@@ -36,9 +38,24 @@ pub struct TextShape {
     /// The bytes and the lines before the first record.
     pub skipped: (usize, u64),
     pub style: Style,
+    /// The numbers of the fields that the file has no column for.
+    pub lacking: Vec<usize>,
 }
 
 impl TextShape {
+    /// Notes the fields that have no place.
+    pub fn bound<T>(&mut self, places: &[Option<T>]) {
+        self.lacking = (0..places.len()).filter(|&field| places[field].is_none()).collect();
+    }
+
+    /// The fields to parse, with their columns. One that is only checked gets an id that no column has.
+    pub(super) fn parsed(&self, spec: &FileSpec, wanted: Wanted<'_>) -> Vec<(usize, ColumnId)> {
+        const FIRST_CHECKED: ColumnId = ColumnId::MAX / 2;
+        let is_checked = |field: &usize| spec.checks_all_columns && wanted.used.iter().all(|(used, _)| used != field);
+        let checked = (0..wanted.fields.len()).filter(is_checked).zip(FIRST_CHECKED..);
+        wanted.used.iter().copied().chain(checked).filter(|(field, _)| !self.lacking.contains(field)).collect()
+    }
+
     /// For a format whose records cannot be found from the middle.
     pub fn forbid_seeking(&mut self) {
         self.can_cut = false;
@@ -97,6 +114,7 @@ impl TextInput<'_> {
             is_transcoded,
             skipped: (0, 0),
             style: Style::PLAIN,
+            lacking: Vec::new(),
         };
         Ok((shape, reader))
     }

@@ -7,9 +7,11 @@ mod file;
 mod input;
 mod lookahead;
 mod records;
+mod survey;
 mod unpacked;
 
 pub use codec::{Framing, RowPrinter, TextCodec, TextFormat};
 pub use input::TextShape;
 pub use lookahead::{Sample, count_lines, line_after};
 pub use records::{Splitter, Stretch, Syntax};
+pub use survey::Survey;

@@ -9,10 +9,11 @@ use crate::{
     batch::{BATCH_BYTES, BATCH_ROWS, Batch, Sink, rows_where},
     error::{Error, ErrorKind, Result},
     io::{
-        cell::{Cells, Quoting, Span, parse_cells},
+        cell::{Cells, Parsed, Quoting, Span, parse_cells},
         columns::Wanted,
         request::give,
     },
+    row::Field,
     run::{Task, Topic},
     value::Writer,
 };
@@ -23,6 +24,15 @@ const STRETCH_BYTES: usize = 128 << 10;
 pub trait Syntax: Send + Sync {
     fn quoting(&self) -> Quoting;
     fn splitter(&self) -> Box<dyn Splitter + '_>;
+
+    fn parse(&self, field: &Field, cells: Cells<'_>) -> Parsed {
+        parse_cells(field, cells)
+    }
+
+    /// What is worth a warning once all of the file has been split.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Whether whole lines that start inside a record, or outside, end inside one.
     fn ends_inside(&self, _lines: &[u8], _starts_inside: bool) -> bool {
@@ -44,8 +54,8 @@ pub trait Splitter {
     /// Adds the whole records at the start of `bytes`, as far as they start before `stop`.
     fn split(&mut self, bytes: &[u8], stop: usize, stretch: &mut Stretch);
 
-    /// What is wrong if the text ends with `rest` unused, and at what offset.
-    fn ending(&self, _rest: &[u8]) -> Option<(usize, &'static str)> {
+    /// What is wrong if the text ends with `rest` unused.
+    fn ending(&self, _rest: &[u8]) -> Option<String> {
         None
     }
 }
@@ -61,6 +71,8 @@ pub struct Stretch {
     pub faults: Vec<(Span, String)>,
     /// A fault after `used` that no later record can be read past.
     pub fatal: Option<String>,
+    /// What was probably misread in the records.
+    pub warning: Option<&'static str>,
 }
 
 impl Stretch {
@@ -70,6 +82,7 @@ impl Stretch {
         self.faults.clear();
         self.used = 0;
         self.fatal = None;
+        self.warning = None;
     }
 
     /// Keeps the records that end by `offset`.
@@ -89,6 +102,8 @@ pub(super) struct Records<'a> {
     pub wanted: Wanted<'a>,
     pub rejects: Option<Topic>,
     pub task: &'a Task<'a>,
+    /// Not where a `take` may or may not have stopped the run already.
+    pub warns: bool,
     /// The number of the lookahead's first line. It is costly, so it is only asked for a bad record.
     pub first_line: &'a dyn Fn() -> Result<u64>,
 }
@@ -117,13 +132,16 @@ impl Records<'_> {
             stretch.reset(self.wanted.used.len());
             splitter.split(bytes, stop.unwrap_or(usize::MAX), &mut stretch);
             if stretch.used == 0 && stretch.fatal.is_none() {
-                let (kind, (offset, reason)) = match splitter.ending(bytes) {
+                let (kind, reason) = match splitter.ending(bytes) {
                     None if is_last => return Ok(()),
-                    Some((offset, reason)) if is_last => (ErrorKind::Data, (offset, reason.to_owned())),
-                    _ if wanted == longest => (ErrorKind::Limit, (0, too_long(longest - 1))),
+                    Some(reason) if is_last => (ErrorKind::Data, reason),
+                    _ if wanted == longest => (ErrorKind::Limit, too_long(longest - 1)),
                     _ => continue,
                 };
-                return Err(self.failure(lookahead, offset, kind, &format!(": {reason}")));
+                return Err(self.failure(lookahead, 0, kind, &format!(": {reason}")));
+            }
+            if let Some(warning) = stretch.warning.filter(|_| self.warns) {
+                self.task.run.warnings.add(format_args!("{}: {warning}", self.origin.input));
             }
             let faults = self.parse(bytes, &mut stretch, sink)?;
             self.report(lookahead, faults)?;
@@ -159,7 +177,7 @@ impl Records<'_> {
                     quoting: self.syntax.quoting(),
                     style: self.shape.style,
                 };
-                let (column, bad) = parse_cells(field, cells);
+                let (column, bad) = self.syntax.parse(field, cells);
                 for (row, reason) in bad {
                     is_bad.resize(records.len(), false);
                     if !std::mem::replace(&mut is_bad[row], true) && !self.syntax.is_blank(records[row].of(text)) {

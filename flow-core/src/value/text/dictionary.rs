@@ -19,6 +19,8 @@ pub struct Dictionary {
     /// The last is the filler. Any two may be equal.
     entries: Text,
     is_resident: bool,
+    /// Of any entry.
+    pub(super) largest_content: usize,
     /// The seed that was last asked for, and each entry's hash under it.
     hashes: Mutex<Option<(u64, Arc<[u64]>)>>,
 }
@@ -26,11 +28,11 @@ pub struct Dictionary {
 impl Dictionary {
     fn new(mut entries: Text, is_resident: bool) -> Arc<Self> {
         entries.push_filler();
-        Arc::new(Self { entries, is_resident, hashes: Mutex::new(None) })
+        let largest_content = entries.largest_content(0..entries.rows());
+        Arc::new(Self { entries, is_resident, largest_content, hashes: Mutex::new(None) })
     }
 
     /// The same values. If they are text, rows that are gathered from them are codes.
-    #[cfg(feature = "_arrow")]
     pub fn coding(values: Column) -> Column {
         let slice = values.as_slice();
         let text = slice.data.downcast::<Text>().filter(|text| text.coded.is_none() && text.long.len() < 1 << 16);

@@ -249,6 +249,13 @@ impl Data for Text {
         self.range(rows).fold_long_lengths(|sum, own| sum + own)
     }
 
+    fn content_at_most(&self, rows: Range<usize>) -> usize {
+        match &self.coded {
+            Some(coded) => rows.len() * coded.dictionary.largest_content,
+            None => self.content_bytes(rows),
+        }
+    }
+
     fn largest_content(&self, rows: Range<usize>) -> usize {
         self.range(rows).fold_long_lengths(usize::max)
     }

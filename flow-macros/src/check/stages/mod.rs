@@ -6,6 +6,7 @@ mod chain;
 mod combining;
 mod frames;
 mod join;
+mod partition;
 mod rows;
 mod scan;
 mod tee;
@@ -24,7 +25,11 @@ use crate::{
     tokens::{ends_of, source_of},
 };
 
-pub fn lower(Pipeline { is_move, anchor, stages }: Pipeline, rows: &RowFields, diagnostics: &mut Diagnostics) -> Plan {
+pub fn lower(
+    Pipeline { is_move, anchor, mut stages }: Pipeline,
+    rows: &RowFields,
+    diagnostics: &mut Diagnostics,
+) -> Plan {
     let mut lowering = Lowering {
         plan: Plan::empty(is_move, anchor),
         diagnostics,
@@ -35,7 +40,9 @@ pub fn lower(Pipeline { is_move, anchor, stages }: Pipeline, rows: &RowFields, d
         accumulates: 0,
         recursions: 0,
     };
+    let partition = partition::take_partition(&mut stages);
     let (root, output) = lowering.chain(stages, anchor);
+    lowering.plan.partitions = lowering.partitions(&partition, &output.columns, output.schema.is_open);
     output.columns.iter().for_each(|&(_, var)| lowering.plan.mention(var));
     Plan { root, output: Output { into: output.into, columns: output.columns }, ..lowering.plan }
 }
@@ -107,6 +114,11 @@ impl Lowering<'_> {
                 return self
                     .diagnostics
                     .add(word, "`write` ends a `tee`; to write the result, call `.write(path)` on the pipeline");
+            }
+            Kind::Partition(_) => {
+                return self
+                    .diagnostics
+                    .add(word, "`partition by` comes last in a pipeline or a `tee`, before any `into` or `write`");
             }
             Kind::Union(name) => self.union(flow, &name),
             Kind::Sort(items) => Op::Sort(self.order(flow, &flow.schema.clone(), &items, None)),

@@ -1,6 +1,6 @@
 //! `tee`: a branch with stages and a destination of its own.
 
-use super::{Flow, Lowering};
+use super::{Flow, Lowering, partition::take_partition};
 use crate::{
     plan::{Op, Output, Tee},
     syntax::{Kind, Stage},
@@ -10,6 +10,7 @@ impl Lowering<'_> {
     pub(super) fn tee(&mut self, flow: &Flow, mut stages: Vec<Stage>) -> Op {
         let word = self.stage.clone();
         let last = stages.pop_if(|last| matches!(last.kind, Kind::Write(_) | Kind::Invalid));
+        let partition = take_partition(&mut stages);
         let into = stages.pop_if(|last| matches!(last.kind, Kind::Into(_)));
         let mut branch = Flow { schema: flow.schema.clone(), ..Flow::default() };
         let outside = self.lets.clone();
@@ -28,9 +29,10 @@ impl Lowering<'_> {
             _ => Output { columns: self.flattened(&branch.schema), into: None },
         };
         output.columns.iter().for_each(|&(_, var)| self.plan.mention(var));
+        let partitions = self.partitions(&partition, &output.columns, branch.schema.is_open);
         let number = self.plan.tees.len();
         match last.map(|stage| stage.kind) {
-            Some(Kind::Write(destination)) => self.plan.tees.push(destination),
+            Some(Kind::Write(destination)) => self.plan.tees.push((destination, partitions)),
             Some(_) => {}
             None => self.diagnostics.add(word, "a `tee` ends in its destination: add `write \"other.csv\";`"),
         }

@@ -1,6 +1,7 @@
 //! Cuts a file into tasks: one for each row group, or several for a large one.
 
 use std::{
+    borrow::Cow,
     ops::Range,
     sync::{Arc, OnceLock},
 };
@@ -13,7 +14,7 @@ use super::{
     ranges::Ranges,
 };
 use crate::{
-    batch::Sink,
+    batch::{ColumnId, Sink},
     error::{Error, Result},
     io::{
         arrow::Binding,
@@ -23,6 +24,7 @@ use crate::{
         request::{Request, Size},
     },
     run::{Figure, Meter, Task},
+    value::{Field, Julian},
 };
 
 /// Each task of a row group decodes its dictionaries and finds its own pages, so a task is this many
@@ -33,6 +35,7 @@ const MOST_TASKS_IN_GROUP: usize = 64;
 #[derive(Serialize, Deserialize)]
 struct Outline {
     binding: Binding,
+    julian: Julian,
     tasks: Vec<Share>,
 }
 
@@ -50,18 +53,25 @@ pub fn open<'r>(opening: Opening<'r>, inputs: &[InputFile]) -> Result<Vec<Arc<dy
     let examined = opening.examine(inputs, |input| {
         let file = Ranges::open(input)?;
         let footer = Footer::read(input, &file, wanted.fields)?;
-        let binding = Binding::new(footer.schema(), wanted).map_err(|error| error.within(input))?;
+        let binding = Binding::new(footer.schema(), wanted, Some(input.path())).map_err(|error| error.within(input))?;
         // A list's pages do not say how many rows they hold, so no task can start in the middle.
-        let can_cut = binding.places().iter().all(|&root| footer.is_flat(root));
+        let can_cut = binding.used(wanted).all(|(.., root)| footer.is_flat(root));
         let task_rows = if can_cut { opening.run.config.task_rows.saturating_mul(TASK_SCALE) } else { usize::MAX };
         let tasks = shares(&footer, task_rows)
             .ok_or_else(|| Error::data(format_args!("{input} is damaged: a row group has fewer than no rows")))?;
-        Ok((Outline { binding, tasks }, Some((footer, input.size().is_none().then_some(file)))))
+        Ok((
+            Outline { binding, julian: footer.julian(), tasks },
+            Some((footer, input.size().is_none().then_some(file))),
+        ))
     })?;
-    let file = |(input, outline, kept): (_, _, Option<_>)| {
+    let file = |(input, outline, kept): (_, Outline, Option<_>)| {
         let (footer, copy) = kept.unzip();
         let footer = footer.map_or_else(OnceLock::new, |footer| Ok(footer).into());
-        Arc::new(ParquetFile { input, outline, wanted, footer, copy: copy.flatten() }) as _
+        let mut fields = Cow::from(wanted.fields);
+        if outline.julian != Julian::default() {
+            fields.to_mut().iter_mut().for_each(|field| field.ty.change_all(&mut |ty| ty.julian = outline.julian));
+        }
+        Arc::new(ParquetFile { input, outline, fields, used: wanted.used, footer, copy: copy.flatten() }) as _
     };
     Ok(examined.map(file).collect())
 }
@@ -85,7 +95,9 @@ fn shares(footer: &Footer, task_rows: usize) -> Option<Vec<Share>> {
 struct ParquetFile<'a> {
     input: InputFile,
     outline: Outline,
-    wanted: Wanted<'a>,
+    /// With this file's calendar.
+    fields: Cow<'a, [Field]>,
+    used: &'a [(usize, ColumnId)],
     footer: OnceLock<Result<Footer>>,
     /// Of a pipe.
     copy: Option<Ranges>,
@@ -97,9 +109,9 @@ impl ParquetFile<'_> {
     }
 
     fn read_share(&self, task: &Task<'_>, share: &Share, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading> {
-        let footer = self.footer.get_or_init(|| Footer::read(&self.input, &self.ranges()?, self.wanted.fields));
-        let bound = self.wanted.used_fields().zip(self.outline.binding.places());
-        let used = bound.map(|((field, id), &root)| Used { id, field, root });
+        let footer = self.footer.get_or_init(|| Footer::read(&self.input, &self.ranges()?, &self.fields));
+        let bound = self.outline.binding.used(Wanted { fields: &self.fields, used: self.used });
+        let used = bound.map(|(field, id, root)| Used { id, field, root });
         let own = GroupTask {
             input: &self.input,
             footer: footer.as_ref().map_err(Error::clone)?,
@@ -129,11 +141,15 @@ impl FileTasks for ParquetFile<'_> {
             .tasks
             .last()
             .map_or(0, |last| last.first_row.saturating_add(last.rows.end as u64).min(1 << 40));
-        Size { rows: rows as usize, bytes: rows as usize * self.wanted.used.len() * 12 }
+        Size { rows: rows as usize, bytes: rows as usize * self.used.len() * 12 }
     }
 
-    fn can_read_again(&self) -> bool {
-        true
+    fn lacks(&self, field: usize) -> bool {
+        self.outline.binding.lacks(field)
+    }
+
+    fn tuples(&self) -> &[(String, Vec<String>)] {
+        &self.outline.binding.tuples
     }
 
     fn read(&self, task: &Task<'_>, index: usize, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading> {

@@ -9,7 +9,7 @@ use parquet::{
         arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions},
         parquet_to_arrow_schema_by_columns,
     },
-    file::metadata::{ParquetMetaData, ParquetMetaDataReader},
+    file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData},
     schema::types::{SchemaDescriptor, Type, TypePtr},
 };
 
@@ -18,7 +18,7 @@ use crate::{
     error::Result,
     io::{arrow::decoding, columns::loosely, paths::InputFile},
     row::Field,
-    value::Kind,
+    value::{self, Julian, Kind},
 };
 
 pub struct Footer {
@@ -54,6 +54,34 @@ impl Footer {
         self.in_micros.metadata()
     }
 
+    /// By what Spark and Hive say of themselves. Spark gives its version from 2.4.6 on.
+    pub fn julian(&self) -> Julian {
+        let entries = self.metadata().file_metadata().key_value_metadata();
+        let find = |key: &str| {
+            entries?.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_deref().unwrap_or(""))
+        };
+        let is_spark = find("org.apache.spark.sql.parquet.row.metadata").is_some();
+        let version = find("org.apache.spark.version").or(is_spark.then_some("2"));
+        let is_before = |release: [u32; 2]| {
+            version.is_some_and(|own| own.split('.').map_while(|number| number.parse::<u32>().ok()).lt(release))
+        };
+        let dates = is_before([3, 0])
+            || find("org.apache.spark.legacyDateTime").is_some()
+            || find("writer.date.proleptic") == Some("false");
+        let has_old_int96 =
+            self.in_nanos.is_some() && (is_before([3, 1]) || find("org.apache.spark.legacyINT96").is_some());
+        let is_local = find("org.apache.spark.timeZone")
+            .is_some_and(|zone| !["UTC", "GMT", "Z"].contains(&zone.trim_start_matches("Etc/")));
+        Julian { dates, times: dates || has_old_int96, is_local }
+    }
+
+    /// By the statistics.
+    pub fn may_have_nulls(&self, root: usize) -> bool {
+        let count = |leaf, group: &RowGroupMetaData| group.column(leaf).statistics()?.null_count_opt();
+        self.leaves[root]
+            .is_none_or(|leaf| self.metadata().row_groups().iter().any(|group| count(leaf, group) != Some(0)))
+    }
+
     pub fn is_flat(&self, root: usize) -> bool {
         self.leaves[root].is_some()
     }
@@ -74,7 +102,8 @@ fn suited(
     let suited = own.schema().fields().iter().map(|field| {
         // INT96 says nothing of zones.
         let is_instant = |wanted: &Field| {
-            wanted.ty.holds(|kind| matches!(kind, Kind::Timestamp)) && loosely(wanted.header) == loosely(field.name())
+            let is_zoned = |ty: &value::Type| matches!(ty.kind, Kind::Timestamp) || ty.zone.is_some();
+            wanted.ty.find(&is_zoned).is_some() && loosely(wanted.header) == loosely(field.name())
         };
         let timestamp = DataType::Timestamp(int96_unit, fields.iter().any(is_instant).then(|| "UTC".into()));
         let data_type = match int96::retyped(field.data_type(), &timestamp, &mut leaves) {

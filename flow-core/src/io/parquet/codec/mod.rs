@@ -24,8 +24,9 @@ use std::sync::Arc;
 use crate::{
     error::Result,
     io::{
-        arrow::{ColumnEncoder, inferred},
-        format::{Codec, Encoder, FileSpec, FileTasks, Inferred, Opening},
+        arrow::{ColumnEncoder, note_schema},
+        findings::Findings,
+        format::{Codec, Encoder, FileSpec, FileTasks, Opening},
         paths::InputFile,
     },
     row::Field,
@@ -49,7 +50,9 @@ impl Codec for ParquetCodec {
         ColumnEncoder::boxed(run, fields, |output, schema, _, threads| write::create(output, schema, threads))
     }
 
-    fn infer(&self, _: &FileSpec, input: &InputFile) -> Result<Vec<Inferred>> {
-        Ok(inferred(footer::Footer::read(input, &ranges::Ranges::open(input)?, &[])?.schema()))
+    fn infer(&self, _: &FileSpec, input: &InputFile, findings: &mut Findings<'_>) -> Result<()> {
+        let footer = footer::Footer::read(input, &ranges::Ranges::open(input)?, &[])?;
+        note_schema(footer.schema(), &|root| footer.may_have_nulls(root), findings);
+        Ok(())
     }
 }

@@ -79,9 +79,9 @@ impl Plain {
         })
     }
 
-    /// Whether it can give a column of this type. A user's type is text that has to be parsed.
+    /// Whether it can give a column of this type. A user's type is text that has to be parsed, and bytes are no text.
     pub fn gives(&self, ty: &Type) -> bool {
-        !matches!(ty.kind, Kind::Custom { .. })
+        !matches!(ty.kind, Kind::Custom { .. } | Kind::List { .. })
     }
 
     /// The bytes of each value, if they are alike.

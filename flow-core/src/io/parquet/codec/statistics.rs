@@ -38,7 +38,8 @@ pub struct Statistics<'a> {
 
 impl<'a> Statistics<'a> {
     pub fn of(footer: &Footer, group: &'a RowGroupMetaData, root: usize, ty: &'a Type) -> Option<Self> {
-        let (leaf, plain) = footer.plain(root).filter(|(_, plain)| plain.gives(ty))?;
+        // A zone's clock goes back, so its readings are in another order than the instants.
+        let (leaf, plain) = footer.plain(root).filter(|(_, plain)| plain.gives(ty) && ty.zone.is_none())?;
         let file = footer.metadata().file_metadata();
         // Before Arrow 4, its writer compared the bytes of decimals wrongly.
         let is_misordered = matches!(plain, Plain::BigEndian(..))

@@ -47,15 +47,18 @@ fn bytes_of(batch: &RecordBatch) -> usize {
 }
 
 fn encode(schema: TypePtr, columns: Vec<ArrowColumnWriter>, batches: Vec<RecordBatch>) -> EncodedGroup {
-    let mut plain = SerializedFileWriter::new(Vec::new(), schema, Default::default())?;
+    let room = Vec::with_capacity(batches.iter().map(bytes_of).sum::<usize>() * 9 / 8);
+    let mut plain = SerializedFileWriter::new(room, schema, Default::default())?;
     let mut group = plain.next_row_group()?;
     let mut closes = Vec::new();
     let mut columns = columns.into_iter();
-    // One field at a time, as each writer has buffers of its own.
-    for (at, field) in batches[0].schema_ref().fields().iter().enumerate() {
+    let fields = batches[0].schema_ref().fields().clone();
+    let mut arrays: Vec<_> = batches.into_iter().map(|batch| batch.into_parts().1.into_iter()).collect();
+    // One field at a time, as each writer has buffers of its own. An array is freed once it is written.
+    for field in &fields {
         let mut own = Vec::new();
-        for batch in &batches {
-            let leaves = compute_leaves(field, batch.column(at))?;
+        for array in arrays.iter_mut().filter_map(Iterator::next) {
+            let leaves = compute_leaves(field, &array)?;
             own.extend(columns.by_ref().take(leaves.len() - own.len()));
             leaves.iter().zip(&mut own).try_for_each(|(leaf, column)| column.write(leaf))?;
         }
@@ -65,7 +68,7 @@ fn encode(schema: TypePtr, columns: Vec<ArrowColumnWriter>, batches: Vec<RecordB
             chunk.append_to_row_group(&mut group)?;
         }
     }
-    drop(batches);
+
     let group = group.close()?;
     let file = Bytes::from(plain.into_inner()?);
     let mut compressor = Compressor::new()?;

@@ -1,0 +1,41 @@
+//! A source as the Rust expression that names it.
+
+use std::path::Path;
+
+use crate::io::{format::FileSpec, formats::format_of, paths::InputFile};
+
+pub fn expression(spec: &FileSpec, inputs: &[InputFile]) -> String {
+    let literal = |path: &Path| format!("{:?}", path.to_string_lossy());
+    let location = match &spec.listed {
+        Some(paths) => format!("files([{}])", paths.iter().map(|path| literal(path)).collect::<Vec<_>>().join(", ")),
+        None => literal(&spec.path),
+    };
+    let function_of = |input: &InputFile| match format_of(spec, input.path()).name {
+        "tsv" => "csv",
+        "jsonl" => "json_lines",
+        name => name,
+    };
+    let function = function_of(&inputs[0]);
+    // A format value would take all the files for its own kind.
+    if inputs.iter().any(|input| function_of(input) != function) {
+        return location;
+    }
+    let shown = |value: &dyn std::fmt::Debug| format!("{value:?}");
+    let flag = |value: Option<bool>| value.map(|value| value.to_string());
+    let options = [
+        ("encoding", spec.encoding.as_ref().map(|label| shown(label))),
+        ("separator", spec.separator.map(|separator| shown(&separator))),
+        ("header", flag((!spec.header).then_some(false))),
+        ("quoting", flag((!spec.quoting).then_some(false))),
+        ("escape", spec.escape.map(|escape| shown(&escape))),
+        ("decimal_comma", flag(spec.decimal_comma)),
+        ("digit_grouping", flag(spec.digit_grouping)),
+        ("day_first", flag(spec.day_first)),
+        ("null_values", (!spec.null_values.is_empty()).then(|| shown(&spec.null_values))),
+        ("records_at", spec.records_at.as_ref().map(|pointer| shown(pointer))),
+        ("natural_order", flag(spec.natural_order)),
+        ("rejects", spec.rejects.as_deref().map(literal)),
+    ];
+    let calls = options.into_iter().filter_map(|(method, value)| Some(format!(".{method}({})", value?)));
+    format!("{function}({location}){}", calls.collect::<String>())
+}

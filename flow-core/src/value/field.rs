@@ -1,0 +1,93 @@
+//! A field of a row type or of a nested struct, with what `#[column(…)]` says of it.
+
+use super::{Kind, Type, Value, Writer, Zone};
+use crate::{
+    batch::Column,
+    error::{Error, Result},
+};
+
+#[derive(Clone)]
+pub struct Field {
+    /// The name in Rust, without `r#`.
+    pub name: &'static str,
+    /// The name in files.
+    pub header: &'static str,
+    pub format: Option<&'static str>,
+    pub scale: Option<u32>,
+    pub ty: Type,
+    /// Gives one row, for a file that lacks the column.
+    pub default: Option<fn() -> Column>,
+    /// Whether it holds the path of the row's file.
+    pub is_path: bool,
+    /// Whether Parquet and Arrow get its pairs as a map.
+    pub is_map: bool,
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`#[column(file)]` gives a path as a `String`, not as `{Self}`",
+    label = "make this a `String`"
+)]
+pub trait PathText {}
+#[diagnostic::do_not_recommend]
+impl PathText for String {}
+
+#[diagnostic::on_unimplemented(message = "`#[column(map)]` is for a `Vec<(K, V)>`, not for `{Self}`")]
+pub trait Pairs {}
+#[diagnostic::do_not_recommend]
+impl<K: super::Stored, V> Pairs for Vec<(K, V)> {}
+#[diagnostic::do_not_recommend]
+impl<K: super::Stored, V> Pairs for Option<Vec<(K, V)>> {}
+
+impl Field {
+    pub fn new<T: Value>(
+        name: &'static str,
+        header: &'static str,
+        format: Option<&'static str>,
+        scale: Option<u32>,
+    ) -> Self {
+        Self { name, header, format, scale, ty: Type::of::<T>(), default: None, is_path: false, is_map: false }
+    }
+
+    /// With no attributes.
+    pub fn plain<T: Value>(name: &'static str) -> Self {
+        Self::new::<T>(name, name, None, None)
+    }
+
+    pub fn with_default<T: Value + Default>(self) -> Self {
+        let default = || {
+            let mut writer = Writer::<T>::new(1);
+            writer.push_value(&T::default());
+            writer.take()
+        };
+        Self { default: Some(default), ..self }
+    }
+
+    pub fn of_path<T: PathText>(self) -> Self {
+        Self { is_path: true, ..self }
+    }
+
+    pub fn of_map<T: Pairs>(self) -> Self {
+        Self { is_map: true, ..self }
+    }
+
+    /// A nested field keeps a zone of its own.
+    pub fn in_zone(mut self, name: &'static str) -> Self {
+        let zone = Zone::named(name);
+        self.ty.change_all(&mut |ty| _ = ty.zone.get_or_insert_with(|| zone.clone()));
+        self
+    }
+
+    /// Fails for an attribute that the compiler cannot check.
+    pub fn check(&self) -> Result<()> {
+        let is_moment = |kind: &Kind| matches!(kind, Kind::Timestamp | Kind::DateTime);
+        let unknown = self.ty.find(&|ty| ty.zone.as_ref().is_some_and(|zone| zone.rules.is_none()));
+        let problem = match unknown.and_then(|ty| ty.zone.as_ref()) {
+            Some(Zone { name, .. }) => format!("{name:?} is no known time zone; names look like \"Europe/Warsaw\""),
+            None if self.ty.zone.is_some() && !self.ty.holds(is_moment) => {
+                format!("`zone` is for a `Timestamp` or a `DateTime`, not for `{}`", self.ty)
+            }
+            None => return Ok(()),
+        };
+        Err(Error::usage(format_args!("column `{}`: {problem}", self.header)))
+    }
+}

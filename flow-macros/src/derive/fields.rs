@@ -1,0 +1,31 @@
+//! A struct's fields, with their `#[column(…)]` attributes.
+
+use proc_macro2::TokenStream;
+use syn::{Error, FieldsNamed};
+
+use crate::{
+    syntax::{ColumnOptions, Field},
+    tokens::name_of,
+};
+
+/// Gives any errors too. After a mistake in an attribute the rest still stands, so that pipelines stay quiet.
+pub fn fields_of(written: &FieldsNamed) -> (Vec<Field>, TokenStream) {
+    let mut fields = Vec::new();
+    let mut errors = TokenStream::new();
+    let mut headers = Vec::new();
+    for field in &written.named {
+        let options = ColumnOptions::of(&field.attrs)
+            .map_err(|error| errors.extend(error.into_compile_error()))
+            .unwrap_or_default();
+        let name = field.ident.clone().expect("the fields are named");
+        let header = options.name.as_ref().map_or_else(|| name_of(&name), syn::LitStr::value);
+        if headers.contains(&header) {
+            errors.extend(
+                Error::new(name.span(), format_args!("two fields are called `{header}` in files")).into_compile_error(),
+            );
+        }
+        headers.push(header);
+        fields.push(Field { name, ty: field.ty.clone(), options });
+    }
+    (fields, errors)
+}
