@@ -31,7 +31,7 @@ def reading(threads: int, repeats: int) -> None:
         ours = Runner(FILES, threads, repeats).ours(job, "lake", result).seconds
         query = (
             f"SELECT kind, sum(units)::BIGINT, max(shop) FROM read_parquet('{folder}/*/*.parquet', "
-            f"hive_partitioning = true) WHERE {condition} GROUP BY kind"
+            f"hive_partitioning = true, hive_types = {{shop: BIGINT}}) WHERE {condition} GROUP BY kind"
         )
         runs, rows = timed_runs(partial(lambda query: database.sql(query).fetchall(), query), repeats)
         if sorted(rows) != sorted(pl.read_parquet(result).rows()):

@@ -88,7 +88,9 @@ def test_they_read_our_folders(engine, source, tmp_path, request):
 
         rows = pyarrow.dataset.dataset(lake, partitioning="hive").to_table().to_pylist()
     else:
-        rows = [row.asDict(recursive=True) for row in request.getfixturevalue("spark").read.parquet(str(lake)).collect()]
+        rows = [
+            row.asDict(recursive=True) for row in request.getfixturevalue("spark").read.parquet(str(lake)).collect()
+        ]
     assert plain(rows) == plain(VISITS.to_pylist())
 
 

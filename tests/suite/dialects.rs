@@ -20,7 +20,9 @@ fn a_separator_after_the_last_field_does_no_harm() {
         );
     }
     let scratch = Scratch::new();
-    for content in ["id,net\n1,2,\n2,3,4\n", "id,net\n1,2\n2,3,\n", "id,net,\n1,2,\n2,3\n"] {
+    streams("id\n1\n", || pipeline! { from scratch.file("a.csv", "id,net\n\"1\",\"2\",\"\"\n") as { id: i64 }; });
+    for content in ["id,net\n1,2,\n2,3\n4,5,\n", "id,net\n1,2,\n2,3,4\n", "id,net\n1,2\n2,3,\n", "id,net,\n1,2,\n2,3\n"]
+    {
         fails(&["line 3"], || pipeline! { from scratch.file("a.csv", content) as { id: i64, net: Decimal }; });
     }
 }

@@ -97,6 +97,7 @@ fn objects_become_nested_structs() {
 #[cfg(feature = "parquet")]
 #[test]
 fn it_reads_schemas_and_folders() {
+    suggests(case("files/timestamp-end-of-time/input.parquet"), &["#[column(zone = \"UTC\")]\n    valid_to: DateTime"]);
     suggests(
         case("files/partition-folders/sales"),
         &["parquet(", "units: i64,\n    year: i64,\n    city: Option<String>,\n}"],

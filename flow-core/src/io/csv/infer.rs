@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{
     dialect::Marks,
-    shape::{Candidate, CsvShape, HEADER_LINES, ends_in_nothing, first_lines, header_candidates, no_header},
+    shape::{Candidate, CsvShape, HEADER_LINES, first_lines, header_candidates, no_header},
     tokens::{Record, Tokens},
 };
 use crate::{
@@ -89,7 +89,7 @@ fn widest_table(bytes: &[u8], choices: &[Marks]) -> Option<Candidate> {
         let rest = &bytes[candidate.next..bytes.len().min(candidate.next + (32 << 10))];
         tokens.read(rest, candidate.marks, false);
         let is_alike = |row: &Record<'_>| {
-            [width, names.len()].contains(&row.ends.len()) || row.ends.len() == width + 1 && ends_in_nothing(row, rest)
+            [width, names.len()].contains(&row.ends.len()) || row.ends.len() == width + 1 && row.ends_in_nothing(rest)
         };
         let rows = || tokens.records(rest).take(HEADER_LINES).filter(|row| row.span.len() >= row.ends.len());
         let all = rows().count();

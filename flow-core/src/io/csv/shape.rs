@@ -64,10 +64,6 @@ pub fn first_lines(bytes: &[u8], choices: &[Marks]) -> Vec<Candidate> {
     firsts
 }
 
-pub fn ends_in_nothing(record: &Record<'_>, bytes: &[u8]) -> bool {
-    bytes[record.field(record.ends.len() - 1).range()].trim_ascii().is_empty()
-}
-
 impl CsvShape {
     pub fn of(
         sample: Sample<'_>,
@@ -122,9 +118,10 @@ impl CsvShape {
         tokens.read(rows, *marks, false);
         let records = || tokens.records(rows).filter(|record| record.span.len() >= record.ends.len());
         let is_spare = |last: &String| last.trim().is_empty() && !places.contains(&Some(names.len() - 1));
+        let with_width = |width| records().filter(|record| record.ends.len() == width).count();
         let width = match records().next() {
-            _ if records().any(|record| record.ends.len() == names.len()) => names.len(),
-            Some(first) if first.ends.len() == names.len() + 1 && ends_in_nothing(&first, rows) => names.len() + 1,
+            Some(first) if with_width(first.ends.len()) <= with_width(names.len()) => names.len(),
+            Some(first) if first.ends.len() == names.len() + 1 && first.ends_in_nothing(rows) => names.len() + 1,
             Some(first) if first.ends.len() + 1 == names.len() && names.last().is_some_and(is_spare) => names.len() - 1,
             _ => names.len(),
         };

@@ -81,7 +81,7 @@ impl Splitter for CsvSplitter<'_> {
                 ));
             } else if fields != syntax.width {
                 stretch.faults.push((span, syntax.wrong_width(fields)));
-            } else if syntax.has_trailing && !bytes[record.field(fields - 1).range()].trim_ascii().is_empty() {
+            } else if syntax.has_trailing && !record.ends_in_nothing(bytes) {
                 stretch.faults.push((
                     span,
                     "the row has a value after the header's last column, where the others have none".into(),

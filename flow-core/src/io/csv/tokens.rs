@@ -218,6 +218,10 @@ pub struct Record<'a> {
 }
 
 impl Record<'_> {
+    pub fn ends_in_nothing(&self, bytes: &[u8]) -> bool {
+        matches!(bytes[self.field(self.ends.len() - 1).range()].trim_ascii(), b"" | b"\"\"")
+    }
+
     pub fn field(&self, at: usize) -> Span {
         Span { start: if at == 0 { self.span.start } else { self.ends[at - 1] + 1 }, end: self.ends[at] }
     }

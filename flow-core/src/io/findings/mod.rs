@@ -123,6 +123,8 @@ pub struct Guess {
     pub has_nulls: bool,
     /// Whether some file gives it a type, so that it cannot be taken as text.
     pub is_stored: bool,
+    /// Whether it has an instant that no `Timestamp` holds, such as the last second of 9999.
+    pub is_past_timestamps: bool,
     pub shape: Shape,
 }
 

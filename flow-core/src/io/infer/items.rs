@@ -54,6 +54,9 @@ impl Printer<'_> {
             if loosely(&name) != *loose || loose_headers.iter().filter(|other| *other == loose).count() > 1 {
                 let _ = writeln!(code, "    #[column(name = {header:?})]");
             }
+            if member.guess.is_past_timestamps {
+                code.push_str("    #[column(zone = \"UTC\")]\n");
+            }
             if is_missing && self.has_many_files {
                 code.push_str("    #[column(default)]\n");
             }
@@ -72,6 +75,7 @@ impl Printer<'_> {
         let name = match &guess.shape {
             Shape::Unseen => self.remarked("String", path, "has no values, so its type is a guess"),
             Shape::Cells(cells) => self.cells(cells, path, &mut is_nullable),
+            Shape::Stored(_) if guess.is_past_timestamps => "DateTime".to_owned(),
             Shape::Stored(name) => name.clone(),
             Shape::List(item) => format!("Vec<{}>", self.ty(item, false, path)?),
             Shape::Map(pair) => {

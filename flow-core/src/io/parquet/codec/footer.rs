@@ -9,14 +9,21 @@ use parquet::{
         arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions},
         parquet_to_arrow_schema_by_columns,
     },
-    file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData},
+    file::{
+        metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData},
+        statistics::Statistics,
+    },
     schema::types::{SchemaDescriptor, Type, TypePtr},
 };
 
 use super::{FORMAT, int96, plain::Plain, ranges::Ranges};
 use crate::{
     error::Result,
-    io::{arrow::decoding, columns::loosely, paths::InputFile},
+    io::{
+        arrow::{decoding, nanos_per},
+        columns::loosely,
+        paths::InputFile,
+    },
     row::Field,
     value::{self, Julian, Kind},
 };
@@ -73,6 +80,20 @@ impl Footer {
         let is_local = find("org.apache.spark.timeZone")
             .is_some_and(|zone| !["UTC", "GMT", "Z"].contains(&zone.trim_start_matches("Etc/")));
         Julian { dates, times: dates || has_old_int96, is_local }
+    }
+
+    /// By the statistics, whether a column has an instant that no `Timestamp` holds.
+    pub fn is_past_timestamps(&self, root: usize) -> bool {
+        let (Some(leaf), DataType::Timestamp(unit, Some(_))) =
+            (self.leaves[root], self.schema().field(root).data_type())
+        else {
+            return false;
+        };
+        let last = jiff::Timestamp::MAX.as_nanosecond() / i128::from(nanos_per(*unit));
+        self.metadata().row_groups().iter().any(|group| match group.column(leaf).statistics() {
+            Some(Statistics::Int64(own)) => own.max_opt().is_some_and(|&most| i128::from(most) > last),
+            _ => false,
+        })
     }
 
     /// By the statistics.

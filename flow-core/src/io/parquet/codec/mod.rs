@@ -53,6 +53,9 @@ impl Codec for ParquetCodec {
     fn infer(&self, _: &FileSpec, input: &InputFile, findings: &mut Findings<'_>) -> Result<()> {
         let footer = footer::Footer::read(input, &ranges::Ranges::open(input)?, &[])?;
         note_schema(footer.schema(), &|root| footer.may_have_nulls(root), findings);
+        for (root, field) in footer.schema().fields().iter().enumerate() {
+            findings.columns.guess(field.name()).is_past_timestamps |= footer.is_past_timestamps(root);
+        }
         Ok(())
     }
 }
