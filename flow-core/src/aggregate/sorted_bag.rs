@@ -1,11 +1,59 @@
-//! Numbers in order, for the quantiles of a frame: sorted blocks, and a finger on the block last asked for.
+//! Numbers in order, for the quantiles of a frame: blocks in order, and a finger on the block last asked for.
+//!
+//! A block is sorted only when something is looked up in it. Most blocks of a running median never are.
 
+/// In a large bag a block can have more, or else the list of blocks would be slow to insert into.
 const MOST_IN_BLOCK: usize = 256;
+
+#[derive(Default)]
+struct Block {
+    numbers: Vec<i64>,
+    /// How many of the first are in order.
+    in_order: usize,
+}
+
+impl Block {
+    fn len(&self) -> usize {
+        self.numbers.len()
+    }
+
+    fn sorted(&mut self) -> &[i64] {
+        const FEW: usize = 16;
+        let Self { numbers, in_order } = self;
+        if numbers.len() - *in_order > FEW {
+            numbers.sort_unstable();
+        } else {
+            for end in *in_order..numbers.len() {
+                let number = numbers[end];
+                let place = numbers[..end].partition_point(|&own| own <= number);
+                numbers.copy_within(place..end, place + 1);
+                numbers[place] = number;
+            }
+        }
+        *in_order = numbers.len();
+        numbers
+    }
+
+    /// Gives the upper half, and the last of the lower.
+    fn split(&mut self) -> (Self, i64) {
+        let half = self.len() / 2;
+        let last = self.sorted()[half - 1];
+        let upper = self.numbers.split_off(half);
+        self.in_order = half;
+        (Self { in_order: upper.len(), numbers: upper }, last)
+    }
+
+    fn remove(&mut self, number: i64) {
+        let place = self.sorted().partition_point(|&own| own < number);
+        self.numbers.remove(place);
+        self.in_order -= 1;
+    }
+}
 
 #[derive(Default)]
 pub struct SortedBag {
     /// None is empty, unless it is the only one.
-    blocks: Vec<Vec<i64>>,
+    blocks: Vec<Block>,
     /// The last number of each block but the last, where a search finds them in cache.
     borders: Vec<i64>,
     len: usize,
@@ -21,26 +69,28 @@ impl SortedBag {
     pub fn clear(&mut self) {
         self.blocks.truncate(1);
         self.borders.clear();
-        self.blocks.iter_mut().for_each(Vec::clear);
+        for block in &mut self.blocks {
+            block.numbers.clear();
+            block.in_order = 0;
+        }
         self.len = 0;
         self.finger = (0, 0);
     }
 
-    /// The first block that may hold a number, and its place there.
-    fn find(&self, number: i64) -> (usize, usize) {
-        let block = self.borders.partition_point(|&border| border < number);
-        (block, self.blocks[block].partition_point(|&own| own < number))
+    /// The first block that may hold a number.
+    fn find(&self, number: i64) -> usize {
+        self.borders.partition_point(|&border| border < number)
     }
 
     pub fn insert(&mut self, number: i64) {
-        self.blocks.extend(self.blocks.is_empty().then(Vec::new));
-        let (block, place) = self.find(number);
-        self.blocks[block].insert(place, number);
+        self.blocks.extend(self.blocks.is_empty().then(Block::default));
+        let block = self.find(number);
+        self.blocks[block].numbers.push(number);
         self.len += 1;
         self.finger.1 += usize::from(block < self.finger.0);
-        if self.blocks[block].len() > MOST_IN_BLOCK {
-            let upper = self.blocks[block].split_off(MOST_IN_BLOCK / 2);
-            self.borders.insert(block, self.blocks[block][MOST_IN_BLOCK / 2 - 1]);
+        if self.blocks[block].len() > MOST_IN_BLOCK.max(self.blocks.len() / 2) {
+            let (upper, border) = self.blocks[block].split();
+            self.borders.insert(block, border);
             self.blocks.insert(block + 1, upper);
             self.finger.0 += usize::from(block < self.finger.0);
         }
@@ -48,14 +98,14 @@ impl SortedBag {
 
     /// The number must be there.
     pub fn remove(&mut self, number: i64) {
-        let (block, place) = self.find(number);
-        self.blocks[block].remove(place);
-        if let Some((border, &last)) = self.borders.get_mut(block).zip(self.blocks[block].last()) {
+        let block = self.find(number);
+        self.blocks[block].remove(number);
+        if let Some((border, &last)) = self.borders.get_mut(block).zip(self.blocks[block].numbers.last()) {
             *border = last;
         }
         self.len -= 1;
         self.finger.1 -= usize::from(block < self.finger.0);
-        if self.blocks[block].is_empty() && self.blocks.len() > 1 {
+        if self.blocks[block].len() == 0 && self.blocks.len() > 1 {
             self.blocks.remove(block);
             self.borders.remove(block.min(self.blocks.len() - 1));
             self.finger.0 -= usize::from(block < self.finger.0);
@@ -73,7 +123,7 @@ impl SortedBag {
             *before += self.blocks[*block].len();
             *block += 1;
         }
-        self.blocks[*block][rank - *before]
+        self.blocks[*block].sorted()[rank - *before]
     }
 }
 
