@@ -66,7 +66,7 @@ impl Source for FileSpec {
             Ok(listing.paths.into_iter().map(OsString::from).collect())
         })?;
         let paths: Vec<_> = paths.into_iter().map(PathBuf::from).collect();
-        let mut files = Files {
+        let mut files = OpenFiles {
             opening: Opening {
                 run,
                 spec: self,
@@ -93,7 +93,7 @@ fn skips_rows(spec: &FileSpec, path: &Path) -> bool {
     format_of(spec, path).codec.is_ok_and(|codec| codec.skips_rows())
 }
 
-struct Files<'r> {
+struct OpenFiles<'r> {
     opening: Opening<'r>,
     paths: Vec<PathBuf>,
     of_paths: Vec<Constants>,
@@ -122,7 +122,7 @@ fn open_all<'r>(opening: Opening<'r>, paths: Vec<&Path>) -> Result<Vec<Arc<dyn F
     Ok(files)
 }
 
-impl<'r> Files<'r> {
+impl<'r> OpenFiles<'r> {
     /// From the lengths of a few files.
     fn guess_size(&self) -> Result<Size> {
         const SAMPLES: usize = 32;
@@ -255,7 +255,7 @@ struct Share<'r> {
     unskipped_tasks: AtomicUsize,
 }
 
-impl<'r> OpenSource<'r> for Files<'r> {
+impl<'r> OpenSource<'r> for OpenFiles<'r> {
     fn size(&self) -> Size {
         self.size
     }

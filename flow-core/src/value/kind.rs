@@ -132,6 +132,11 @@ impl Type {
         Some(format!("serde skips the field `{field}` of `{ty}`, so it is reset whenever rows spill or go to Spark"))
     }
 
+    /// Why a null cannot be read as this type.
+    pub fn null_refusal(&self) -> String {
+        format!("the value is null; to allow that, make the column an `Option<{self}>`")
+    }
+
     /// How a number, a time or text compares as a key.
     pub fn key_ops(&self) -> Option<KeyOps> {
         super::with_scalar!(self.kind, T => Some(T::ops()), _ => matches!(self.kind, Kind::Text).then(String::ops))

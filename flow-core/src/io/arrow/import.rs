@@ -32,7 +32,7 @@ pub fn import_rows(ty: &Type, array: &dyn Array, rows: &[u32]) -> Result<Column,
 
 pub fn refuse_nulls(ty: &Type, column: Column) -> Result<Column, Refusal> {
     match column.as_slice().valid.filter(|_| !ty.nullable).and_then(|valid| valid.iter().position(|valid| !valid)) {
-        Some(row) => Err((row, format!("the value is null; to allow that, make the column an `Option<{ty}>`"))),
+        Some(row) => Err((row, ty.null_refusal())),
         None => Ok(column),
     }
 }

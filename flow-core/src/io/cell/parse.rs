@@ -56,7 +56,7 @@ pub fn parse_cells(field: &Field, cells: Cells<'_>) -> Parsed {
 pub fn parse_folder_value(field: &Field, value: Option<&[u8]>) -> Result<Column, String> {
     let text = match value.map(str::from_utf8) {
         None if field.ty.nullable => return Ok(field.ty.builder().finish().gather(&[NO_ROW])),
-        None => return Err(format!("the value is null; to allow that, make the column an `Option<{}>`", field.ty)),
+        None => return Err(field.ty.null_refusal()),
         Some(text) => text.map_err(|_| "its value is not UTF-8 text")?,
     };
     let mut field = field.clone();

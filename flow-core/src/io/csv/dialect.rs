@@ -15,7 +15,7 @@ use crate::{
 
 /// All that it takes to find the fields.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Marks {
+pub struct FieldMarks {
     pub separator: u8,
     pub has_quotes: bool,
     pub escape: Option<u8>,
@@ -25,7 +25,7 @@ pub struct Marks {
 pub const CONTROLS: [(u8, u8); 8] =
     [(b'n', b'\n'), (b'r', b'\r'), (b't', b'\t'), (b'0', 0), (b'b', 8), (b'f', 12), (b'v', 11), (b'Z', 26)];
 
-impl Marks {
+impl FieldMarks {
     /// One for each separator to try.
     pub fn of(spec: &FileSpec, separators: &[u8]) -> Result<Vec<Self>> {
         let byte = |c: char, role: &str| match c.is_ascii() && !matches!(c, '"' | '\r' | '\n' | '\0') {
@@ -43,6 +43,11 @@ impl Marks {
         let separators = if chosen.is_some() { chosen.as_slice() } else { separators };
         let usable = separators.iter().filter(|&&separator| Some(separator) != escape);
         Ok(usable.map(|&separator| Self { separator, has_quotes: spec.quoting, escape }).collect())
+    }
+
+    /// Whether cells are spelt as in ordinary CSV.
+    pub fn is_plain(self, null_values: &[String]) -> bool {
+        self.has_quotes && self.escape.is_none() && null_values.is_empty()
     }
 
     /// Databases write `\n` for a line end. Spark, which has quotes and commas, leaves `C:\new` as it is.
@@ -85,15 +90,11 @@ impl Marks {
 
 #[derive(Serialize, Deserialize)]
 pub struct Dialect {
-    pub marks: Marks,
+    pub marks: FieldMarks,
     pub null_values: Vec<String>,
 }
 
 impl Dialect {
-    pub fn is_plain(&self) -> bool {
-        self.marks.has_quotes && self.marks.escape.is_none() && self.null_values.is_empty()
-    }
-
     /// A field as plain CSV would have it.
     pub fn respelt<'a>(&self, field: &'a str, is_nullable: bool) -> Cow<'a, str> {
         let marks = self.marks;
@@ -108,7 +109,7 @@ impl Dialect {
     }
 
     pub fn parse(&self, field: &Field, cells: Cells<'_>) -> Parsed {
-        if self.is_plain() {
+        if self.marks.is_plain(&self.null_values) {
             return parse_cells(field, cells);
         }
         let mut text = String::new();
@@ -117,10 +118,7 @@ impl Dialect {
             let start = text.len();
             let cell = span.of(cells.text);
             if !field.ty.nullable && self.marks.is_escaped_null(cell) {
-                nulls.push((
-                    row,
-                    format!("the value is null; to allow that, make the column an `Option<{}>`", field.ty),
-                ));
+                nulls.push((row, field.ty.null_refusal()));
             }
             text.push_str(&self.respelt(cell, field.ty.nullable));
             Span::new(start, text.len())

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{
-    dialect::Marks,
+    dialect::FieldMarks,
     shape::{Candidate, CsvShape, HEADER_LINES, first_lines, header_candidates, no_header},
     tokens::{Record, Tokens},
 };
@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-pub fn infer(mut text: Survey<'_>, choices: &[Marks], findings: &mut Findings<'_>) -> Result<()> {
+pub fn infer(mut text: Survey<'_>, choices: &[FieldMarks], findings: &mut Findings<'_>) -> Result<()> {
     let spec = text.spec;
     let sample = text.sample(findings)?;
     let first = first_lines(sample.bytes, choices).into_iter().next().ok_or_else(|| no_header(sample))?;
@@ -30,7 +30,7 @@ pub fn infer(mut text: Survey<'_>, choices: &[Marks], findings: &mut Findings<'_
             findings.propose(Remedy::NoHeader);
             findings.bad_rows += 1;
         }
-        (CsvShape::under(&header, rows, spec, Vec::new()), header.names, header.next)
+        (CsvShape::under(&header, rows, &mut Tokens::default(), spec, Vec::new()), header.names, header.next)
     } else {
         let names = (1..=first.names.len()).map(|number| format!("column_{number}")).collect();
         (CsvShape::bare(first.marks, first.names.len(), spec, Vec::new()), names, 0)
@@ -81,7 +81,7 @@ fn usable(names: &[String], findings: &mut Findings<'_>) -> Vec<usize> {
 }
 
 /// The header of the widest regular table. A last field with nothing in it does not count.
-fn widest_table(bytes: &[u8], choices: &[Marks]) -> Option<Candidate> {
+fn widest_table(bytes: &[u8], choices: &[FieldMarks]) -> Option<Candidate> {
     let mut tokens = Tokens::default();
     let mut regularity = |candidate: &Candidate| {
         let names = &candidate.names;

@@ -8,7 +8,7 @@ mod split;
 mod tokens;
 mod write;
 
-use dialect::Marks;
+use dialect::FieldMarks;
 use shape::CsvShape;
 use write::CsvPrinter;
 
@@ -50,7 +50,7 @@ impl TextFormat for Separated {
         sought: &Sought<'_>,
         text: &mut TextShape,
     ) -> Result<CsvShape> {
-        CsvShape::of(sample, spec, &Marks::of(spec, self.0)?, sought, text)
+        CsvShape::of(sample, spec, &FieldMarks::of(spec, self.0)?, sought, text)
     }
 
     fn syntax(&self, settled: CsvShape, wanted: Wanted<'_>) -> Box<dyn Syntax> {
@@ -58,11 +58,11 @@ impl TextFormat for Separated {
     }
 
     fn printer<'a>(&self, spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn RowPrinter + 'a>> {
-        Ok(Box::new(CsvPrinter { fields, spec, marks: Marks::of(spec, self.0)?[0] }))
+        Ok(Box::new(CsvPrinter { fields, spec, marks: FieldMarks::of(spec, self.0)?[0] }))
     }
 
     fn infer(&self, text: Survey<'_>, findings: &mut Findings<'_>) -> Result<()> {
-        let choices = Marks::of(text.spec, self.0)?;
+        let choices = FieldMarks::of(text.spec, self.0)?;
         infer::infer(text, &choices, findings)
     }
 }

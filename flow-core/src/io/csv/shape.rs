@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    dialect::{Dialect, Marks},
+    dialect::{Dialect, FieldMarks},
     split::CsvSyntax,
     tokens::{Record, Tokens, first_record},
 };
@@ -35,7 +35,7 @@ pub struct CsvShape {
 
 /// A line read as a header under one separator.
 pub struct Candidate {
-    pub marks: Marks,
+    pub marks: FieldMarks,
     pub names: Vec<String>,
     /// Where it starts and where the next record does.
     pub start: usize,
@@ -44,7 +44,7 @@ pub struct Candidate {
 
 /// Each of the first lines that is not blank, under each separator. A title may hold a lone
 /// quote, so every line is read afresh.
-pub fn header_candidates<'a>(bytes: &'a [u8], choices: &'a [Marks]) -> impl Iterator<Item = Candidate> + 'a {
+pub fn header_candidates<'a>(bytes: &'a [u8], choices: &'a [FieldMarks]) -> impl Iterator<Item = Candidate> + 'a {
     let starts = split_lines(bytes, usize::MAX).take(HEADER_LINES).map(|(line, _)| line.start as usize);
     let mut tokens = Tokens::default();
     starts.flat_map(|start| choices.iter().map(move |&marks| (start, marks))).filter_map(move |(start, marks)| {
@@ -58,7 +58,7 @@ pub fn header_candidates<'a>(bytes: &'a [u8], choices: &'a [Marks]) -> impl Iter
 }
 
 /// The first line, under each separator, the widest first.
-pub fn first_lines(bytes: &[u8], choices: &[Marks]) -> Vec<Candidate> {
+pub fn first_lines(bytes: &[u8], choices: &[FieldMarks]) -> Vec<Candidate> {
     let mut firsts: Vec<_> = header_candidates(bytes, choices).take(choices.len()).collect();
     firsts.sort_by_key(|first| std::cmp::Reverse(first.names.len()));
     firsts
@@ -68,16 +68,19 @@ impl CsvShape {
     pub fn of(
         sample: Sample<'_>,
         spec: &FileSpec,
-        choices: &[Marks],
+        choices: &[FieldMarks],
         sought: &Sought<'_>,
         text: &mut TextShape,
     ) -> Result<Self> {
+        let mut tokens = Tokens::default();
         let (mut shape, skipped) = if spec.header {
             let header = find_header(sample, choices, sought)?;
             let places = sought.bind(&header.names)?;
-            (Self::under(&header, &sample.bytes[header.next..], spec, places), header.next)
+            (Self::under(&header, &sample.bytes[header.next..], &mut tokens, spec, places), header.next)
         } else {
-            (Self::by_position(sample.bytes, spec, choices, sought)?, 0)
+            let shape = Self::by_position(sample.bytes, spec, choices, sought)?;
+            tokens.read(sample.bytes, shape.dialect.marks, false);
+            (shape, 0)
         };
         text.skipped = (skipped, count_lines(&sample.bytes[..skipped]));
         text.bound(&shape.places);
@@ -87,8 +90,6 @@ impl CsvShape {
         }
 
         let bytes = &sample.bytes[skipped..];
-        let mut tokens = Tokens::default();
-        tokens.read(bytes, shape.dialect.marks, false);
         let held = || sought.fields.iter().zip(&shape.places).filter_map(|(field, place)| Some((field, (*place)?)));
         // One column of numbers with commas in it has no separator to find.
         let has_commas = || tokens.records(bytes).any(|record| record.ends.len() > 1);
@@ -112,14 +113,21 @@ impl CsvShape {
     }
 
     /// The shape of the `rows` that follow a header. Either may end in a separator that the other lacks.
-    pub fn under(header: &Candidate, rows: &[u8], spec: &FileSpec, places: Vec<Option<usize>>) -> Self {
+    /// It leaves the rows read into `tokens`.
+    pub fn under(
+        header: &Candidate,
+        rows: &[u8],
+        tokens: &mut Tokens,
+        spec: &FileSpec,
+        places: Vec<Option<usize>>,
+    ) -> Self {
         let Candidate { marks, names, .. } = header;
-        let mut tokens = Tokens::default();
         tokens.read(rows, *marks, false);
         let records = || tokens.records(rows).filter(|record| record.span.len() >= record.ends.len());
         let is_spare = |last: &String| last.trim().is_empty() && !places.contains(&Some(names.len() - 1));
         let with_width = |width| records().filter(|record| record.ends.len() == width).count();
         let width = match records().next() {
+            Some(first) if first.ends.len() == names.len() => names.len(),
             Some(first) if with_width(first.ends.len()) <= with_width(names.len()) => names.len(),
             Some(first) if first.ends.len() == names.len() + 1 && first.ends_in_nothing(rows) => names.len() + 1,
             Some(first) if first.ends.len() + 1 == names.len() && names.last().is_some_and(is_spare) => names.len() - 1,
@@ -138,18 +146,18 @@ impl CsvShape {
     }
 
     /// With no header.
-    pub fn bare(marks: Marks, width: usize, spec: &FileSpec, places: Vec<Option<usize>>) -> Self {
+    pub fn bare(marks: FieldMarks, width: usize, spec: &FileSpec, places: Vec<Option<usize>>) -> Self {
         let dialect = Dialect { marks, null_values: spec.null_values.clone() };
         Self { dialect, width, has_header: false, has_trailing: false, is_spaced: false, places }
     }
 
-    fn by_position(bytes: &[u8], spec: &FileSpec, choices: &[Marks], sought: &Sought<'_>) -> Result<Self> {
+    fn by_position(bytes: &[u8], spec: &FileSpec, choices: &[FieldMarks], sought: &Sought<'_>) -> Result<Self> {
         let count = sought.fields.iter().filter(|field| !field.is_path).count();
         let mut lines: Vec<_> =
             first_lines(bytes, choices).iter().map(|first| (first.marks, first.names.len())).collect();
         lines.extend(lines.is_empty().then_some((choices[0], count)));
         let fitting =
-            |&(marks, width): &(Marks, usize)| Some(Self::bare(marks, width, spec, sought.bind_in_order(width)?));
+            |&(marks, width): &(FieldMarks, usize)| Some(Self::bare(marks, width, spec, sought.bind_in_order(width)?));
         // Fields give way only under the separator that splits the line most.
         fitting(lines.iter().find(|&&(_, width)| width == count).unwrap_or(&lines[0])).ok_or_else(|| {
             let message = format_args!(
@@ -175,7 +183,7 @@ impl CsvShape {
 }
 
 /// The first line with all the columns that a file must have, or else the one that comes nearest.
-fn find_header(sample: Sample<'_>, choices: &[Marks], sought: &Sought<'_>) -> Result<Candidate> {
+fn find_header(sample: Sample<'_>, choices: &[FieldMarks], sought: &Sought<'_>) -> Result<Candidate> {
     let required = (0..sought.fields.len()).filter(|&number| sought.is_required(number)).count();
     let mut best: Option<([usize; 3], Candidate)> = None;
     for candidate in header_candidates(sample.bytes, choices) {

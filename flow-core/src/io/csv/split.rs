@@ -1,7 +1,7 @@
 //! Checks each record's shape, and picks out the cells of the used columns.
 
 use super::{
-    dialect::{Dialect, Marks},
+    dialect::{Dialect, FieldMarks},
     tokens::{Tokens, ends_inside, first_record},
 };
 use crate::{
@@ -117,7 +117,7 @@ impl Splitter for CsvSplitter<'_> {
     fn ending(&self, rest: &[u8]) -> Option<String> {
         let reason = match self.syntax.dialect.marks {
             _ if rest.is_empty() => return None,
-            Marks { has_quotes: false, .. } => "the text ends in an escape",
+            FieldMarks { has_quotes: false, .. } => "the text ends in an escape",
             _ => &format!("a quote is opened and never closed; {OTHER_DIALECTS}"),
         };
         Some(reason.to_owned())

@@ -5,7 +5,7 @@
 //! have been taken out.
 
 use super::{
-    dialect::Marks,
+    dialect::FieldMarks,
     masks::{Job, Lanes, Masks, with_best_lanes},
 };
 use crate::io::{cell::Span, text::line_after};
@@ -42,7 +42,7 @@ impl Carry {
 
     /// The bytes of a block that matter, less those that are escaped.
     #[inline(always)]
-    fn masks(&mut self, lanes: impl Lanes, block: &[u8; 64], marks: Marks) -> Masks {
+    fn masks(&mut self, lanes: impl Lanes, block: &[u8; 64], marks: FieldMarks) -> Masks {
         let mut masks = lanes.masks(block, marks.separator);
         masks.quotes &= u64::from(marks.has_quotes).wrapping_neg();
         if let Some(escape) = marks.escape {
@@ -124,7 +124,7 @@ pub struct Tokens {
     pub has_inner_lines: bool,
 }
 
-struct Tokenize<'a>(&'a mut Tokens, &'a [u8], Marks, bool);
+struct Tokenize<'a>(&'a mut Tokens, &'a [u8], FieldMarks, bool);
 
 impl Job for Tokenize<'_> {
     type Output = ();
@@ -187,7 +187,7 @@ fn flatten<const MORE: usize, const FIRST: usize>(mut bits: u64, out: &mut [u32]
 }
 
 impl Tokens {
-    pub fn read(&mut self, bytes: &[u8], marks: Marks, starts_inside: bool) {
+    pub fn read(&mut self, bytes: &[u8], marks: FieldMarks, starts_inside: bool) {
         self.misplaced.clear();
         with_best_lanes(Tokenize(self, bytes, marks, starts_inside));
     }
@@ -227,7 +227,7 @@ impl Record<'_> {
     }
 }
 
-struct Survey<'a>(&'a [u8], Marks, bool);
+struct Survey<'a>(&'a [u8], FieldMarks, bool);
 
 impl Job for Survey<'_> {
     type Output = bool;
@@ -246,7 +246,7 @@ impl Job for Survey<'_> {
 }
 
 /// Whether whole lines end inside a quoted field.
-pub fn ends_inside(lines: &[u8], marks: Marks, starts_inside: bool) -> bool {
+pub fn ends_inside(lines: &[u8], marks: FieldMarks, starts_inside: bool) -> bool {
     match memchr::memchr(b'"', lines) {
         None => starts_inside,
         Some(_) => with_best_lanes(Survey(lines, marks, starts_inside)),
@@ -257,7 +257,7 @@ pub fn ends_inside(lines: &[u8], marks: Marks, starts_inside: bool) -> bool {
 pub fn first_record<'a>(
     tokens: &'a mut Tokens,
     bytes: &'a [u8],
-    marks: Marks,
+    marks: FieldMarks,
     starts_inside: bool,
 ) -> Option<Record<'a>> {
     let mut len = 0;

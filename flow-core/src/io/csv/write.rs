@@ -1,6 +1,6 @@
 //! Batches as CSV.
 
-use super::dialect::{CONTROLS, Marks};
+use super::dialect::{CONTROLS, FieldMarks};
 use crate::{
     batch::Batch,
     error::{Error, Result, quoted},
@@ -16,7 +16,7 @@ use crate::{
 pub struct CsvPrinter<'a> {
     pub fields: &'a [Field],
     pub spec: &'a FileSpec,
-    pub marks: Marks,
+    pub marks: FieldMarks,
 }
 
 impl RowPrinter for CsvPrinter<'_> {
@@ -33,7 +33,8 @@ impl RowPrinter for CsvPrinter<'_> {
 
     fn print(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
         let has_comma = self.spec.decimal_comma == Some(true);
-        let is_safe = self.is_plain() && matches!(self.marks.separator, b',' | b';' | b'\t' | b'|');
+        let is_safe =
+            self.marks.is_plain(&self.spec.null_values) && matches!(self.marks.separator, b',' | b';' | b'\t' | b'|');
         let null = self.null();
         let column = |field: &Field| {
             let is_fraction = has_comma && matches!(field.ty.kind, Kind::F32 | Kind::F64 | Kind::Decimal);
@@ -66,10 +67,6 @@ impl RowPrinter for CsvPrinter<'_> {
 }
 
 impl CsvPrinter<'_> {
-    fn is_plain(&self) -> bool {
-        self.marks.has_quotes && self.marks.escape.is_none() && self.spec.null_values.is_empty()
-    }
-
     fn null(&self) -> Vec<u8> {
         match (self.spec.null_values.first(), self.marks.escape) {
             (Some(word), _) => word.clone().into_bytes(),
@@ -81,7 +78,7 @@ impl CsvPrinter<'_> {
     /// Like `protect`, in the rarer dialects.
     #[cold]
     fn protect_in_dialect(&self, out: &mut Vec<u8>, start: usize) -> Result<()> {
-        let Marks { separator, has_quotes, escape } = self.marks;
+        let FieldMarks { separator, has_quotes, escape } = self.marks;
         let field = out.split_off(start);
         let ends_field = |byte: u8| byte == separator || matches!(byte, b'\n' | b'\r');
         let is_null = self.spec.null_values.iter().any(|word| word.as_bytes() == field);
@@ -112,7 +109,7 @@ impl CsvPrinter<'_> {
         if self.spec.for_spreadsheet && is_text && is_formula(&out[start..]) {
             out.insert(start, b'\'');
         }
-        if !self.is_plain() {
+        if !self.marks.is_plain(&self.spec.null_values) {
             return self.protect_in_dialect(out, start);
         }
         let is_special =

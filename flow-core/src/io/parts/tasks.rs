@@ -46,18 +46,19 @@ pub fn write_in(
         rows.read(task, &mut |batch| {
             let folders = batch.find(folder_id).map(|column| Reader::<String>::new(column.as_slice()));
             let folder_of = |row| folders.map_or("", |folders| folders.get(row));
+            let kept = batch.renumber(&pairs);
             let mut start = 0;
             while start < batch.rows() {
                 task.check()?;
                 let end = first_where(start..batch.rows(), |row| folder_of(row) != folder_of(start));
-                parts.push(folder_of(start), batch.renumber(&pairs).slice(start..end))?;
+                parts.push(folder_of(start), kept.slice(start..end))?;
                 start = end;
             }
             Ok(())
         })?;
         task.note(Topic::Phase, parts.finish()?)
     })?;
-    let mut written = outcome.accept(run)?.load(run)?;
+    let written = outcome.accept(run)?.load(run)?;
     if written.rows() == 0 {
         let mut nulls = Vec::new();
         for &number in spec.partitions {
@@ -71,7 +72,7 @@ pub fn write_in(
         return Ok((0, vec![NewParts { folder, files: vec![file_name(0, 0)] }]));
     }
     let count = values::<u64>(written.column(COUNT)).iter().sum();
-    written = written.without(COUNT);
+
     let [folders, files] = [FOLDER, FILE].map(|id| Reader::<String>::new(written.column(id).as_slice()));
     let numbers: Vec<_> = (0..written.rows()).collect();
     let of_folder = |own: &[usize]| NewParts {
