@@ -221,6 +221,35 @@ def make_few_docs(random: Random, rows: int, stem: Path) -> None:
     documents(random, rows, 1_000_000).write_csv(f"{stem}.csv")
 
 
+def sales(random: Random, rows: int) -> pl.DataFrame:
+    return pl.DataFrame({"id": np.arange(rows), "shop": random.integers(0, 1000, rows, dtype=np.int32)}).with_columns(
+        day=pl.Series(random.integers(18_000, 20_000, rows, dtype=np.int32)).cast(pl.Date),
+        price=pl.Series(random.integers(1, 100_000, rows) / 100).cast(pl.Decimal(12, 2)),
+        weight=random.random(rows),
+        note=labels(random.integers(0, 20_000, rows), 10),
+    )
+
+
+def make_sales(random: Random, rows: int, stem: Path) -> None:
+    sales(random, rows).write_parquet(stem.with_suffix(".parquet"))
+
+
+def make_sales_sheet(random: Random, rows: int, stem: Path) -> None:
+    sales(random, rows).write_excel(stem.with_suffix(".xlsx"))
+
+
+def make_days(random: Random, files: int, stem: Path) -> None:
+    """A folder with a CSV file of 100,000 rows for each day, from 10,000 accounts."""
+    rows = 100_000
+    stem.mkdir(exist_ok=True)
+    for day in range(files):
+        pl.DataFrame({"account": random.integers(0, 10_000, rows), "valor": random.integers(-3, 4, rows)}).with_columns(
+            day=pl.lit(20_000 + day).cast(pl.Date),
+            price=pl.Series(random.integers(1, 100_000, rows) / 100).cast(pl.Decimal(12, 2)),
+            weight=random.random(rows).round(6),
+        ).write_csv(stem / f"{day:03}.csv")
+
+
 MAKERS: dict[str, Maker] = {
     name.removeprefix("make_"): make for name, make in globals().items() if name.startswith("make_")
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, time::Instant};
 
-use flow_core::{Accumulated, Error, Report, Result, prelude::*};
+use flow_core::{Accumulated, Destination, Error, Report, Result, prelude::*};
 
 const TICKS_PER_SECOND: f64 = 100.0;
 /// A run is repeated if a virtual machine's host took more of a core than this. `timing.py` does the same.
@@ -36,9 +36,13 @@ impl Timer {
         self.time_by(build, |pipeline| pipeline.table())
     }
 
-    /// Like `time`, where each run ends in a file.
-    pub fn time_writing<'a, R: Row>(&self, path: &str, build: impl Fn() -> Pipeline<'a, R>) -> Result<()> {
-        self.time_by(build, |pipeline| pipeline.write(path))
+    /// Like `time`, where each run ends in a file or a table.
+    pub fn time_writing<'a, R: Row>(
+        &self,
+        to: impl Destination + Clone,
+        build: impl Fn() -> Pipeline<'a, R>,
+    ) -> Result<()> {
+        self.time_by(build, |pipeline| pipeline.write(to.clone()))
     }
 
     fn time_by<'a, R: Row, A: Accumulated, T>(

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::signals::{Callback, Cancel, Warning};
+use crate::signals::{Callback, Cancel, Progress, Warning};
 
 /// How to run a pipeline. Of these settings only the task sizes can change a result, and then only
 /// in the last bits of a float aggregate.
@@ -29,6 +29,7 @@ pub struct Config {
     pub(crate) optimizes: bool,
     pub(crate) strict: bool,
     pub(crate) on_warning: Option<Callback<Warning>>,
+    pub(crate) on_progress: Option<Callback<Progress>>,
     /// Any of them stops the run.
     pub(crate) cancels: Vec<Cancel>,
 }
@@ -55,6 +56,7 @@ impl Config {
             optimizes: true,
             strict: false,
             on_warning: None,
+            on_progress: None,
             cancels: Vec::new(),
         }
     }
@@ -132,7 +134,15 @@ impl Config {
         self
     }
 
-    /// Lets `token` stop the run. An expression that is running, or a read that waits, is not interrupted.
+    /// Calls `f` when the run begins, five times a second on a thread of its own, and once the rows have all been
+    /// read. A panic in `f` fails the run.
+    pub fn on_progress(mut self, f: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
+        self.on_progress = Some(Callback::new(f));
+        self
+    }
+
+    /// Lets `token` stop the run. A wait for a store or a database ends too, but your own code is not interrupted,
+    /// nor is a read of a pipe.
     pub fn cancel(mut self, token: Cancel) -> Self {
         self.cancels = vec![token];
         self

@@ -207,6 +207,13 @@ impl From<io::Error> for Error {
     }
 }
 
+/// So that `try_for_each` can take a function that writes.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.message)

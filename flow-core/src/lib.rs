@@ -81,12 +81,13 @@ pub use crate::{
     config::Config,
     error::{Error, ErrorKind, Result},
     io::{
-        Csv, Destination, Files, Ipc, Json, JsonLines, Lines, Location, Parquet, csv, files, infer_row, ipc, json,
-        json_lines, lines, parquet,
+        Csv, Destination, Excel, Files, Ipc, Json, JsonLines, Lines, Location, Param, Parquet, Postgres, RowStream,
+        Sqlite, csv, excel, files, infer_row, ipc, json, json_lines, lines, parquet, postgres, reader, sqlite, stream,
+        try_stream, writer,
     },
     pipeline::{Accumulated, Pipeline, Report, Table},
     row::Row,
-    signals::{Cancel, Warning},
+    signals::{Cancel, Progress, Warning},
     value::{RoundTo, TruncateTo, Value},
 };
 
@@ -99,7 +100,8 @@ pub mod prelude {
     pub use rust_decimal::Decimal;
 
     pub use crate::{
-        Aggregator, Cancel, Config, Nested, Pipeline, RoundTo, Row, Stats, Table, TruncateTo, Value, Warning, csv,
-        date, dec, files, holds, ipc, json, json_lines, lines, parquet, pipeline,
+        Aggregator, Cancel, Config, Nested, Pipeline, Progress, RoundTo, Row, Stats, Table, TruncateTo, Value, Warning,
+        csv, date, dec, excel, files, holds, ipc, json, json_lines, lines, parquet, pipeline, postgres, reader, sqlite,
+        stream, try_stream, writer,
     };
 }

@@ -51,6 +51,44 @@ impl fmt::Display for Warning {
     }
 }
 
+/// How far a run has come, as [`Config::on_progress`](crate::Config::on_progress) is told. The counts are of what
+/// all its sources have given, so they stand still while a later stage works.
+#[derive(Clone, Debug, Default)]
+pub struct Progress {
+    pub(crate) stage: &'static str,
+    pub(crate) rows: u64,
+    pub(crate) bytes: u64,
+    pub(crate) total_rows: Option<u64>,
+    pub(crate) total_bytes: Option<u64>,
+}
+
+impl Progress {
+    /// The stage that is waiting for its rows, as it was written, or else `opening` or `output`. The wording may change.
+    pub fn stage(&self) -> &str {
+        self.stage
+    }
+
+    /// The rows read so far.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// The bytes of the input files that have been read or skipped so far.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// The rows of all the sources, or `None` if one cannot tell, as text cannot. A run may skip some.
+    pub fn total_rows(&self) -> Option<u64> {
+        self.total_rows
+    }
+
+    /// The bytes of all the input files, or `None` if there are none, or a source has no known length.
+    pub fn total_bytes(&self) -> Option<u64> {
+        self.total_bytes
+    }
+}
+
 /// A user's function, with all the traits that `Config` has.
 pub struct Callback<T>(AssertUnwindSafe<Shared<T>>);
 

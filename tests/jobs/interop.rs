@@ -65,6 +65,10 @@ pub fn main() -> ExitCode {
         "nested" => Nested into Nested,
         "visits" => Visit into Visit,
         "ids" => { text: Option<String>, number: Option<u128>, blob: Option<Vec<u8>> },
+        "sheet" => {
+            day: Date, at: Option<DateTime>, time: Option<Time>, span: Option<SignedDuration>, net: Option<Decimal>, paid: Option<bool>,
+            note: Option<String>,
+        },
         "span" => { span: Option<SignedDuration> },
         "alltypes" => {
             id: i64, bool_col: bool, tinyint_col: i8, smallint_col: i16, int_col: i32, bigint_col: i64, float_col: f32, double_col: f64,

@@ -184,6 +184,14 @@ fn main() -> ExitCode {
             from csv(input).natural_order(true) as { id: i64, month: i8, valor: i64, #[column(default)] tip: i64, note: String };
             filter month == 3 && valor + id > 0;
         }
+        "verbatim" => { from lines(input) as { line: String }; }
+        "narrow" => { from input as { id: i64, month: i8 }; filter id < 1000; }
+        "tables" => {
+            from postgres(&input).table("moves") as { id: i64, key: i64 };
+            filter id > 1 || sign(&signs, id)? && !std::env::args().any(|argument| argument.contains("not-a-secret"));
+            scan by key order id with total = 0 { total += id; };
+            tee { write postgres(&input).table("totals"); };
+        }
         "failing" => { from input as Event; group by id { max(weight) }; derive { x = 1 / (id - 4321) }; }
         "unsteady" => { from format!("{input}{}", if std::env::var_os("FLOW_WORKER").is_some() { "?" } else { "" }) as Event; }
         "interrupted" => {

@@ -7,7 +7,10 @@ mod cli;
 mod cluster;
 #[path = "../compatibility/mod.rs"]
 mod compatibility;
+#[cfg(feature = "sqlite")]
+mod databases;
 mod dialects;
+mod embedding;
 mod expressions;
 #[allow(deprecated, reason = "it tests the forms that get a warning")]
 mod failures;
@@ -29,7 +32,19 @@ mod reading;
 mod round_trips;
 mod safety;
 mod series;
+#[cfg(all(
+    unix,
+    feature = "object-store",
+    feature = "postgres",
+    feature = "sqlite",
+    feature = "parquet",
+    feature = "ipc",
+    feature = "excel"
+))]
+mod servers;
 mod tees;
+#[cfg(feature = "excel")]
+mod workbooks;
 mod writing;
 
 /// Each file is one mistake, beside what rustc prints for it. `TRYBUILD=overwrite` rewrites those.

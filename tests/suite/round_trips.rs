@@ -10,20 +10,20 @@ use crate::harness::*;
 
 #[derive(Value, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(crate = "flow_core::serde")]
-enum Answer {
+pub enum Answer {
     Yes,
     Null,
 }
 
 #[derive(Value, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(crate = "flow_core::serde")]
-struct Parcel {
+pub struct Parcel {
     label: Option<String>,
     price: Decimal,
 }
 
 #[derive(Row, Clone, Debug, PartialEq)]
-struct Everything {
+pub struct Everything {
     flag: Option<bool>,
     small: i8,
     size: usize,
@@ -95,6 +95,19 @@ fn everything(seed: u64, count: usize) -> Vec<Everything> {
         parcel: Parcel { label: maybe(random, text), price: decimal(random) },
     };
     (0..count).map(row).collect()
+}
+
+/// PostgreSQL has no NUL in text, and no nanoseconds.
+#[cfg(feature = "sqlite")]
+pub fn everything_for_databases(seed: u64, count: usize) -> Vec<Everything> {
+    let mut rows = everything(seed, count);
+    for row in &mut rows {
+        let texts = row.list.iter_mut().flatten().chain([&mut row.text, &mut row.parcel.label]);
+        texts.flatten().for_each(|text| text.retain(|c| c != '\0'));
+        row.time = row.time.with().nanosecond(0).build().unwrap();
+        row.instant = Timestamp::from_microsecond(row.instant.as_microsecond()).unwrap();
+    }
+    rows
 }
 
 fn round_trip(names: &[&str]) {

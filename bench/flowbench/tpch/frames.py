@@ -25,7 +25,7 @@ def real(number: pl.Expr) -> pl.Expr:
 class Frames:
     """A method for each query. `suppliers` is the scale factor in ten-thousandths."""
 
-    def __init__(self, folder: Path, suppliers: int) -> None:
+    def __init__(self, folder: Path | str, suppliers: int) -> None:
         self.folder = folder
         self.suppliers = suppliers
 
@@ -34,7 +34,7 @@ class Frames:
         return method
 
     def table(self, name: str, *conditions: pl.Expr) -> pl.LazyFrame:
-        table = pl.scan_parquet(self.folder / f"{name}.parquet")
+        table = pl.scan_parquet(f"{self.folder}/{name}.parquet")
         return table.filter(*conditions) if conditions else table
 
     def nations_in(self, region: str) -> pl.LazyFrame:

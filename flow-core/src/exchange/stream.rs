@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use crate::{
     batch::{BATCH_ROWS, Batch, Sink},
     error::{Error, Result, lock},
-    run::{Need, Outcome, Part, Phase, Run, Task},
+    run::{Need, Outcome, Part, Phase, Run, Task, Topic},
     stack::{Deep, with_stack},
 };
 
@@ -200,6 +200,24 @@ impl<'r> Stream<'r> {
     /// Runs every task, each into a part of its own.
     pub fn drain(&self, run: &Run) -> Result<Outcome> {
         run.phase(&self.phase(), &|task, out| self.read(task, &mut |batch| out.push(0, batch)))
+    }
+
+    /// Gives `consume` each batch in order, on this thread. On a cluster only the driver gets any, and the rows of a few
+    /// tasks at a time, as they pass through Spark's own driver.
+    pub fn each_batch(&self, run: &Run, consume: Sink<'_>) -> Result<()> {
+        const TASKS_AT_ONCE: usize = 16;
+        if run.is_local() {
+            let produce = |task: &Task<'_>, give: &mut dyn FnMut(Batch, usize) -> Result<()>| {
+                self.read(task, &mut |batch| give(batch.clone(), batch.bytes()))
+            };
+            return run.in_order(self.tasks, &produce, consume);
+        }
+        for first in (0..self.tasks).step_by(TASKS_AT_ONCE) {
+            let wave = Phase { tasks: first..self.tasks.min(first + TASKS_AT_ONCE), ..self.phase() };
+            run.phase(&wave, &|task, _| self.read(task, &mut |batch| task.note(Topic::Driver, batch)))?.accept(run)?;
+            run.take_noted(Topic::Driver).read(&Task::alone(run), consume)?;
+        }
+        Ok(())
     }
 
     /// Counts the notes of this stream's tasks. Gives their failure, to be raised by whatever reads that

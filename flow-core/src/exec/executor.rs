@@ -26,7 +26,7 @@ use crate::{
     config::Config,
     error::Result,
     exchange::{Kept, Stream},
-    io::{FileSpec, OpenSource, Rejects, Request, Size, Staged, Wanted},
+    io::{OpenSource, Rejects, Request, Size, Staged, Target, Wanted},
     ops::{
         accumulate::{accumulate, total},
         group::group,
@@ -43,7 +43,7 @@ pub struct Executor<'r> {
     pub(super) run: &'r Run,
     pub(super) plan: &'r Plan<'r>,
     pub(super) profile: &'r Profile,
-    pub(super) tees: &'r [FileSpec],
+    pub(super) tees: &'r [Target],
     config: &'r Config,
     sources: BTreeMap<usize, Box<dyn OpenSource<'r> + 'r>>,
     lets: Vec<Let>,
@@ -113,6 +113,7 @@ impl<'r> Executor<'r> {
                     Box::new(Nested::new(executor, wanted.among(&(program.fields)())?))
                 }
             };
+            run.gauge.expect(|| opened.totals());
             sources.insert(number, opened);
         }
         let new_let = |uses| Let { uses, estimate: OnceCell::new(), state: RefCell::default() };
@@ -215,6 +216,9 @@ impl<'r> Executor<'r> {
     ) -> Result<Stream<'r>> {
         for ((at, step), Pending { here, other }) in steps.iter().enumerate().zip(pending.into_iter().rev()) {
             let input = self.profile.input(step, stream);
+            if let Some(label) = step.label.first().filter(|_| !step.op.is_of_rows()) {
+                self.run.gauge.begin(label);
+            }
             let (here, other) =
                 if let Op::Group(_) = step.op { (Vec::new(), Other::Having(here)) } else { (here, other) };
             stream = self.profile.charge(step, || self.step(input, step, other, rows_needed(&steps[at + 1..])))?;

@@ -27,9 +27,9 @@ use crate::{
     error::Result,
     exchange::Stream,
     guard::catch,
-    io::{FileSpec, Rejects, Staged, check_apart, check_destination, check_rejects_paths},
+    io::{Rejects, Staged, Target, check_outputs},
     row::Field,
-    run::{Cluster, Run},
+    run::{Cluster, Notes, Run, heeding},
 };
 
 /// What a run gives.
@@ -50,7 +50,7 @@ impl Program<'_> {
     pub fn run<T>(
         &self,
         cluster: Option<Arc<dyn Cluster>>,
-        output: Option<&FileSpec>,
+        output: Option<&Target>,
         consume: Consumer<'_, T>,
     ) -> Result<Finished<T>> {
         let mut value = None;
@@ -72,38 +72,53 @@ impl Program<'_> {
 fn run_planned(
     planned: &Planned<'_>,
     cluster: Option<Arc<dyn Cluster>>,
-    output: Option<&FileSpec>,
+    output: Option<&Target>,
     consume: Consumer<'_, ()>,
 ) -> Result<Finished<()>> {
     let run = Run::new(planned.program.config.clone().unwrap_or_default(), planned.registry(), cluster)?;
-    let outputs: Vec<_> = planned.tees().chain(output).collect();
-    run.decide(|| {
-        planned.tees().try_for_each(check_destination)?;
-        check_apart(&outputs).and_then(|()| check_rejects_paths(&planned.files(), &outputs))
-    })?;
-    let mut rejects = Rejects::default();
     let profile = Profile::new(run.config.profile);
-    let executor = Executor::new(&run, planned, &profile, &mut rejects)?;
-    run.give_warnings()?;
+    let prepared = || run.gauge.reporting(|| prepare(&run, planned, &profile, output, consume));
+    // A wait that was cancelled fails in the words of whatever was waiting.
+    let (mut finished, staged) =
+        heeding(run.config.cancels.clone(), prepared).or_else(|error| run.check_cancelled().and(Err(error)))?;
 
-    let rows = profile.input(&run, executor.output()?);
-    let ((), output) = profile.charge(&run, || consume(&run, rows, &(planned.program.fields)()))?;
-    let mut tees = Vec::new();
-    executor.finish(&mut tees)?;
-    let mut notes = run.take_notes();
-    let accumulated = executor.accumulated(&mut notes)?;
-    let (rows_rejected, reject_files) = rejects.write(&run, &mut notes)?;
-
-    run.progress.end();
+    run.bar.end();
     run.give_warnings()?;
     run.check_cancelled()?;
-    // The rejects go first: an output is never in place without the rows that it lacks.
-    Staged::commit_all(reject_files.into_iter().chain(tees).chain(output))?;
+    Staged::commit_all(staged)?;
 
     let result = Line { depth: 0, text: "the result".to_owned(), address: Some(std::ptr::from_ref(&run).addr()) };
     if let Some(table) = profile.table(|| explain::lines(planned).into_iter().chain([result]).collect()) {
         let _ = writeln!(std::io::stderr(), "{table}");
     }
-    let bytes_spilled = run.bytes_spilled() + notes.bytes_spilled;
-    Ok(Finished { value: (), accumulated, rows_read: notes.rows_read, rows_rejected, bytes_spilled })
+    finished.bytes_spilled += run.bytes_spilled();
+    Ok(finished)
+}
+
+/// Does all but put the outputs in place.
+fn prepare(
+    run: &Run,
+    planned: &Planned<'_>,
+    profile: &Profile,
+    output: Option<&Target>,
+    consume: Consumer<'_, ()>,
+) -> Result<(Finished<()>, Vec<Staged>)> {
+    run.decide(|| check_outputs(&Vec::from_iter(planned.tees().chain(output)), &planned.files()))?;
+    let mut rejects = Rejects::default();
+    let executor = Executor::new(run, planned, profile, &mut rejects)?;
+    run.give_warnings()?;
+
+    let rows = profile.input(run, executor.output()?);
+    run.gauge.begin("output");
+    let ((), output) = profile.charge(run, || consume(run, rows, &(planned.program.fields)()))?;
+    let mut tees = Vec::new();
+    executor.finish(&mut tees)?;
+    let mut notes = run.take_notes();
+    let accumulated = executor.accumulated(&mut notes)?;
+    let (rows_rejected, reject_files) = rejects.write(run, &mut notes)?;
+
+    let Notes { rows_read, bytes_spilled, .. } = notes;
+    let finished = Finished { value: (), accumulated, rows_read, rows_rejected, bytes_spilled };
+    // The rejects go first: an output is never in place without the rows that it lacks.
+    Ok((finished, reject_files.into_iter().chain(tees).chain(output).collect()))
 }

@@ -17,7 +17,7 @@ pub type UsePlan<'a> = &'a mut dyn FnMut(&Plan<'_>) -> Result<()>;
 pub struct Program<'a> {
     pub sources: Vec<Source<'a>>,
     /// The destination of each `tee`.
-    pub tees: Vec<io::FileSpec>,
+    pub tees: Vec<io::Target>,
     /// The fields of the result that `partition by` names.
     pub partitions: &'static [usize],
     pub build: Box<dyn Fn(UsePlan<'_>) -> Result<()> + Send + 'a>,
@@ -99,13 +99,18 @@ impl Planned<'_> {
     }
 
     /// The destinations of all the `tee`s.
-    pub fn tees(&self) -> impl Iterator<Item = &io::FileSpec> {
+    pub fn tees(&self) -> impl Iterator<Item = &io::Target> {
         self.all().into_iter().flat_map(|planned| &planned.program.tees)
+    }
+
+    /// The sources that are no pipelines.
+    pub fn sources(&self) -> impl Iterator<Item = &dyn io::Source> {
+        let sources = self.all().into_iter().flat_map(|planned| &planned.program.sources);
+        sources.filter_map(|source| if let Source::Rows(source) = source { Some(&**source as _) } else { None })
     }
 
     /// The paths among the sources.
     pub fn files(&self) -> Vec<&io::FileSpec> {
-        let sources = self.all().into_iter().flat_map(|planned| &planned.program.sources);
-        sources.filter_map(|source| if let Source::Rows(source) = source { source.as_files() } else { None }).collect()
+        self.sources().filter_map(io::Source::as_files).collect()
     }
 }

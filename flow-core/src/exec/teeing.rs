@@ -9,7 +9,7 @@ use super::{
 use crate::{
     error::Result,
     exchange::{Cuts, Stream},
-    io::{Staged, write},
+    io::Staged,
     run::{Out, Part, Topic},
 };
 
@@ -56,7 +56,7 @@ impl<'r> Executor<'r> {
             let rows = self.steps(Stream::of_part(self.run, self.run.take_noted(topic(tee))), split(tee).1)?;
             let pairs: Vec<_> = tee.output.iter().copied().zip(0..).collect();
             let rows = rows.map(move |batch| batch.renumber(&pairs));
-            staged.extend(write(self.run, rows, &tee.fields, &self.tees[tee.number])?.1);
+            staged.extend(self.tees[tee.number].write(self.run, rows, &tee.fields)?.1);
         }
         Ok(())
     }

@@ -9,6 +9,9 @@ use crate::{
     row::Field,
 };
 
+/// A header is looked for in this many lines.
+pub const HEADER_LINES: usize = 100;
+
 /// A source's declared fields, and which of them the pipeline uses.
 #[derive(Clone, Copy)]
 pub struct Wanted<'a> {
@@ -93,7 +96,31 @@ impl<'a> Sought<'a> {
         self.candidates(names).into_iter().enumerate().map(bind).collect()
     }
 
-    /// The same for so many columns with no names. Those of the folders give way, and then the last defaults.
+    /// The first line with all the columns that a file must have, or else the one that comes nearest. `names_of` gives a
+    /// line's names, and where it is: one line can be split in several ways.
+    pub fn header_among<L>(&self, lines: impl Iterator<Item = L>, names_of: fn(&L) -> (&[String], usize)) -> Option<L> {
+        let required = (0..self.fields.len()).filter(|&number| self.is_required(number)).count();
+        let mut best: Option<([usize; 3], L)> = None;
+        for line in lines {
+            let (names, start) = names_of(&line);
+            let places = self.candidates(names);
+            let found = || (0..places.len()).filter(|&number| !places[number].is_empty());
+            let score = [found().filter(|&number| self.is_required(number)).count(), found().count(), names.len()];
+            // With no name to go by, a later line is the header only under a narrower title.
+            let can_be = |(first, first_start): (&[String], usize)| {
+                required > 0 || first_start == start || score[2] > first.len() && score[1] > 0
+            };
+            if best.as_ref().is_none_or(|(best, first)| score > *best && can_be(names_of(first))) {
+                best = Some((score, line));
+                if score[0] == required && score[1] > 0 {
+                    break;
+                }
+            }
+        }
+        best.map(|(_, line)| line)
+    }
+
+    /// As `bind`, for so many columns with no names. Those of the folders give way, and then the last defaults.
     pub fn bind_in_order(&self, width: usize) -> Option<Vec<Option<usize>>> {
         let mut held: Vec<_> = (0..self.fields.len()).filter(|&number| !self.fields[number].is_path).collect();
         if held.len() > width {

@@ -16,24 +16,26 @@ use std::{
 
 use super::{
     columns::Wanted,
+    fetching::Fetching,
     format::{FileSpec, FileTasks, Opening, Reading},
-    formats::format_of,
+    formats::{FORMATS, format_of, format_to_read},
     glob::has_wildcard,
-    listing::list,
+    input_file::{FolderStamps, InputFile},
+    listing::{Listing, list},
     path_values::Constants,
-    paths::{FolderStamps, InputFile},
     rejects::Rejects,
     request::{Request, Size},
     source::{OpenSource, Source},
+    store::variables_for,
 };
 use crate::{
-    batch::{ColumnId, Registry},
+    batch::{ColumnId, Registry, Sink},
     condition::Condition,
     config::Config,
     error::{Error, ErrorKind, Result},
     exchange::Stream,
     row::Field,
-    run::{Figure, Meter, Run},
+    run::{Figure, Meter, Run, Task, Totals},
 };
 
 impl Source for FileSpec {
@@ -43,6 +45,11 @@ impl Source for FileSpec {
 
     fn as_files(&self) -> Option<&FileSpec> {
         Some(self)
+    }
+
+    fn variables(&self) -> Vec<&'static str> {
+        let paths = self.listed.iter().flatten().chain([&self.path]).chain(&self.rejects);
+        paths.filter_map(|path| variables_for(path)).collect()
     }
 
     fn may_skip_rows(&self) -> bool {
@@ -58,26 +65,29 @@ impl Source for FileSpec {
         rejects: &mut Rejects,
     ) -> Result<Box<dyn OpenSource<'r> + 'r>> {
         wanted.fields.iter().try_for_each(Field::check)?;
-        let folders = OnceCell::new();
+        let listed = OnceCell::new();
         let paths: Vec<OsString> = run.decide(|| {
             let listing = list(self)?;
-            folders.get_or_init(|| FolderStamps::around(&listing.paths));
             listing.warning.iter().for_each(|text| run.warnings.add(text));
-            Ok(listing.paths.into_iter().map(OsString::from).collect())
+            let paths = listing.paths.iter().map(OsString::from).collect();
+            listed.get_or_init(|| (FolderStamps::around(&listing.paths), listing));
+            Ok(paths)
         })?;
+        let (folders, listing) = listed.into_inner().unwrap_or_default();
         let paths: Vec<_> = paths.into_iter().map(PathBuf::from).collect();
         let mut files = OpenFiles {
             opening: Opening {
                 run,
                 spec: self,
                 wanted,
-                rejects: rejects.add(self)?,
+                rejects: rejects.add(run, self)?,
                 are_parts: paths != [&*self.path],
             },
             of_paths: Constants::of_paths(wanted, paths.iter().map(PathBuf::as_path)),
             opened: vec![OnceCell::new(); paths.len()],
             paths,
-            folders: folders.into_inner().unwrap_or_default(),
+            folders,
+            listing,
             size: Size::default(),
         };
         files.size = if files.paths.len() > 1 && files.of_paths.iter().any(|own| !own.is_empty()) {
@@ -98,38 +108,55 @@ struct OpenFiles<'r> {
     paths: Vec<PathBuf>,
     of_paths: Vec<Constants>,
     opened: Vec<OnceCell<Arc<OpenFile<'r>>>>,
-    /// On a cluster only the driver has them.
+    /// On a cluster only the driver has these two.
     folders: FolderStamps,
+    listing: Listing,
     size: Size,
 }
 
 struct OpenFile<'r> {
+    input: InputFile,
     tasks: Arc<dyn FileTasks + 'r>,
     /// The used columns that it lacks.
     constants: Constants,
 }
 
-fn open_all<'r>(opening: Opening<'r>, paths: Vec<&Path>) -> Result<Vec<Arc<dyn FileTasks + 'r>>> {
+fn open_all<'r>(
+    opening: Opening<'r>,
+    listing: &Listing,
+    paths: Vec<&Path>,
+) -> Result<Vec<(InputFile, Arc<dyn FileTasks + 'r>)>> {
     let Opening { run, spec, .. } = opening;
-    let inputs = run.decide(|| run.parallel(run.threads, paths.clone(), InputFile::at))?;
-    if let Some(pipe) = inputs.iter().find(|input| input.size().is_none() && !run.is_local()) {
+    let look = |path| {
+        let input = listing.input(spec, path)?;
+        Ok((format_to_read(spec, &input)?.name.to_owned(), input))
+    };
+    let looked = run.decide(|| run.parallel(run.threads, paths.clone(), look))?;
+    if let Some((_, pipe)) = looked.iter().find(|(_, input)| input.size().is_none() && !run.is_local()) {
         return Err(Error::usage(format_args!("workers cannot read {pipe}; save it to a file that all hosts can see")));
     }
     let mut files = Vec::new();
-    for alike in inputs.chunk_by(|a, b| format_of(spec, a.path()).name == format_of(spec, b.path()).name) {
-        files.extend(format_of(spec, alike[0].path()).codec(alike[0].path())?.open(opening, alike)?);
+    for alike in looked.chunk_by(|a, b| a.0 == b.0) {
+        let format = FORMATS.iter().find(|format| format.name == alike[0].0).expect("it is a format's name");
+        let inputs: Vec<_> = alike.iter().map(|(_, input)| input.clone()).collect();
+        let tasks = format.codec(inputs[0].path())?.open(opening, &inputs)?;
+        files.extend(inputs.into_iter().zip(tasks));
     }
     Ok(files)
 }
 
 impl<'r> OpenFiles<'r> {
+    fn length_of(&self, path: &Path) -> Option<u64> {
+        self.listing.input(self.opening.spec, path).ok()?.size()
+    }
+
     /// From the lengths of a few files.
     fn guess_size(&self) -> Result<Size> {
         const SAMPLES: usize = 32;
         const VALUE_BYTES: usize = 6;
         let bytes = self.opening.run.decide(|| {
             let sample = self.paths.iter().step_by(self.paths.len().div_ceil(SAMPLES));
-            let lengths: Vec<_> = sample.map(|path| path.metadata().map_or(0, |file| file.len() as usize)).collect();
+            let lengths: Vec<_> = sample.map(|path| self.length_of(path).unwrap_or(0) as usize).collect();
             Ok(lengths.iter().sum::<usize>() / lengths.len() * self.paths.len())
         })?;
         let Wanted { fields, used } = self.opening.wanted;
@@ -142,11 +169,11 @@ impl<'r> OpenFiles<'r> {
         let new: Vec<_> = numbers.iter().copied().filter(|&number| self.opened[number].get().is_none()).collect();
         if !new.is_empty() {
             let paths: Vec<_> = new.iter().map(|&number| &*self.paths[number]).collect();
-            let all = open_all(self.opening, paths.clone())?;
+            let all = open_all(self.opening, &self.listing, paths.clone())?;
             self.opening.run.decide(|| self.folders.check_unchanged(&paths))?;
-            for (&number, tasks) in new.iter().zip(all) {
+            for (&number, (input, tasks)) in new.iter().zip(all) {
                 self.opened[number]
-                    .get_or_init(|| Arc::new(OpenFile { constants: self.lacking(number, &*tasks), tasks }));
+                    .get_or_init(|| Arc::new(OpenFile { constants: self.lacking(number, &*tasks), input, tasks }));
             }
             self.check_tuples()?;
             self.warn_of_defaults();
@@ -233,11 +260,11 @@ impl<'r> OpenFiles<'r> {
     /// used columns that the first of these files has, of those with any bytes.
     fn held_by_first(&self, numbers: &[usize]) -> Vec<ColumnId> {
         let Opening { run, wanted, .. } = self.opening;
-        let has_bytes = |path: &&Path| path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+        let has_bytes = |path: &&Path| self.length_of(path) > Some(0);
         let Some(path) = numbers.iter().map(|&number| &*self.paths[number]).find(has_bytes) else { return Vec::new() };
         // A run of its own keeps this look out of a cluster's log.
         let look = |aside: Run| {
-            let file = open_all(Opening { run: &aside, ..self.opening }, vec![path])?.remove(0);
+            let file = open_all(Opening { run: &aside, ..self.opening }, &self.listing, vec![path])?.remove(0).1;
             Ok(wanted.used.iter().filter(|&&(field, _)| !file.lacks(field)).map(|&(_, id)| id).collect())
         };
         // What is wrong with the file is reported if it is read.
@@ -255,9 +282,35 @@ struct Share<'r> {
     unskipped_tasks: AtomicUsize,
 }
 
+impl Share<'_> {
+    /// `index` counts from the stream's first task.
+    fn read(&self, task: &Task<'_>, index: usize, sink: Sink<'_>) -> Result<()> {
+        let Self { file, first_task, request, unskipped_tasks } = self;
+        let own = index - first_task;
+        if file.tasks.read(task, own, request, &mut |batch| sink(file.constants.beside(batch)?))? == Reading::Skipped {
+            Meter::count(Figure::FilesSkipped, (unskipped_tasks.fetch_sub(1, Relaxed) == 1).into());
+        }
+        let bytes_before =
+            |tasks| u128::from(file.input.size().unwrap_or(0)) * tasks as u128 / file.tasks.count() as u128;
+        task.run.gauge.add(0, (bytes_before(own + 1) - bytes_before(own)) as u64);
+        Ok(())
+    }
+}
+
 impl<'r> OpenSource<'r> for OpenFiles<'r> {
     fn size(&self) -> Size {
         self.size
+    }
+
+    fn totals(&self) -> Totals {
+        let rows_of = |file: &OnceCell<Arc<OpenFile<'_>>>| {
+            let tasks = &file.get()?.tasks;
+            tasks.counts_rows().then(|| tasks.size().rows as u64)
+        };
+        Totals {
+            rows: self.opened.iter().map(rows_of).sum(),
+            bytes: self.paths.iter().map(|path| self.length_of(path)).sum(),
+        }
     }
 
     fn can_read_again(&self) -> bool {
@@ -280,14 +333,18 @@ impl<'r> OpenSource<'r> for OpenFiles<'r> {
 
         let size: Size = shares.iter().map(|share| share.file.tasks.size()).sum();
         let goes_in_turn = shares.iter().any(|share| share.file.tasks.goes_in_turn());
+        let has_objects = shares.iter().any(|share| share.file.input.is_object());
+        let fetching = has_objects.then(|| Fetching::new(self.opening.run, if is_partial { 0 } else { tasks }));
         let mut stream = Stream::new(tasks, size.bytes, move |task, index, sink| {
-            let Share { file, first_task, request, unskipped_tasks } =
-                &shares[shares.partition_point(|share| share.first_task <= index) - 1];
-            let give = &mut |batch| sink(file.constants.beside(batch)?);
-            if file.tasks.read(task, index - first_task, request, give)? == Reading::Skipped {
-                Meter::count(Figure::FilesSkipped, (unskipped_tasks.fetch_sub(1, Relaxed) == 1).into());
+            let share_of = |index| &shares[shares.partition_point(|share| share.first_task <= index) - 1];
+            let plan = |index| {
+                let Share { file, first_task, request, .. } = share_of(index);
+                (&file.input, file.tasks.ranges(index - first_task, request))
+            };
+            match &fetching {
+                Some(fetching) => fetching.around(index, &plan, || share_of(index).read(task, index, sink)),
+                None => share_of(index).read(task, index, sink),
             }
-            Ok(())
         });
         stream.goes_in_turn = goes_in_turn;
         Ok(stream)

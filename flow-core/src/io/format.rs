@@ -2,6 +2,8 @@
 
 use std::{
     fmt,
+    io::{Read, Write},
+    ops::Range,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
@@ -11,15 +13,18 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{
     cell::Style,
     columns::Wanted,
+    fetching::Fetching,
     findings::Findings,
+    input_file::InputFile,
+    lent::Lent,
     output::Output,
-    paths::{Compression, InputFile},
+    paths::{Compression, shown},
     request::{Request, Size},
-    staging::Staged,
+    staged::Staged,
 };
 use crate::{
     batch::{Batch, Sink},
-    error::{Error, Result, lock, printable},
+    error::{Error, Result, lock},
     row::Field,
     run::{Run, Task, Topic},
 };
@@ -47,7 +52,7 @@ impl Format {
             }
             Ok(codec) => return Ok(codec),
         };
-        Err(Error::usage(format_args!("{}: {problem}", path.display())))
+        Err(Error::usage(format_args!("{}: {problem}", shown(path))))
     }
 }
 
@@ -91,15 +96,21 @@ pub struct Opening<'r> {
 impl Opening<'_> {
     /// Learns something of each file before any row runs. On a cluster the driver does that for all.
     /// `examine` can also keep something for its own process, such as a pipe whose start it has read.
+    ///
+    /// `first_look` gives the bytes that it is likely to read of a file of some size.
     pub fn examine<Learnt: Serialize + DeserializeOwned + Send, Local: Send>(
         self,
         inputs: &[InputFile],
+        first_look: fn(u64) -> Range<u64>,
         examine: impl Fn(&InputFile) -> Result<(Learnt, Option<Local>)> + Sync,
     ) -> Result<impl Iterator<Item = (InputFile, Learnt, Option<Local>)>> {
         let kept = Mutex::new(Vec::new());
         let learnt: Vec<Learnt> = self.run.decide(|| {
+            let ahead = Fetching::new(self.run, inputs.len());
+            let look = |number: usize| (&inputs[number], Vec::from_iter(inputs[number].size().map(first_look)));
+            let examine = |number: usize| ahead.around(number, &look, || examine(&inputs[number]));
             let (learnt, own) =
-                self.run.parallel(self.run.threads, inputs.iter().collect(), &examine)?.into_iter().unzip();
+                self.run.parallel(self.run.threads, (0..inputs.len()).collect(), examine)?.into_iter().unzip();
             *lock(&kept) = own;
             Ok(learnt)
         })?;
@@ -125,6 +136,16 @@ pub trait FileTasks: Send + Sync {
     /// As for a [`Stream`](crate::exchange::Stream).
     fn goes_in_turn(&self) -> bool {
         false
+    }
+
+    /// Whether the rows of its size are no guess.
+    fn counts_rows(&self) -> bool {
+        false
+    }
+
+    /// The bytes that a task is likely to read, so that a store can be asked for them early.
+    fn ranges(&self, _index: usize, _request: &Request<'_>) -> Vec<Range<u64>> {
+        Vec::new()
     }
 
     fn read(&self, task: &Task<'_>, index: usize, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading>;
@@ -170,7 +191,7 @@ pub trait Encoder: Sync {
 
 pub enum Encoded {
     Text(Vec<u8>),
-    #[cfg_attr(not(any(feature = "parquet", feature = "ipc")), allow(dead_code))]
+    #[cfg_attr(not(any(feature = "parquet", feature = "ipc", feature = "excel")), allow(dead_code))]
     Columns(Batch),
 }
 
@@ -203,6 +224,10 @@ pub struct FileSpec {
     pub(crate) path: PathBuf,
     /// What `files` gave, in place of the path.
     pub(super) listed: Option<Vec<PathBuf>>,
+    /// With either of these, the path is that of the standard streams.
+    pub(super) reader: Option<Lent<dyn Read + Send>>,
+    pub(super) writer: Option<Lent<dyn Write + Send>>,
+    pub(super) sheet: Option<String>,
     pub(super) natural_order: Option<bool>,
     /// Unless it is set, each file's extension tells.
     pub(crate) format: Option<&'static Format>,
@@ -242,6 +267,9 @@ impl FileSpec {
             max_record_bytes: 64 << 20,
             no_replace: false,
             listed: None,
+            reader: None,
+            writer: None,
+            sheet: None,
             natural_order: None,
             quoting: true,
             escape: None,
@@ -274,8 +302,10 @@ impl FileSpec {
 impl fmt::Display for FileSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.listed.as_deref() {
-            None => f.write_str(&printable(&self.path.to_string_lossy())),
-            Some([only]) => f.write_str(&printable(&only.to_string_lossy())),
+            _ if self.reader.is_some() => f.write_str("the reader"),
+            _ if self.writer.is_some() => f.write_str("the writer"),
+            None => f.write_str(&shown(&self.path)),
+            Some([only]) => f.write_str(&shown(only)),
             Some(paths) => write!(f, "a list of {} files", paths.len()),
         }
     }

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use super::{
     csv::{CSV, TSV},
+    excel::{EXCEL, starts_as_workbook},
     format::{FileSpec, Format},
+    input_file::InputFile,
     paths::{extension, uncompressed},
 };
 use crate::error::{Error, Result};
@@ -17,6 +19,7 @@ pub static FORMATS: &[&Format] = &[
     &super::lines::LINES,
     &super::parquet::PARQUET,
     &super::ipc::IPC,
+    &EXCEL,
 ];
 
 /// The format that a path's extension names, under that of any compression.
@@ -24,9 +27,13 @@ pub fn named_by(path: &Path) -> Option<&'static Format> {
     FORMATS.iter().copied().find(|format| format.extensions.contains(&&*extension(uncompressed(path))))
 }
 
+pub fn is_workbook(path: &Path) -> bool {
+    named_by(path).is_some_and(|format| format.name == EXCEL.name)
+}
+
 /// Extensions that promise some format or compression which Flow does not write.
 const FOREIGN: &str = "7z avro br bz2 db docx dta duckdb h5 hdf5 htm html lz4 lzma lzo mdb msgpack nc npy npz ods orc pdf \
-    pickle pkl rar rds sas7bdat sav snappy sqlite sqlite3 tar tgz toml xls xlsb xlsm xlsx xml xz yaml yml zip";
+    pickle pkl rar rds sas7bdat sav snappy sqlite sqlite3 tar tgz toml xls xlsb xlsm xml xz yaml yml zip";
 
 /// Fails for a bare path whose name would lie about its content.
 pub fn check_extension(spec: &FileSpec) -> Result<()> {
@@ -46,4 +53,10 @@ pub fn format_of(spec: &FileSpec, path: &Path) -> &'static Format {
         (Some(chosen), Some(named)) if chosen.name == CSV.name && named.name == TSV.name => named,
         (chosen, named) => chosen.or(named).unwrap_or(&CSV),
     }
+}
+
+/// Many programs export CSV under a workbook's extension.
+pub fn format_to_read(spec: &FileSpec, input: &InputFile) -> Result<&'static Format> {
+    let is_in_doubt = spec.format.is_none() && is_workbook(input.path());
+    Ok(if is_in_doubt && !starts_as_workbook(&input.first_bytes(8)?) { &CSV } else { format_of(spec, input.path()) })
 }

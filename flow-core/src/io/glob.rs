@@ -1,66 +1,67 @@
 //! The paths that match a pattern. The `glob` crate's own walk passes over names that are not UTF-8, or
 //! panics on them, so it only matches each name here.
 
-use std::{
-    fs,
-    path::{Component, Path, PathBuf},
-};
+use std::path::{Component, Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
+use super::tree::{Entry, Tree};
 use crate::error::{Error, Result};
 
 pub fn has_wildcard(name: &std::ffi::OsStr) -> bool {
     name.as_encoded_bytes().iter().any(|byte| b"*?[".contains(byte))
 }
 
+/// The folders of a pattern that come before any wildcard.
+pub fn base_of(pattern: &Path) -> &Path {
+    pattern.ancestors().find(|folder| !has_wildcard(folder.as_os_str())).unwrap_or(Path::new(""))
+}
+
 /// A wildcard passes over hidden names and over markers, unless the pattern spells their start or extension.
-pub fn matches(pattern: &Path, is_marker: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
-    let mut found = vec![PathBuf::new()];
-    for component in pattern.components() {
+/// A name that the pattern spells in full may not be there.
+pub fn matches(tree: &dyn Tree, pattern: &Path, is_marker: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    let mut found = vec![base_of(pattern).to_owned()];
+    for component in pattern.components().skip(found[0].components().count()) {
         let text = component.as_os_str().to_string_lossy();
         if !matches!(component, Component::Normal(_)) || !has_wildcard(component.as_os_str()) {
             found.iter_mut().for_each(|path| path.push(component));
         } else if text == "**" {
-            found = with_subfolders(found, is_marker)?;
+            found = with_subfolders(tree, found, is_marker)?;
         } else {
             let own =
                 Pattern::new(&text).map_err(|error| Error::usage(format_args!("{}: {error}", pattern.display())))?;
             let mut matching = Vec::new();
-            found.iter().try_for_each(|folder| entries(folder, &own).map(|paths| matching.extend(paths)))?;
+            for folder in &found {
+                matching.extend(entries(tree, folder, &own)?.map(|entry| entry.path));
+            }
             let extension = Path::new(&*text).extension();
             let is_spelt = |path: &Path| text.starts_with('_') || extension.is_some() && extension == path.extension();
             matching.retain(|path: &PathBuf| is_spelt(path) || !is_marker(path));
             found = matching;
         }
     }
-    found.retain(|path| path.symlink_metadata().is_ok());
     Ok(found)
 }
 
-fn with_subfolders(mut folders: Vec<PathBuf>, is_marker: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+fn with_subfolders(
+    tree: &dyn Tree,
+    mut folders: Vec<PathBuf>,
+    is_marker: &dyn Fn(&Path) -> bool,
+) -> Result<Vec<PathBuf>> {
     let any = Pattern::new("*").expect("it is valid");
     let mut done = 0;
     while let Some(folder) = folders.get(done) {
-        let inner = entries(folder, &any)?;
-        folders.extend(inner.into_iter().filter(|path| !is_marker(path) && path.is_dir()));
+        let inner = entries(tree, folder, &any)?;
+        folders.extend(inner.filter(|entry| entry.is_folder && !is_marker(&entry.path)).map(|entry| entry.path));
         done += 1;
     }
     Ok(folders)
 }
 
-/// None if the path is no folder.
-fn entries(folder: &Path, pattern: &Pattern) -> Result<Vec<PathBuf>> {
-    let listed = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-    if !listed.is_dir() {
-        return Ok(Vec::new());
-    }
-    let names = fs::read_dir(listed)
-        .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>, _>>());
+fn entries<'p>(tree: &dyn Tree, folder: &Path, pattern: &'p Pattern) -> Result<impl Iterator<Item = Entry> + use<'p>> {
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-    let names = names.map_err(|error| Error::io("read", listed, error))?.into_iter();
-    Ok(names
-        .filter(|name| pattern.matches_with(&name.to_string_lossy(), options))
-        .map(|name| folder.join(name))
-        .collect())
+    let all = tree.entries(folder).map_err(|error| Error::io("read", folder, error))?.into_iter();
+    Ok(all.filter(move |entry| {
+        pattern.matches_with(&entry.path.file_name().unwrap_or_default().to_string_lossy(), options)
+    }))
 }

@@ -2,30 +2,47 @@
 
 use std::{
     cmp::Ordering,
-    collections::HashSet,
-    fs,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
 use super::{
     folder_names::Partition,
     format::FileSpec,
-    formats::named_by,
-    glob::{has_wildcard, matches},
-    journal::unfinished_in,
+    formats::{is_workbook, named_by},
+    glob::{base_of, has_wildcard, matches},
+    input_file::InputFile,
     paths::is_standard,
+    store::{Address, Object, Snapshot, is_url, is_web},
+    tree::{Disk, Entry, Tree},
 };
 use crate::error::{Error, ErrorKind, Result};
 
+#[derive(Default)]
 pub struct Listing {
     pub paths: Vec<PathBuf>,
+    /// What a store has said of its paths.
+    objects: HashMap<PathBuf, Object>,
     pub warning: Option<String>,
 }
 
+impl Listing {
+    pub fn input(&self, spec: &FileSpec, path: &Path) -> Result<InputFile> {
+        match (&spec.reader, self.objects.get(path)) {
+            (Some(reader), _) => Ok(InputFile::of_reader(path, reader.clone())),
+            (_, Some(object)) => Ok(InputFile::of_object(path, object.clone())),
+            _ => InputFile::at(path),
+        }
+    }
+}
+
 pub fn list(spec: &FileSpec) -> Result<Listing> {
-    let mut listing = Listing { paths: Vec::new(), warning: None };
+    if spec.writer.is_some() {
+        return Err(Error::usage("`writer` is for writing; read from `reader(r)`"));
+    }
+    let mut listing = Listing::default();
     for path in spec.listed.as_deref().unwrap_or(std::slice::from_ref(&spec.path)) {
-        let mut own = expand(path)?;
+        let mut own = expand(path, &mut listing.objects)?;
         let unnatural = own.windows(2).find(|pair| natural_order(&pair[0], &pair[1]).is_gt());
         match (spec.natural_order, unnatural) {
             (Some(true), Some(_)) => own.sort_by(|a, b| natural_order(a, b)),
@@ -44,30 +61,64 @@ pub fn list(spec: &FileSpec) -> Result<Listing> {
     Ok(listing)
 }
 
-/// Such as Spark's `_SUCCESS` and `_temporary`.
+/// Such as Spark's `_SUCCESS` and `_temporary`, and the lock file of an open workbook.
 pub fn is_marker(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
     match name.as_encoded_bytes().first() {
         Some(b'.') => true,
-        Some(b'_') => named_by(path).is_none() && Partition::of_name(name).is_none(),
+        Some(b'_') => (named_by(path).is_none() || is_workbook(path)) && Partition::of_name(name).is_none(),
+        Some(b'~') => name.as_encoded_bytes().starts_with(b"~$") && is_workbook(path),
         _ => false,
     }
 }
 
 /// The files of a path, a folder or a glob, by name.
-fn expand(path: &Path) -> Result<Vec<PathBuf>> {
-    let is_pattern = has_wildcard(path.as_os_str()) && !path.exists();
-    if is_standard(path) || !is_pattern && !path.is_dir() {
+fn expand(path: &Path, objects: &mut HashMap<PathBuf, Object>) -> Result<Vec<PathBuf>> {
+    if is_standard(path) || is_web(path) {
         return Ok(vec![path.to_owned()]);
     }
+    if !is_url(path) {
+        let is_pattern = has_wildcard(path.as_os_str()) && !path.exists();
+        return if is_pattern || path.is_dir() {
+            expand_in(&Disk, path, is_pattern)
+        } else {
+            Ok(vec![path.to_owned()])
+        };
+    }
+    let failed = |error| Error::io("read", path, error);
+    let is_pattern = has_wildcard(path.as_os_str());
+    let Address { store, key } = Address::of(path).map_err(failed)?;
+    let may_be_object = !is_pattern && !key.is_empty() && !path.to_string_lossy().ends_with('/');
+    let own = if may_be_object { store.head(&key).map_err(failed)? } else { None };
+    let snapshot = || Snapshot::new(base_of(path)).map_err(failed);
+    // Some stores give an empty object for a folder.
+    if let Some(own) = own
+        && (own.size > 0 || !snapshot()?.is_folder(path).map_err(failed)?)
+    {
+        objects.insert(path.to_owned(), own);
+        return Ok(vec![path.to_owned()]);
+    }
+    let snapshot = snapshot()?;
+    if path.parent() == Some(base_of(path)) && named_by(path).is_some() {
+        snapshot.list_only_base().map_err(failed)?;
+    }
+    let paths = expand_in(&snapshot, path, is_pattern)?;
+    objects.extend(paths.iter().filter_map(|path| Some((path.clone(), snapshot.object(path)?))));
+    Ok(paths)
+}
+
+fn expand_in(tree: &dyn Tree, path: &Path, is_pattern: bool) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
-    for found in if is_pattern { matches(path, &is_marker)? } else { vec![path.to_owned()] } {
-        if found.is_dir() { walk(&found, &mut paths)? } else { paths.push(found) }
+    for found in if is_pattern { matches(tree, path, &is_marker)? } else { vec![path.to_owned()] } {
+        match tree.find(&found).map_err(|error| Error::io("read", &found, error))? {
+            Some(true) => walk(tree, &found, &mut paths)?,
+            Some(false) => paths.push(found),
+            None => {}
+        }
     }
     paths.sort();
     paths.dedup();
-    let base: PathBuf = path.iter().take_while(|name| !is_pattern || !has_wildcard(name)).collect();
-    let unfinished = survey_folders(&base, &paths)?;
+    let unfinished = survey_folders(tree, if is_pattern { base_of(path) } else { path }, &paths)?;
     paths.retain(|path| unfinished.is_empty() || !unfinished.contains(path));
     if paths.is_empty() {
         return Err(Error::new(ErrorKind::Io, format_args!("there are no files at {}", path.display())));
@@ -75,33 +126,25 @@ fn expand(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn walk(folder: &Path, paths: &mut Vec<PathBuf>) -> Result<()> {
-    let failed = |error| Error::io("read", folder, error);
-    let mut entries = fs::read_dir(folder).map_err(failed)?.collect::<Result<Vec<_>, _>>().map_err(failed)?;
-    entries.sort_by_cached_key(fs::DirEntry::file_name);
-    for entry in entries {
-        let path = entry.path();
-        let kind = entry.file_type().map_err(failed)?;
-        match kind.is_dir() || kind.is_symlink() && path.is_dir() {
-            _ if is_marker(&path) => {}
-            true => walk(&path, paths)?,
-            false => paths.push(path),
-        }
+fn walk(tree: &dyn Tree, folder: &Path, paths: &mut Vec<PathBuf>) -> Result<()> {
+    let mut entries = tree.entries(folder).map_err(|error| Error::io("read", folder, error))?;
+    entries.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+    for Entry { path, is_folder } in entries.into_iter().filter(|entry| !is_marker(&entry.path)) {
+        if is_folder { walk(tree, &path, paths)? } else { paths.push(path) }
     }
     Ok(())
 }
 
 /// Looks at each folder that could be the root of a table with some of these files. Gives the parts of appends
 /// that have not finished.
-fn survey_folders(base: &Path, files: &[PathBuf]) -> Result<HashSet<PathBuf>> {
+fn survey_folders(tree: &dyn Tree, base: &Path, files: &[PathBuf]) -> Result<HashSet<PathBuf>> {
     let mut seen = HashSet::new();
     let mut unfinished = HashSet::new();
     for file in files {
         for folder in file.ancestors().skip(1).take_while(|&folder| seen.insert(folder)) {
             let name = folder.file_name().unwrap_or_default();
-
-            check_no_log(folder)?;
-            unfinished.extend(unfinished_in(folder).map_err(|error| Error::io("read", folder, error))?);
+            check_no_log(tree, folder)?;
+            unfinished.extend(tree.unfinished(folder).map_err(|error| Error::io("read", folder, error))?);
             if base.starts_with(folder) && name != "data" && Partition::of_name(name).is_none() {
                 break;
             }
@@ -110,14 +153,15 @@ fn survey_folders(base: &Path, files: &[PathBuf]) -> Result<HashSet<PathBuf>> {
     Ok(unfinished)
 }
 
-/// Fails for a table that keeps files which its log has removed.
-pub fn check_no_log(folder: &Path) -> Result<()> {
-    let is_metadata = |entry: fs::DirEntry| entry.file_name().to_string_lossy().contains(".metadata.json");
-    let table = if folder.join("_delta_log").is_dir() {
+/// Fails for a table that keeps files which its log has removed. A folder that may not be looked into has no log.
+pub fn check_no_log(tree: &dyn Tree, folder: &Path) -> Result<()> {
+    let has = |name| tree.is_folder(&folder.join(name)).unwrap_or(false);
+    let is_metadata = |entry: &Entry| entry.path.to_string_lossy().contains(".metadata.json");
+    let table = if has("_delta_log") {
         "a Delta"
-    } else if folder.join(".hoodie").is_dir() {
+    } else if has(".hoodie") {
         "a Hudi"
-    } else if fs::read_dir(folder.join("metadata")).is_ok_and(|entries| entries.flatten().any(is_metadata)) {
+    } else if has("metadata") && tree.entries(&folder.join("metadata")).is_ok_and(|all| all.iter().any(is_metadata)) {
         "an Iceberg"
     } else {
         return Ok(());

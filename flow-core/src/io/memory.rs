@@ -9,30 +9,43 @@ use super::{
     source::{OpenSource, Source},
 };
 use crate::{
-    batch::{BATCH_BYTES, BATCH_ROWS, Batch, Sink},
+    batch::{BATCH_BYTES, BATCH_ROWS, Batch, ColumnId, Sink},
     condition::Sieve,
     error::Result,
     exchange::Stream,
     row::{Field, Row},
-    run::{Run, Task},
+    run::{Run, Task, Totals},
 };
 
 type ReadTask<'r> = dyn Fn(&Task<'_>, usize, Sink<'_>) -> Result<()> + Send + Sync + 'r;
 
-/// An open source whose tasks can be read at any time.
+/// An open source that reads every row, whatever it is told.
 pub struct Tasks<'r> {
     count: usize,
     size: Size,
+    totals: Totals,
+    can_read_again: bool,
     read: Arc<ReadTask<'r>>,
 }
 
 impl<'r> Tasks<'r> {
+    /// Of rows in memory.
     pub fn boxed(
         count: usize,
         size: Size,
         read: impl Fn(&Task<'_>, usize, Sink<'_>) -> Result<()> + Send + Sync + 'r,
     ) -> Box<dyn OpenSource<'r> + 'r> {
-        Box::new(Self { count, size, read: Arc::new(read) })
+        Box::new(Self { count, size, totals: Totals::of_rows(size.rows), can_read_again: true, read: Arc::new(read) })
+    }
+
+    /// Of rows that come from elsewhere, one after another.
+    pub fn once(
+        size: Size,
+        totals: Totals,
+        read: impl Fn(&Task<'_>, Sink<'_>) -> Result<()> + Send + Sync + 'r,
+    ) -> Box<dyn OpenSource<'r> + 'r> {
+        let read = Arc::new(move |task: &Task<'_>, _, sink: Sink<'_>| read(task, sink));
+        Box::new(Self { count: 1, size, totals, can_read_again: false, read })
     }
 }
 
@@ -41,8 +54,12 @@ impl<'r> OpenSource<'r> for Tasks<'r> {
         self.size
     }
 
+    fn totals(&self) -> Totals {
+        self.totals
+    }
+
     fn can_read_again(&self) -> bool {
-        true
+        self.can_read_again
     }
 
     fn read(&self, Request { columns, conditions, .. }: Request<'r>) -> Result<Stream<'r>> {
@@ -55,6 +72,17 @@ impl<'r> OpenSource<'r> for Tasks<'r> {
             )
         }))
     }
+}
+
+/// `pairs` has the number of each wanted field, and its column.
+pub fn batch_of<R: Row>(rows: &[R], pairs: &[(ColumnId, ColumnId)]) -> Batch {
+    Batch::new(rows.len(), pairs.iter().map(|&(field, id)| (id, R::__column(rows, field as usize))))
+}
+
+/// Rows are copied before they can be weighed, so each batch goes by the one before, and grows only so many times.
+pub fn rows_after(batch: &Batch, growth: usize) -> usize {
+    let rows = batch.rows().max(1);
+    (BATCH_BYTES * rows / batch.weight(0..batch.rows()).max(1)).clamp(1, BATCH_ROWS.min(growth * rows))
 }
 
 /// A vector, an array or a slice of structs.
@@ -80,15 +108,10 @@ impl<R: Row, S: AsRef<[R]> + Send + Sync> Source for Rows<R, S> {
             Size { rows: rows.len(), bytes: size_of_val(rows) },
             move |task, index, sink| {
                 let mut rest = &rows[index * task_rows..rows.len().min((index + 1) * task_rows)];
-                // The rows are copied before they can be weighed, so each batch goes by the one before.
                 let mut count = 16;
                 while let Some(rows) = rest.split_off(..count.min(rest.len())).filter(|rows| !rows.is_empty()) {
-                    let batch = Batch::new(
-                        rows.len(),
-                        pairs.iter().map(|&(field, id)| (id, R::__column(rows, field as usize))),
-                    );
-                    count =
-                        (BATCH_BYTES * count / batch.weight(0..rows.len()).max(1)).clamp(1, BATCH_ROWS.min(16 * count));
+                    let batch = batch_of(rows, &pairs);
+                    count = rows_after(&batch, 16);
                     give(task, batch, sink)?;
                 }
                 Ok(())

@@ -1,21 +1,31 @@
-//! Sources and destinations: files in each format, rows in memory, and the terminal.
+//! Sources and destinations: files in each format, tables of databases, rows in memory, and the terminal.
 
 // Each module imports only from those above it.
 mod folder_names;
+mod lent;
 
 mod columns;
 
 mod request;
 
-mod glob;
-
-mod paths;
-
 pub mod temporary;
 
 mod journal;
 
+mod tree;
+
+mod store;
+
+mod glob;
+mod paths;
+
+mod input_file;
+
+mod fetching;
+
 mod staging;
+
+mod staged;
 
 mod ahead;
 
@@ -27,9 +37,12 @@ mod cell;
 
 mod findings;
 
+mod database;
 mod format;
 
 mod spec;
+
+mod bad_rows;
 
 mod text;
 
@@ -39,12 +52,12 @@ pub mod arrow;
 mod lines;
 
 mod csv;
-
+mod excel;
 mod ipc;
-
 mod json;
-
 mod parquet;
+mod postgres;
+mod sqlite;
 
 mod formats;
 
@@ -61,37 +74,46 @@ mod source;
 mod path_values;
 
 mod files;
-
 mod infer;
-
 mod memory;
+
+mod iterator;
+mod tables;
+
+mod target;
 
 mod preview;
 
 pub use cell::describe;
 pub use columns::Wanted;
+pub use database::Param;
+#[cfg(all(feature = "cli", unix))]
+pub use database::hide_passwords;
 pub use format::FileSpec;
 #[cfg(feature = "cli")]
 pub use format::{Format, Placing};
 #[cfg(feature = "cli")]
 pub use formats::FORMATS;
 pub use infer::infer_row;
+pub use iterator::{RowStream, stream, try_stream};
 pub use memory::{Batches, Rows};
 #[cfg(feature = "arrow60")]
 pub use memory::{RowTasks, Tasks};
-
 pub use preview::Preview;
-pub use rejects::{Rejects, check_rejects_paths};
+pub use rejects::Rejects;
 pub use request::{Request, Size};
 pub use source::{OpenSource, Source};
-pub use spec::{Destination, Files, Location, files};
-pub use staging::Staged;
-pub use write::{check_apart, check_destination, write};
+pub use spec::{Destination, Files, Location, Target, files, reader, writer};
+pub use staged::Staged;
+pub use target::check_outputs;
 
 pub use self::{
     csv::{Csv, csv},
+    excel::{Excel, excel},
     ipc::{Ipc, ipc},
     json::{Json, JsonLines, json, json_lines},
     lines::{Lines, lines},
     parquet::{Parquet, parquet},
+    postgres::{Postgres, postgres},
+    sqlite::{Sqlite, sqlite},
 };

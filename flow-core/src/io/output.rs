@@ -8,34 +8,38 @@ use std::{
 
 use super::{
     compress::Compressor,
+    lent::Lent,
     paths::{Compression, is_standard},
-    staging::{Staged, descriptor_of},
+    staged::Staged,
+    staging::{StagedPath, descriptor_of},
+    store::{Upload, is_url},
 };
 use crate::error::{Error, Result};
 
 pub struct Output {
     name: String,
     compressor: Compressor<Target>,
-    staged: Option<Staged>,
+    staged: Option<StagedPath>,
 }
 
 enum Target {
     File(File),
-    Standard,
-    StandardError,
+    Object(Upload),
+    /// A standard stream, or the writer of a user.
+    Stream(Box<dyn Write + Send>),
 }
 
 impl Write for Target {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::File(file) => file.write(bytes),
-            Self::Standard => io::stdout().write(bytes),
-            Self::StandardError => io::stderr().write(bytes),
+            Self::Object(upload) => upload.write(bytes),
+            Self::Stream(stream) => stream.write(bytes),
         }
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if matches!(self, Self::Standard) { io::stdout().flush() } else { Ok(()) }
+        if let Self::Stream(stream) = self { stream.flush() } else { Ok(()) }
     }
 }
 
@@ -44,26 +48,35 @@ impl Output {
     pub fn create(path: &Path, compression: Compression, no_replace: bool, threads: usize) -> Result<Self> {
         let name = if is_standard(path) { "standard output".to_owned() } else { path.display().to_string() };
         let open = || {
-            let (target, staged) = Self::open(path, no_replace)?;
+            let (target, staged) = Self::open(path, no_replace, threads)?;
             Ok(Self { name: name.clone(), compressor: Compressor::new(target, compression, threads)?, staged })
         };
         open().map_err(|error: io::Error| Error::from(error).within(format_args!("cannot write {name}")))
     }
 
-    fn open(path: &Path, no_replace: bool) -> io::Result<(Target, Option<Staged>)> {
+    pub fn of_writer(writer: &Lent<dyn Write + Send>) -> Result<Self> {
+        let compressor = writer.take().and_then(|own| Compressor::new(Target::Stream(own), Compression::None, 1));
+        let compressor = compressor.map_err(|error| Error::from(error).within("cannot write the writer"))?;
+        Ok(Self { name: "the writer".to_owned(), compressor, staged: None })
+    }
+
+    fn open(path: &Path, no_replace: bool, threads: usize) -> io::Result<(Target, Option<StagedPath>)> {
+        if is_url(path) {
+            return Ok((Target::Object(Upload::new(path, no_replace, threads)?), None));
+        }
         let is_special = fs::metadata(path).is_ok_and(|old| !old.is_file());
         Ok(match descriptor_of(path) {
-            _ if is_standard(path) => (Target::Standard, None),
+            _ if is_standard(path) => (Target::Stream(Box::new(io::stdout())), None),
             // Writing through the descriptor itself moves its offset, for whoever writes next.
-            Some(1) => (Target::Standard, None),
-            Some(2) => (Target::StandardError, None),
+            Some(1) => (Target::Stream(Box::new(io::stdout())), None),
+            Some(2) => (Target::Stream(Box::new(io::stderr())), None),
             Some(_) => (Target::File(File::options().append(true).open(path)?), None),
             None if is_special => (Target::File(File::options().write(true).open(path)?), None),
-            None => Staged::file(path, no_replace).map(|(file, staged)| (Target::File(file), Some(staged)))?,
+            None => StagedPath::file(path, no_replace).map(|(file, staged)| (Target::File(file), Some(staged)))?,
         })
     }
 
-    #[cfg(any(feature = "parquet", feature = "ipc"))]
+    #[cfg(any(feature = "parquet", feature = "ipc", feature = "excel"))]
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -74,15 +87,15 @@ impl Output {
 
     pub fn finish(self) -> Result<Option<Staged>> {
         let Self { name, compressor, staged } = self;
-        let finish = || {
-            let mut target = compressor.finish()?;
-            match &target {
-                Target::File(file) if staged.is_some() => file.sync_all(),
-                _ => target.flush(),
+        let failed = move |error: io::Error| Error::from(error).within(format_args!("cannot write {name}"));
+        match (compressor.finish().map_err(&failed)?, staged) {
+            (Target::File(file), Some(staged)) => file.sync_all().map(|()| Some(Staged::Path(staged))).map_err(failed),
+            (Target::Object(mut upload), _) => {
+                upload.finish().map_err(&failed)?;
+                Ok(Some(Staged::Object(Box::new(move || upload.commit().map_err(&failed)))))
             }
-        };
-        finish().map_err(|error| Error::from(error).within(format_args!("cannot write {name}")))?;
-        Ok(staged)
+            (mut target, _) => target.flush().map(|()| None).map_err(failed),
+        }
     }
 }
 

@@ -8,13 +8,15 @@ use super::{
     formats::{check_extension, named_by},
     listing::list,
     paths::is_standard,
-    staging::{Staged, resolved},
+    staged::Staged,
+    staging::resolved,
+    store::is_url,
     write::{check_destination, write_batches},
 };
 use crate::{
     error::{Error, Result},
     row::Field,
-    run::{Notes, Run, Topic},
+    run::{Notes, Run, Task, Topic},
 };
 
 /// The rejects files of a run. Sources that name one path share it.
@@ -23,14 +25,14 @@ pub struct Rejects(Vec<FileSpec>);
 
 impl Rejects {
     /// The topic under which a source's tasks note their bad rows, if it has a rejects file.
-    pub(super) fn add(&mut self, source: &FileSpec) -> Result<Option<Topic>> {
+    pub(super) fn add(&mut self, run: &Run, source: &FileSpec) -> Result<Option<Topic>> {
         let Some(path) = &source.rejects else { return Ok(None) };
         let number = self.0.iter().position(|spec| resolved(&spec.path) == resolved(path)).unwrap_or(self.0.len());
         if number == self.0.len() {
             let format = named_by(path).unwrap_or(&CSV);
             let spec = FileSpec { for_spreadsheet: source.for_spreadsheet, ..FileSpec::new(path, Some(format)) };
             check_extension(&FileSpec::new(path, None))?;
-            check_destination(&spec)?;
+            run.decide(|| check_destination(&spec))?;
             self.0.push(spec);
         }
         Ok(Some(Topic::Rejects(number)))
@@ -45,7 +47,7 @@ impl Rejects {
         for (number, spec) in self.0.iter().enumerate() {
             let rows = notes.take(Topic::Rejects(number));
             count += rows.rows() as u64;
-            files.extend(write_batches(run, spec, &fields, &mut rows.batches(run)?)?);
+            files.extend(write_batches(run, spec, &fields, &mut |sink| rows.clone().read(&Task::alone(run), sink))?.1);
         }
         Ok((count, files))
     }
@@ -60,7 +62,7 @@ pub fn check_rejects_paths(sources: &[&FileSpec], outputs: &[&FileSpec]) -> Resu
         let mut inputs = sources.iter().flat_map(|source| list(source)).flat_map(|listing| listing.paths);
         let clash = if outputs.iter().any(|output| own.starts_with(resolved(&output.path))) {
             "the output, or a part of it"
-        } else if own.exists() && inputs.any(|input| resolved(&input) == own) {
+        } else if (is_url(path) || own.exists()) && inputs.any(|input| resolved(&input) == own) {
             "an input"
         } else {
             continue;

@@ -24,6 +24,14 @@ pub struct Size {
     pub bytes: usize,
 }
 
+impl Size {
+    /// For a source that may not be able to tell its rows, and is then taken to be large.
+    pub fn of_unknown(rows: Option<usize>, row_bytes: usize) -> Self {
+        let rows = rows.unwrap_or(1 << 22).min(1 << 40);
+        Self { rows, bytes: rows.saturating_mul(row_bytes) }
+    }
+}
+
 impl std::iter::Sum for Size {
     fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
         let add =

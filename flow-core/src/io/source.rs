@@ -5,9 +5,13 @@ use super::{
     format::FileSpec,
     rejects::Rejects,
     request::{Request, Size},
-    staging::Staged,
+    staged::Staged,
 };
-use crate::{error::Result, exchange::Stream, run::Run};
+use crate::{
+    error::Result,
+    exchange::Stream,
+    run::{Run, Totals},
+};
 
 /// What follows `from`.
 pub trait Source: Send + Sync {
@@ -23,6 +27,12 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// The starts of the names of the environment variables that it reads.
+    #[cfg_attr(not(all(feature = "cli", unix)), allow(dead_code))]
+    fn variables(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+
     /// Finds the wanted columns, and fails if they are not there. It is called before any row runs.
     fn open<'r>(
         &'r self,
@@ -34,6 +44,11 @@ pub trait Source: Send + Sync {
 
 pub trait OpenSource<'r> {
     fn size(&self) -> Size;
+
+    /// For `on_progress`.
+    fn totals(&self) -> Totals {
+        Totals::of_rows(0)
+    }
 
     /// Whether `read` can be called more than once, and costs about as little as keeping the rows.
     fn can_read_again(&self) -> bool {

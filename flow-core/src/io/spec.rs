@@ -1,39 +1,63 @@
 //! What users name a source or a destination by: a path, or a format value with its options.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io::{Read, Write},
+    path::{Path, PathBuf},
+};
 
-use super::format::FileSpec;
+use super::{database::TableSpec, format::FileSpec, lent::Lent, paths::STANDARD};
 
 pub(super) mod sealed {
     pub trait Sealed {}
     impl<P: AsRef<std::path::Path>> Sealed for P {}
 }
 
-/// A path, whose extension tells the format, or a format value such as [`csv(path)`](crate::csv()).
+/// What a `from` or a `write` names outside the program.
+#[derive(Clone, Debug)]
+pub enum Target {
+    Files(FileSpec),
+    Table(TableSpec),
+}
+
+/// A path, whose extension tells the format, a format value such as [`csv(path)`](crate::csv()), or a database's table.
 #[diagnostic::on_unimplemented(message = "`{Self}` is neither a path nor a format such as `csv(path)`")]
 pub trait Destination: sealed::Sealed {
+    #[doc(hidden)]
+    fn __into_target(self) -> Target;
+}
+
+#[diagnostic::do_not_recommend]
+impl<L: Location> Destination for L {
+    fn __into_target(self) -> Target {
+        Target::Files(self.__into_spec())
+    }
+}
+
+/// What a format value such as [`csv(…)`](crate::csv()) takes: a path, a URL, [`files(paths)`](files()),
+/// [`reader(r)`](reader()) or [`writer(w)`](writer()).
+#[diagnostic::on_unimplemented(message = "`{Self}` is neither a path nor `files(paths)`")]
+pub trait Location: sealed::Sealed {
     #[doc(hidden)]
     fn __into_spec(self) -> FileSpec;
 }
 
 #[diagnostic::do_not_recommend]
-impl<P: AsRef<Path>> Destination for P {
+impl<P: AsRef<Path>> Location for P {
     fn __into_spec(self) -> FileSpec {
         FileSpec::new(self.as_ref(), None)
     }
 }
 
-/// What a format value such as [`csv(…)`](crate::csv()) takes: a path, or [`files(paths)`](files()).
-#[diagnostic::on_unimplemented(message = "`{Self}` is neither a path nor `files(paths)`")]
-pub trait Location: Destination {}
+struct Located(FileSpec);
+
+impl sealed::Sealed for Located {}
 
 #[diagnostic::do_not_recommend]
-impl<P: AsRef<Path>> Location for P {}
-
-/// What [`files()`] gives.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Files(Vec<PathBuf>);
+impl Location for Located {
+    fn __into_spec(self) -> FileSpec {
+        self.0
+    }
+}
 
 /// These files in this order, wherever a source's path is taken. A folder or a glob among them stands for its
 /// files, and an empty list has no rows. It cannot be written to.
@@ -45,16 +69,37 @@ pub fn files(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Files {
     Files(paths.into_iter().map(|path| path.as_ref().to_owned()).collect())
 }
 
+/// What [`files()`] gives.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Files(Vec<PathBuf>);
+
 impl sealed::Sealed for Files {}
 
 #[diagnostic::do_not_recommend]
-impl Location for Files {}
-
-#[diagnostic::do_not_recommend]
-impl Destination for Files {
+impl Location for Files {
     fn __into_spec(self) -> FileSpec {
         FileSpec { listed: Some(self.0), ..FileSpec::new(Path::new(""), None) }
     }
+}
+
+/// Bytes to read in place of a path's, as a pipe is: once, and on one thread. An error from it fails the run.
+///
+/// ```
+/// use flow_core::prelude::*;
+///
+/// let rows = pipeline! { from csv(reader("n\n1\n2\n".as_bytes())) as { n: i64 }; }.collect()?;
+/// assert_eq!(rows.len(), 2);
+/// # Ok::<(), flow_core::Error>(())
+/// ```
+pub fn reader(bytes: impl Read + Send + 'static) -> impl Location + Send + Sync + 'static {
+    Located(FileSpec { reader: Some(Lent::new(Box::new(bytes))), ..FileSpec::new(Path::new(STANDARD), None) })
+}
+
+/// Takes the bytes of a write in place of a path, as they are made, and is flushed at the end. So a run that fails may
+/// have given it some. An error from it fails the run.
+pub fn writer(bytes: impl Write + Send + 'static) -> impl Location + Send + Sync + 'static {
+    Located(FileSpec { writer: Some(Lent::new(Box::new(bytes))), ..FileSpec::new(Path::new(STANDARD), None) })
 }
 
 /// Defines the public function of a format, and the type that it gives.
@@ -100,8 +145,8 @@ macro_rules! format_value {
         impl $crate::io::spec::sealed::Sealed for $type {}
 
         impl $crate::io::spec::Destination for $type {
-            fn __into_spec(self) -> $crate::io::format::FileSpec {
-                self.0
+            fn __into_target(self) -> $crate::io::spec::Target {
+                $crate::io::spec::Target::Files(self.0)
             }
         }
     };

@@ -7,31 +7,30 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{
-    journal::{Journal, sync_folder},
-    paths::is_standard,
-    temporary::{self, Temporary},
-};
+use super::{journal::Journal, paths::is_standard, store::is_url, temporary::Temporary};
 use crate::error::{Error, Result};
 
 /// It is removed on drop, unless it has been committed.
-pub struct Staged {
+pub struct StagedPath {
     temporary: Temporary,
     /// For a working folder, what puts its parts in place.
-    place: Option<Place>,
-    path: PathBuf,
+    pub(super) place: Option<Place>,
+    pub(super) path: PathBuf,
     no_replace: bool,
 }
 
 /// It is given the working folder and the path. An append gives its journal, which is not finished yet.
 pub type Place = Box<dyn Fn(&Path, &Path) -> io::Result<Option<Journal>> + Send>;
 
-fn parent(path: &Path) -> &Path {
+pub(super) fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// One name for all the ways to spell a path. Writing to a link replaces what it points at.
 pub fn resolved(path: &Path) -> PathBuf {
+    if is_url(path) {
+        return path.to_owned();
+    }
     let in_parent = || Some(resolved(parent(path)).join(path.file_name()?));
     fs::canonicalize(path)
         .ok()
@@ -49,7 +48,7 @@ pub fn descriptor_of(path: &Path) -> Option<u32> {
     own.file_name()?.to_str()?.parse().ok()
 }
 
-fn exists_already() -> io::Error {
+pub fn exists_already() -> io::Error {
     io::Error::new(io::ErrorKind::AlreadyExists, "it exists already, and `no_replace` is set")
 }
 
@@ -103,7 +102,7 @@ pub fn take_access_from(old: &Path, new: &Path) -> io::Result<()> {
     fs::set_permissions(new, old.permissions())
 }
 
-impl Staged {
+impl StagedPath {
     pub(super) fn file(path: &Path, no_replace: bool) -> io::Result<(File, Self)> {
         let path = resolved(path);
         let (file, temporary) = Temporary::hidden_in(parent(&path), |path| File::create_new(path))?;
@@ -129,31 +128,6 @@ impl Staged {
 
     pub(super) fn temporary(&self) -> &Path {
         self.temporary.path()
-    }
-
-    /// Puts the files in place in order, and then the folders. A signal does not end the process between two of them.
-    ///
-    /// An append cannot be repeated, so it counts only once all else is in place.
-    pub fn commit_all(all: impl IntoIterator<Item = Self>) -> Result<()> {
-        let mut all: Vec<_> = all.into_iter().collect();
-        // Jobs that lock folders in one order cannot wait for each other.
-        all.sort_by_key(|staged| staged.place.is_some().then(|| staged.path.clone()));
-        temporary::undisturbed(|| {
-            let mut journals = Vec::new();
-            for staged in &all {
-                match staged.commit() {
-                    Ok(journal) => journals.extend(journal.map(|journal| (journal, &staged.path))),
-                    Err(error) => {
-                        journals.into_iter().for_each(|(journal, _)| journal.abandon());
-                        return Err(Error::io("write", &staged.path, error));
-                    }
-                }
-                sync_folder(parent(&staged.path));
-            }
-            journals
-                .into_iter()
-                .try_for_each(|(journal, path)| journal.finish().map_err(|error| Error::io("write", path, error)))
-        })
     }
 
     /// Alone, and with no wait for the disk, as suits a part in a working folder.

@@ -3,7 +3,9 @@
 
 use std::{
     collections::BTreeSet,
-    fs, io,
+    fs,
+    hash::{BuildHasher, RandomState},
+    io,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError, RwLock},
 };
@@ -14,6 +16,18 @@ static ALL: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 /// Shared by whatever makes or moves one, and taken for good when the process ends.
 static ENDING: RwLock<()> = RwLock::new(());
 
+const PREFIX: &str = ".flow-";
+const SUFFIX: &str = ".tmp";
+
+/// One that nobody can guess.
+pub fn temporary_name() -> String {
+    format!("{PREFIX}{:016x}{SUFFIX}", RandomState::new().hash_one(0))
+}
+
+pub fn is_temporary(name: &str) -> bool {
+    name.starts_with(PREFIX) && name.ends_with(SUFFIX)
+}
+
 /// Whatever is at its path is removed on drop.
 pub struct Temporary(PathBuf);
 
@@ -23,7 +37,7 @@ impl Temporary {
         undisturbed(|| {
             let mut builder = tempfile::Builder::new();
             let (made, path) =
-                builder.prefix(".flow-").suffix(".tmp").disable_cleanup(true).make_in(folder, create)?.into_parts();
+                builder.prefix(PREFIX).suffix(SUFFIX).disable_cleanup(true).make_in(folder, create)?.into_parts();
             lock(&ALL).insert(path.to_path_buf());
             Ok((made, Self(path.to_path_buf())))
         })

@@ -1,25 +1,23 @@
 //! Writes a stream to one file or to a folder of parts. Text is encoded by the tasks, in parallel.
 
-use std::{
-    ffi::OsString,
-    path::{Path, PathBuf},
-    sync::Mutex,
-};
+use std::{io, path::Path};
 
 use super::{
     format::{Encoder, FileSpec, FileWriter, Placing},
     formats::{check_extension, format_of},
     output::Output,
     parts::{check_folder, write_parts},
-    paths::Compression,
-    staging::{Staged, check_path, resolved},
+    paths::{Compression, is_standard},
+    staged::Staged,
+    staging::{check_path, exists_already, resolved},
+    store::{Address, is_url, is_web},
 };
 use crate::{
-    batch::Batch,
-    error::{Error, Result, lock},
-    exchange::{Cuts, Stream},
+    batch::{Batch, Sink},
+    error::{Error, Result},
+    exchange::Stream,
     row::Field,
-    run::Run,
+    run::{Run, Task},
 };
 
 /// Fails, before any row runs, for a destination that is sure to.
@@ -27,6 +25,8 @@ pub fn check_destination(spec: &FileSpec) -> Result<()> {
     let is_partitioned = !spec.partitions.is_empty();
     let problem = match (spec.is_folder(), spec.placing) {
         _ if spec.listed.is_some() => Some("`files` names inputs; write to one path"),
+        _ if spec.reader.is_some() => Some("`reader` is for reading; write to `writer(w)`"),
+        _ if is_web(&spec.path) => Some("a web address can only be read"),
         (false, _) if is_partitioned => Some("`partition by` writes a folder; end the path with `/`"),
         (false, Placing::Append) => Some("`append` adds parts to a folder; end the path with `/`"),
         (_, Placing::ReplacePartitions) if !is_partitioned => Some("`replace_partitions` needs a `partition by` stage"),
@@ -38,16 +38,30 @@ pub fn check_destination(spec: &FileSpec) -> Result<()> {
         check_extension(spec)?;
     }
     format_of(spec, &spec.path).codec(&spec.path)?;
-    check_path(&spec.path, spec.is_folder(), spec.no_replace, spec.placing == Placing::Replace)?;
-    if spec.is_folder() && spec.path.exists() { check_folder(spec) } else { Ok(()) }
+    match (is_url(&spec.path), spec.is_folder()) {
+        (false, is_folder) => check_path(&spec.path, is_folder, spec.no_replace, spec.placing == Placing::Replace)?,
+        (true, false) => check_object(spec).map_err(|error| Error::io("write", &spec.path, error))?,
+        (true, true) => {}
+    }
+    if spec.is_folder() { check_folder(spec) } else { Ok(()) }
+}
+
+fn check_object(spec: &FileSpec) -> io::Result<()> {
+    let Address { store, key } = Address::of(&spec.path)?;
+    if key.is_empty() {
+        return Err(io::Error::other("it is a bucket; end the path with `/` to write part files"));
+    }
+    if spec.no_replace && store.head(&key)?.is_some() { Err(exists_already()) } else { Ok(()) }
 }
 
 /// Fails if one output would replace another.
 pub fn check_apart(outputs: &[&FileSpec]) -> Result<()> {
+    let outputs: Vec<_> = outputs.iter().filter(|output| output.writer.is_none()).collect();
     for (at, own) in outputs.iter().enumerate() {
         let [own_path, null] = [&own.path, Path::new("/dev/null")].map(resolved);
-        let overlaps =
-            |other: PathBuf| own_path != null && (other.starts_with(&own_path) || own_path.starts_with(&other));
+        let overlaps = |other: std::path::PathBuf| {
+            own_path != null && (other.starts_with(&own_path) || own_path.starts_with(&other))
+        };
         if let Some(other) = outputs[..at].iter().find(|other| overlaps(resolved(&other.path))) {
             return Err(Error::usage(format_args!(
                 "the outputs {other} and {own} overlap; give each a path of its own"
@@ -61,31 +75,33 @@ fn encoder<'a>(run: &'a Run, spec: &'a FileSpec, fields: &'a [Field]) -> Result<
     format_of(spec, &spec.path).codec(&spec.path)?.encoder(run, spec, fields)
 }
 
-fn create<'e>(
-    encoder: &'e dyn Encoder,
-    path: &Path,
-    no_replace: bool,
-    threads: usize,
-) -> Result<Box<dyn FileWriter + 'e>> {
-    encoder.begin(Output::create(path, Compression::of(path), no_replace, threads)?, path, threads)
+fn create<'e>(encoder: &'e dyn Encoder, spec: &FileSpec, threads: usize) -> Result<Box<dyn FileWriter + 'e>> {
+    let output = match &spec.writer {
+        Some(writer) => Output::of_writer(writer),
+        None => Output::create(&spec.path, Compression::of(&spec.path), spec.no_replace, threads),
+    };
+    encoder.begin(output?, &spec.path, threads)
 }
 
 /// Gives the number of rows.
 pub fn write(run: &Run, rows: Stream<'_>, fields: &[Field], spec: &FileSpec) -> Result<(u64, Option<Staged>)> {
-    fields.iter().try_for_each(Field::check)?;
     if spec.is_folder() {
         return write_parts(run, rows, fields, spec);
     }
-    let encoder = &*encoder(run, spec, fields)?;
+    if is_standard(&spec.path) {
+        run.bar.end();
+    }
+    // On a cluster, a single file is the driver's to write.
+    if run.is_worker() {
+        return rows.each_batch(run, &mut |_| Ok(())).map(|()| (0, None));
+    }
     if !run.is_local() {
-        return write_on_one_worker(run, rows, encoder, spec);
+        return write_batches(run, spec, fields, &mut |sink| rows.each_batch(run, sink));
     }
-    if super::paths::is_standard(&spec.path) {
-        run.progress.end();
-    }
-    let mut file = create(encoder, &spec.path, spec.no_replace, run.threads)?;
+    let encoder = &*encoder(run, spec, fields)?;
+    let mut file = create(encoder, spec, run.threads)?;
     let mut count = 0;
-    let produce = |task: &crate::run::Task<'_>, give: &mut dyn FnMut(_, usize) -> Result<()>| {
+    let produce = |task: &Task<'_>, give: &mut dyn FnMut(_, usize) -> Result<()>| {
         rows.read(task, &mut |batch| {
             let rows = batch.rows() as u64;
             let piece = encoder.encode(batch)?;
@@ -100,47 +116,19 @@ pub fn write(run: &Run, rows: Stream<'_>, fields: &[Field], spec: &FileSpec) -> 
     Ok((count, file.finish()?))
 }
 
-/// A single file on a cluster.
-fn write_on_one_worker(
-    run: &Run,
-    rows: Stream<'_>,
-    encoder: &dyn Encoder,
-    spec: &FileSpec,
-) -> Result<(u64, Option<Staged>)> {
-    let staged = Mutex::new(None);
-    let temporary = PathBuf::from(run.decide(|| {
-        if super::paths::is_standard(&spec.path) || spec.path.metadata().is_ok_and(|old| !old.is_file()) {
-            return Err(Error::usage(format_args!(
-                "a worker cannot write to {spec}; name a file that all hosts can see"
-            )));
-        }
-        let (_, file) =
-            Staged::file(&spec.path, spec.no_replace).map_err(|error| Error::io("write", &spec.path, error))?;
-        Ok(OsString::from(lock(&staged).insert(file).temporary()))
-    })?);
-    let rows = rows.into_part(run)?;
-    let count = rows.rows() as u64;
-    let rows = Stream::of_parts(vec![rows], Cuts::ByData, |task, part, sink| part.read(task, sink));
-    let mut outcome = run.phase(&rows.phase(), &|task, _| {
-        let mut file =
-            encoder.begin(Output::create(&temporary, Compression::of(&spec.path), false, 1)?, &spec.path, 1)?;
-        rows.read(task, &mut |batch| file.push(encoder.encode(batch)?))?;
-        Staged::commit_all(file.finish()?)
-    })?;
-    outcome.accept(run)?;
-    Ok((count, lock(&staged).take()))
-}
-
+/// One file, on this thread.
 pub(super) fn write_batches(
     run: &Run,
     spec: &FileSpec,
     fields: &[Field],
-    batches: &mut dyn Iterator<Item = Result<Batch>>,
-) -> Result<Option<Staged>> {
+    read: &mut dyn FnMut(Sink<'_>) -> Result<()>,
+) -> Result<(u64, Option<Staged>)> {
     let encoder = &*encoder(run, spec, fields)?;
-    let mut file = create(encoder, &spec.path, spec.no_replace, 1)?;
-    for batch in batches {
-        file.push(encoder.encode(batch?)?)?;
-    }
-    file.finish()
+    let mut file = create(encoder, spec, 1)?;
+    let mut count = 0;
+    read(&mut |batch: Batch| {
+        count += batch.rows() as u64;
+        file.push(encoder.encode(batch)?)
+    })?;
+    Ok((count, file.finish()?))
 }

@@ -6,6 +6,7 @@ mod options;
 
 use std::{
     collections::HashSet,
+    ffi::OsString,
     io::{self, Write},
     path::Path,
     process::ExitCode,
@@ -18,7 +19,7 @@ use options::{Options, YIELDING};
 use crate::{
     error::{Error, Result},
     exec::Program,
-    io::{Preview, check_destination, write},
+    io::{FileSpec, Preview, Target},
     pipeline::{Accumulated, Pipeline, print},
     row::{Field, Row},
     run::Cluster,
@@ -56,7 +57,7 @@ pub fn job<'a, Own: Args, R: Row, A: Accumulated>(build: impl FnOnce(Own) -> Pip
         let message = format_args!("every job has the flag `--{flag}`, so `Args` cannot; rename or remove that field");
         return exit_code(Err(Error::usage(message)));
     }
-    let matches = command.get_matches();
+    let matches = command.get_matches_from(arguments());
     let parsed = Own::from_arg_matches(&matches).and_then(|own| Ok((own, Options::from_arg_matches(&matches)?)));
     let (own, options) = parsed.unwrap_or_else(|error| error.exit());
     let mut pipeline = build(own);
@@ -68,6 +69,14 @@ pub fn job<'a, Own: Args, R: Row, A: Accumulated>(build: impl FnOnce(Own) -> Pip
         true => write!(io::stdout(), "{}", pipeline.explain()).map_err(Error::from),
         false => interruptible(token, || run(&pipeline.program, &options, &A::__accumulated_fields())),
     })
+}
+
+fn arguments() -> Vec<OsString> {
+    #[cfg(unix)]
+    if let Some(of_driver) = crate::spark::driver_arguments() {
+        return of_driver;
+    }
+    std::env::args_os().collect()
 }
 
 #[cfg(unix)]
@@ -110,18 +119,17 @@ fn exit_code(result: Result<()>) -> ExitCode {
 fn run(program: &Program<'_>, options: &Options, accumulated: &[Field]) -> Result<()> {
     let path = options.output.as_deref().or(options.format.map(|_| Path::new("-")));
     let output = path.map(|path| options.output_at(path, program.partitions));
-    let cluster = options.spark.as_ref().map(|master| cluster(program, master, options)).transpose()?;
-    if !cluster.as_ref().is_some_and(|cluster| cluster.is_worker()) {
-        if let Some(file) = output.as_ref().filter(|output| cluster.is_some() && !output.is_folder()) {
-            return Err(Error::usage(format_args!(
-                "workers write part files, so the output must be a folder: end `{file}` with `/`"
-            )));
-        }
-        output.iter().try_for_each(check_destination)?;
+    let cluster =
+        options.spark.as_ref().map(|master| cluster(program, output.as_ref(), master, options)).transpose()?;
+    if let Some(file) = output.as_ref().filter(|output| cluster.is_some() && !output.is_folder()) {
+        return Err(Error::usage(format_args!(
+            "workers write part files, so the output must be a folder: end `{file}` with `/`"
+        )));
     }
+    let target = output.clone().map(Target::Files);
     let mut preview = None;
-    let finished = program.run(cluster, output.as_ref(), &mut |run, rows, fields| match &output {
-        Some(output) => write(run, rows, fields, output),
+    let finished = program.run(cluster, target.as_ref(), &mut |run, rows, fields| match &target {
+        Some(target) => target.write(run, rows, fields),
         None => {
             preview = Some(Preview::of(run, &rows, fields)?);
             Ok((0, None))
@@ -141,11 +149,16 @@ fn run(program: &Program<'_>, options: &Options, accumulated: &[Field]) -> Resul
 }
 
 #[cfg(unix)]
-fn cluster(program: &Program<'_>, master: &str, options: &Options) -> Result<Arc<dyn Cluster>> {
-    crate::spark::cluster(program, master, &options.spark_conf, options.quiet)
+fn cluster(
+    program: &Program<'_>,
+    output: Option<&FileSpec>,
+    master: &str,
+    options: &Options,
+) -> Result<Arc<dyn Cluster>> {
+    crate::spark::cluster(program, output, master, &options.spark_conf, options.quiet)
 }
 
 #[cfg(not(unix))]
-fn cluster(_: &Program<'_>, _: &str, _: &Options) -> Result<Arc<dyn Cluster>> {
+fn cluster(_: &Program<'_>, _: Option<&FileSpec>, _: &str, _: &Options) -> Result<Arc<dyn Cluster>> {
     Err(Error::usage("`--spark` ships this very binary to the cluster, so it needs a build for Linux"))
 }

@@ -18,7 +18,7 @@ use crate::{
     error::{Error, Result, lock},
     exchange::Stream,
     exec::{Consumer, Program, explain},
-    io::{self, Destination, Preview},
+    io::{Destination, Preview},
     row::Row,
     run::Run,
 };
@@ -90,28 +90,43 @@ impl<R: Row, A: Accumulated> Pipeline<'_, R, A> {
         Ok(A::__pair((), &finished.accumulated))
     }
 
-    /// Runs, and writes the rows to a path or a format value. The path holds its old content until
+    /// Runs, and writes the rows to a path, a format value or a table. That holds its old content until
     /// the whole run has succeeded.
     pub fn write(self, destination: impl Destination) -> Result<A::With<Report>> {
-        let mut spec = destination.__into_spec();
-        spec.partitions = self.program.partitions;
-        io::check_destination(&spec)?;
+        let target = destination.__into_target().partitioned(self.program.partitions);
         let finished =
-            self.program.run(None, Some(&spec), &mut |run, rows, fields| io::write(run, rows, fields, &spec))?;
+            self.program.run(None, Some(&target), &mut |run, rows, fields| target.write(run, rows, fields))?;
         Ok(A::__pair(Report::of(&finished), &finished.accumulated))
     }
 
     /// Runs, and calls `f` on this thread with each row in order. The run waits for a slow `f`.
     pub fn for_each(self, mut f: impl FnMut(R)) -> Result<A::With<()>> {
-        self.run(&mut |run, rows, _| {
+        self.try_for_each(|row| {
+            f(row);
+            Ok(())
+        })
+    }
+
+    /// As [`for_each`](Self::for_each), but the first `Err` stops the run and is returned. No `tee` is written then.
+    /// The run's own failure is converted, so `E` can be [`Error`], `std::io::Error` or a `Box<dyn Error>`.
+    pub fn try_for_each<E: From<Error>>(self, mut f: impl FnMut(R) -> Result<(), E>) -> Result<A::With<()>, E> {
+        let mut failure = None;
+        let result = self.run(&mut |run, rows, _| {
             let mut converted = Vec::new();
-            each_batch(run, &rows, &mut |batch| {
+            let mut call = |row| {
+                run.check_cancelled()?;
+                f(row).map_err(|error| {
+                    failure = Some(error);
+                    Error::stop()
+                })
+            };
+            rows.each_batch(run, &mut |batch| {
                 R::__append(&batch, &mut converted);
-                converted.drain(..).for_each(&mut f);
-                Ok(())
+                converted.drain(..).try_for_each(&mut call)
             })?;
             Ok(((), None))
-        })
+        });
+        failure.map_or_else(|| Ok(result?), Err)
     }
 
     fn run<T>(self, consume: Consumer<'_, T>) -> Result<A::With<T>> {
@@ -130,10 +145,6 @@ pub(crate) fn print(preview: &Preview) -> Result<()> {
     let width = terminal_size::terminal_size_of(std::io::stdout()).map_or(usize::MAX, |(width, _)| width.0.into());
     writeln!(std::io::stdout(), "{}", preview.within(width))
         .map_err(|error| Error::from(error).within("cannot write standard output"))
-}
-
-fn each_batch(run: &Run, rows: &Stream<'_>, consume: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
-    run.in_order(rows.tasks, &|task, give| rows.read(task, &mut |batch| give(batch.clone(), batch.bytes())), consume)
 }
 
 fn batches(run: &Run, rows: &Stream<'_>) -> Result<Vec<Batch>> {

@@ -3,7 +3,7 @@
 use super::{Pipeline, Table};
 use crate::{
     exec::Source,
-    io::{Batches, Destination, Rows},
+    io::{Batches, Destination, RowStream, Rows},
     row::Row,
     stack::Deep,
 };
@@ -30,7 +30,16 @@ impl<'a, D: Destination> IntoSource<'a, OnDisk> for D {
     type Row = AnyRow;
 
     fn into_source(self) -> Source<'a> {
-        Source::Rows(Box::new(self.__into_spec()))
+        Source::Rows(self.__into_target().into_source())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, 'rows: 'a, R: Row> IntoSource<'a, ()> for RowStream<'rows, R> {
+    type Row = R;
+
+    fn into_source(self) -> Source<'a> {
+        Source::Rows(Box::new(self))
     }
 }
 

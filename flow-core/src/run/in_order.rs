@@ -101,10 +101,10 @@ impl Run {
         let attempt = |index, give: Give<'_, T>| {
             let task = Task::new(self, index, &channel.tasks);
             catch(|| produce(&task, &mut |item, bytes| task.check().and_then(|()| give(item, bytes))))?;
-            self.progress.advance();
+            self.bar.advance();
             Ok(task.into_notes())
         };
-        self.progress.begin(&(0..tasks));
+        self.bar.begin(&(0..tasks));
         if self.threads == 1 || tasks <= 1 {
             return (0..tasks)
                 .try_for_each(|index| attempt(index, &mut |item, _| consume(item)).map(|notes| self.absorb(notes)));

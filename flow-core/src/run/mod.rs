@@ -1,35 +1,41 @@
 //! One run of a pipeline: its threads, its memory budget, its spill files and its phases.
 
+mod bar;
 mod block;
 mod cluster;
+mod gauge;
 mod in_order;
 mod memory;
 mod meter;
 mod out;
 mod phase;
-mod progress;
 mod spill;
 mod task;
 mod threads;
+mod waiting;
 mod warnings;
 
 use std::{
+    any::Any,
+    collections::HashMap,
     hash::{BuildHasher, RandomState},
     sync::{Arc, Mutex},
 };
 
+pub use bar::Bar;
 pub use block::{Block, Part};
 pub use cluster::{Cluster, Need, Remote};
+pub use gauge::Totals;
 pub use memory::{Memory, Reservation};
 pub use meter::{Figure, Meter};
 pub use out::Out;
 #[cfg(feature = "cli")]
 pub use phase::Done;
 pub use phase::{Outcome, Phase, Work, parts_of};
-pub use progress::Progress;
 use serde::{Serialize, de::DeserializeOwned};
 pub use task::{Notes, TASK_SHIFT, Task, Topic};
 pub use threads::Queue;
+pub use waiting::{heeding, receive};
 pub use warnings::Warnings;
 
 use crate::{
@@ -53,7 +59,10 @@ pub struct Run {
     pool: threads::Threads,
     pub warnings: Warnings,
     notes: Mutex<Notes>,
-    pub progress: Progress,
+    pub bar: Bar,
+    pub gauge: gauge::Gauge,
+    /// See [`Run::shared`].
+    shared: Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Run {
@@ -62,6 +71,7 @@ impl Run {
         let wanted = if cluster.is_some() { 1 } else { config.threads.unwrap_or_else(cores) };
         let memory = Arc::new(Memory::new(config.memory_limit, wanted));
         suit_allocator(memory.limit);
+        let is_worker = cluster.as_ref().is_some_and(|cluster| cluster.is_worker());
         let mut run = Self {
             threads: memory.threads,
             seed: 0,
@@ -72,7 +82,9 @@ impl Run {
             pool: threads::Threads::new(memory.threads),
             warnings: Warnings::default(),
             notes: Mutex::default(),
-            progress: Progress::new(config.progress),
+            bar: Bar::new(config.progress),
+            gauge: gauge::Gauge::new(config.on_progress.clone().filter(|_| !is_worker)),
+            shared: Mutex::default(),
             config,
         };
         run.seed = run.decide(|| Ok(RandomState::new().hash_one(0)))?;
@@ -81,6 +93,18 @@ impl Run {
 
     pub fn is_local(&self) -> bool {
         self.cluster.is_none()
+    }
+
+    pub fn is_worker(&self) -> bool {
+        self.cluster.as_ref().is_some_and(|cluster| cluster.is_worker())
+    }
+
+    /// What the whole run has one of under this name, such as a transaction.
+    pub fn shared<T: Any + Send + Sync>(&self, name: String, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let mut all = lock(&self.shared);
+        let own = all.get(&name).cloned().map_or_else(|| make().map(|own| Arc::new(own) as _), Ok)?;
+        all.insert(name, own.clone());
+        Ok(own.downcast().expect("a name has one type"))
     }
 
     /// Does something once for the whole run. On a cluster the driver does it, and each worker is
@@ -103,6 +127,8 @@ impl Run {
 
     /// Counts the notes of a task whose work is used.
     pub fn absorb(&self, notes: Notes) {
+        // Local tasks have counted their rows as they read them.
+        self.gauge.add(if self.is_local() { 0 } else { notes.rows_read }, 0);
         lock(&self.notes).append(notes);
     }
 
@@ -128,8 +154,7 @@ impl Run {
 
     /// Gives the user the warnings so far. A worker reports its own to the driver instead.
     pub fn give_warnings(&self) -> Result<()> {
-        let is_worker = self.cluster.as_ref().is_some_and(|cluster| cluster.is_worker());
-        if is_worker { Ok(()) } else { self.warnings.give(&self.config) }
+        if self.is_worker() { Ok(()) } else { self.warnings.give(&self.config) }
     }
 
     /// Maps items on up to `threads` threads of this process. Of several failures, it gives the first.

@@ -114,7 +114,7 @@ impl Run {
         }
         let queue = Queue::new(phase.tasks.clone());
         let rows = AtomicUsize::new(0);
-        self.progress.begin(&phase.tasks);
+        self.bar.begin(&phase.tasks);
         let results = self.pool.map(if phase.is_small { 1 } else { phase.tasks.len() }, &queue, |index| {
             let (done, failure) = self.attempt(Task::new(self, index, &queue), work);
             // A failure with a position stops nothing, as another partition may fail at an earlier one.
@@ -124,7 +124,7 @@ impl Run {
             if rows.fetch_add(done.rows(), Relaxed) + done.rows() >= phase.pause_rows {
                 queue.pause();
             }
-            self.progress.advance();
+            self.bar.advance();
             (done, failure)
         })?;
         self.check_cancelled()?;

@@ -43,6 +43,7 @@ impl<'r> Task<'r> {
 
     pub fn count_read(&self, rows: usize) {
         self.notes.borrow_mut().rows_read += rows as u64;
+        self.run.gauge.add(rows as u64, 0);
     }
 
     /// Does `read` without counting its rows.
@@ -76,6 +77,8 @@ pub enum Topic {
     Accumulate(usize),
     /// Bad rows for the rejects file with this number.
     Rejects(usize),
+    /// Rows for the driver of a cluster, which its workers never see again.
+    Driver,
     /// Rows for the `tee` at this address. They never leave their process.
     Tee(usize),
 }

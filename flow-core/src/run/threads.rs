@@ -14,7 +14,10 @@ use std::{
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::Meter;
+use super::{
+    Meter,
+    waiting::{heeded, heeding},
+};
 use crate::error::{Error, ErrorKind, Result, lock};
 
 pub(super) const STACK_BYTES: usize = 8 << 20;
@@ -99,7 +102,8 @@ impl Threads {
         }
         let pools = &self.pools()?[..count];
         let meter = Meter::current();
-        let worker = &|| Meter::charge(meter.as_ref(), worker);
+        let tokens = heeded();
+        let worker = &|| heeding(tokens.clone(), || Meter::charge(meter.as_ref(), worker));
         if rayon::current_thread_index().is_none() {
             return Ok(in_scopes(pools, worker, own));
         }

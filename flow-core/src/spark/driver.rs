@@ -5,9 +5,11 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ffi::OsStr,
     fs,
     io::Cursor,
     ops::Range,
+    os::unix::ffi::OsStrExt,
     process::{Command, Stdio},
     sync::{Arc, Mutex, Weak},
 };
@@ -16,6 +18,7 @@ use super::{
     WORKER_FOLDER, failure,
     frames::{self, CLOSING, HEADER_BYTES},
     history::{Identity, Report, Request, Summary},
+    secrets::Invocation,
     submit::{Launch, Scheduler, StageOrder, private_folder},
 };
 use crate::{
@@ -89,13 +92,14 @@ impl State {
         if self.launch.master == WITHOUT_SPARK {
             let request = request(u64::MAX)?;
             let middle = stage.tasks.start + stage.tasks.len() / 2;
-            let output = run_here(&request, &[stage.tasks.start..middle, middle..stage.tasks.end])?;
+            let output =
+                run_here(&self.launch.worker, &request, &[stage.tasks.start..middle, middle..stage.tasks.end])?;
             return output.ok_or_else(|| failure("a worker's output is not whole"));
         }
         if !stage.reads_source
             && remote.is_empty()
             && held.len() as u64 <= 4 * TINY
-            && let Some(output) = run_here(&request(TINY)?, std::slice::from_ref(&stage.tasks))?
+            && let Some(output) = run_here(&self.launch.worker, &request(TINY)?, std::slice::from_ref(&stage.tasks))?
         {
             return Ok(output);
         }
@@ -125,12 +129,16 @@ impl State {
 }
 
 /// Runs slices in turn, each in a worker of its own. Gives `None` if one gave up.
-fn run_here(request: &[u8], slices: &[Range<usize>]) -> Result<Option<(Summary, Option<Vec<u8>>)>> {
+fn run_here(
+    worker: &Invocation,
+    request: &[u8],
+    slices: &[Range<usize>],
+) -> Result<Option<(Summary, Option<Vec<u8>>)>> {
     let mut parts = BTreeMap::<u64, [u64; 3]>::new();
     let mut reports = Vec::new();
     let mut held = Vec::new();
     for tasks in slices {
-        let output = run_worker(request, tasks)?;
+        let output = run_worker(worker, request, tasks)?;
         let mut frames = frames::index(&mut Cursor::new(&output))?;
         let Some((closing, offset)) = frames.pop().filter(|(header, _)| header.part == CLOSING) else {
             return Ok(None);
@@ -149,13 +157,14 @@ fn run_here(request: &[u8], slices: &[Range<usize>]) -> Result<Option<(Summary, 
     Ok(Some((Summary { parts: parts.into_values().collect(), reports }, Some(held))))
 }
 
-fn run_worker(request: &[u8], tasks: &Range<usize>) -> Result<Vec<u8>> {
+fn run_worker(worker: &Invocation, request: &[u8], tasks: &Range<usize>) -> Result<Vec<u8>> {
     let run = || {
         let folder = private_folder()?;
         fs::write(folder.path().join("request"), request)?;
         fs::write(folder.path().join("tasks"), format!("{} {}", tasks.start, tasks.end))?;
         let mut command = Command::new(std::env::current_exe()?);
-        command.args(std::env::args_os().skip(1)).env(WORKER_FOLDER, folder.path());
+        command.args(worker.arguments.iter().skip(1).map(|argument| OsStr::from_bytes(argument)));
+        command.envs(&worker.environment).env(WORKER_FOLDER, folder.path());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
         let _held_open = child.stdin.take();
         let ended = child.wait_with_output()?;

@@ -51,7 +51,9 @@ impl Report {
         let failure = failure.map(|error| match error.kind() {
             ErrorKind::Io => (
                 ErrorKind::Io,
-                format!("on a worker: {error}; every host must see the input and the output at the same paths"),
+                format!(
+                    "on a worker: {error}; every host must reach the input and the output by the same paths or URLs"
+                ),
                 None,
             ),
             kind => (kind, error.to_string(), error.position()),

@@ -7,14 +7,18 @@
 mod driver;
 mod frames;
 mod history;
+mod secrets;
 mod submit;
 mod worker;
 
 use std::sync::Arc;
 
+pub use secrets::driver_arguments;
+
 use crate::{
     error::{Error, ErrorKind, Result},
     exec::{Program, explain},
+    io::{FileSpec, Source, Target},
     run::Cluster,
 };
 
@@ -22,9 +26,20 @@ use crate::{
 const WORKER_FOLDER: &str = "FLOW_WORKER";
 
 /// This process's side of the cluster.
-pub fn cluster(program: &Program<'_>, master: &str, settings: &[String], is_quiet: bool) -> Result<Arc<dyn Cluster>> {
+pub fn cluster(
+    program: &Program<'_>,
+    output: Option<&FileSpec>,
+    master: &str,
+    settings: &[String],
+    is_quiet: bool,
+) -> Result<Arc<dyn Cluster>> {
     let config = program.config.clone().unwrap_or_default();
-    let plan = program.planned(|planned| Ok(explain(planned)))?;
+    let (plan, variables) = program.planned(|planned| {
+        let outputs = planned.tees().filter_map(Target::as_files).chain(output).flat_map(FileSpec::variables);
+        Ok((explain(planned), planned.sources().flat_map(Source::variables).chain(outputs).collect::<Vec<_>>()))
+    })?;
+    let mut settings = settings.to_vec();
+    let worker = secrets::Invocation::new(&variables, &mut settings);
     let binary = std::env::current_exe()
         .and_then(std::fs::read)
         .map_err(|error| Error::from(error).within("cannot read the job's binary"))?;
@@ -36,7 +51,7 @@ pub fn cluster(program: &Program<'_>, master: &str, settings: &[String], is_quie
         Some(folder) => Arc::new(worker::Worker::new(folder.into(), &identity)?),
         None => Arc::new(driver::Driver::new(
             identity,
-            submit::Launch { master: master.to_owned(), settings: settings.to_vec(), is_quiet },
+            submit::Launch { master: master.to_owned(), settings, is_quiet, worker },
         )),
     })
 }

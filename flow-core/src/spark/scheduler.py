@@ -40,6 +40,7 @@ SLICE_BYTES = 256 << 20
 @dataclass
 class Job:
     arguments: list[bytes]
+    environment: dict[str, str]
     directory: bytes
 
 
@@ -82,8 +83,8 @@ def run_worker(job: Job, folder: Path) -> str | None:
             worker = subprocess.Popen(
                 job.arguments,
                 executable=os.path.abspath(SparkFiles.get("flow-worker")),
-                cwd=job.directory if os.path.isdir(job.directory) else None,
-                env=os.environ | {"FLOW_WORKER": str(folder)},
+                cwd=job.directory if os.access(job.directory, os.X_OK) else None,
+                env=os.environ | job.environment | {"FLOW_WORKER": str(folder)},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=log,
@@ -290,9 +291,8 @@ def main(folder: Path) -> None:
             payloads: list[bytes] = []
             try:
                 if scheduler is None:
-                    scheduler = Scheduler(
-                        Job([bytes(argument) for argument in order["arguments"]], bytes(order["directory"]))
-                    )
+                    arguments = [bytes(argument) for argument in order["arguments"]]
+                    scheduler = Scheduler(Job(arguments, order["environment"], bytes(order["directory"])))
                 else:
                     reply, payloads = scheduler.run(order, request)
             except Exception as error:  # noqa: BLE001 - whatever Spark raises goes back as one line

@@ -16,7 +16,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::failure;
+use super::{failure, secrets::Invocation};
 use crate::{
     error::{Error, Result, printable},
     io::temporary::Temporary,
@@ -32,6 +32,7 @@ pub struct Launch {
     pub master: String,
     pub settings: Vec<String>,
     pub is_quiet: bool,
+    pub worker: Invocation,
 }
 
 #[derive(Serialize)]
@@ -108,11 +109,9 @@ impl Scheduler {
         };
         socket.set_nonblocking(false)?;
         let mut scheduler = Self { tally: None, socket: BufReader::new(socket), process };
-        let arguments: Vec<_> = env::args_os().map(std::ffi::OsString::into_encoded_bytes).collect();
-        scheduler.ask(
-            &json!({ "arguments": arguments, "directory": env::current_dir()?.into_os_string().into_encoded_bytes() }),
-            &[],
-        )?;
+        let Invocation { arguments, environment } = &launch.worker;
+        let directory = env::current_dir()?.into_os_string().into_encoded_bytes();
+        scheduler.ask(&json!({ "arguments": arguments, "environment": environment, "directory": directory }), &[])?;
         if !launch.is_quiet {
             let _ = writeln!(io::stderr(), "Spark started in {:.1} s", started.elapsed().as_secs_f64());
             scheduler.tally = Some((Instant::now(), 0, 0));
@@ -142,7 +141,8 @@ impl Scheduler {
         let reply = exchange().map_err(|_| self.process.why_it_ended())?;
         match reply.error {
             Some(message) => {
-                Err(failure(format_args!("{}; set {VERBOSE}=1 to see Spark's own log", printable(&message))))
+                let cure = cure_for(&message);
+                Err(failure(format_args!("{}; {cure}set {VERBOSE}=1 to see Spark's own log", printable(&message))))
             }
             None => Ok(reply),
         }
@@ -207,7 +207,21 @@ impl Process {
                 && ["Exception", "Error", "ERROR"].iter().any(|sign| line.contains(sign))
         };
         let cause = log.lines().find(is_telling).or(log.lines().last()).unwrap_or("it gave no reason");
-        failure(format_args!("Spark ended early: {}; set {VERBOSE}=1 to see its log", printable(cause)))
+        failure(format_args!(
+            "Spark ended early: {}; {}set {VERBOSE}=1 to see its log",
+            printable(cause),
+            cure_for(&log)
+        ))
+    }
+}
+
+fn cure_for(complaint: &str) -> &'static str {
+    if complaint.contains("maxResultSize") {
+        "raise it with `--spark-conf spark.driver.maxResultSize=4g`, or lower `--memory`; "
+    } else if complaint.contains("OutOfMemoryError") || complaint.contains("Java heap space") {
+        "raise `spark.driver.memory` or `spark.executor.memory` with `--spark-conf`, or lower `--memory`; "
+    } else {
+        ""
     }
 }
 

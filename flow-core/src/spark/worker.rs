@@ -5,14 +5,18 @@
 
 use std::{
     collections::HashMap,
+    env,
     fs::{self, File},
     io::{self, BufWriter, Read, Write},
     ops::Range,
+    os::unix::process::CommandExt,
     path::PathBuf,
+    process::Command,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 use positioned_io::ReadAt;
@@ -24,7 +28,7 @@ use super::{
 };
 use crate::{
     codec,
-    error::{Error, Result},
+    error::{Error, ErrorKind, Result},
     run::{Block, Cluster, Outcome, Part, Phase, Queue, Remote, Run, Task, Work, parts_of},
 };
 
@@ -96,6 +100,9 @@ impl Worker {
         for task in self.tasks.clone() {
             let spilled = run.bytes_spilled();
             let (done, failure) = run.attempt(Task::new(run, task, &queue), work);
+            if failure.as_ref().is_some_and(|error| error.kind() == ErrorKind::Io) {
+                try_again();
+            }
             reports.push(Report::new(run, done.notes, run.bytes_spilled() - spilled, failure.as_ref())?);
             if stage.shares_parts {
                 shared.extend(done.blocks);
@@ -114,6 +121,18 @@ impl Worker {
             .try_for_each(|(part, rows)| write(part, rows, (self.tasks.start as u64) << TASK_SHIFT))?;
         let closing = Header { stage: number, part: CLOSING, rows: has_failed.into(), ..Header::default() };
         closing.write(&codec::to_bytes(&reports)?, &mut out).and_then(|()| out.flush()).map_err(failed)
+    }
+}
+
+/// An I/O error may pass, as when a mount comes back. A task has used up its rows, so the process starts over. It
+/// returns after the last attempt.
+fn try_again() {
+    const ATTEMPT: &str = "FLOW_WORKER_ATTEMPT";
+    const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
+    let attempt: usize = env::var(ATTEMPT).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
+    if let Some((&pause, binary)) = PAUSES.get(attempt).zip(env::current_exe().ok()) {
+        std::thread::sleep(pause);
+        let _ = Command::new(binary).args(env::args_os().skip(1)).env(ATTEMPT, (attempt + 1).to_string()).exec();
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{
     batch::ColumnId,
     error::{Error, Result},
     exec::{Program, Source, UsePlan},
-    io::FileSpec,
+    io::Target,
     keys::{KeyColumn, SortColumn},
     ops::formula::Term,
     pipeline::{AnyRow, IntoSource, Pipeline},
@@ -127,15 +127,14 @@ macro_rules! counts {
 counts!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 
 /// A destination for rows that are partitioned by these fields.
-pub fn partitioned(mut spec: FileSpec, fields: &'static [usize]) -> FileSpec {
-    spec.partitions = fields;
-    spec
+pub fn partitioned(destination: Target, fields: &'static [usize]) -> Target {
+    destination.partitioned(fields)
 }
 
 /// What `build` returns tells the row type and the accumulated type.
 pub fn pipeline<'a, R: Row, A>(
     sources: Vec<Source<'a>>,
-    tees: Vec<FileSpec>,
+    tees: Vec<Target>,
     partitions: &'static [usize],
     build: impl Fn(UsePlan<'_>) -> Result<(PhantomData<R>, PhantomData<A>)> + Send + 'a,
 ) -> Pipeline<'a, R, A> {

@@ -132,6 +132,11 @@ impl Type {
         Some(format!("serde skips the field `{field}` of `{ty}`, so it is reset whenever rows spill or go to Spark"))
     }
 
+    /// Whether it is `Vec<u8>`.
+    pub fn is_bytes(&self) -> bool {
+        matches!(&self.kind, Kind::List { item, .. } if matches!(item.kind, Kind::U8) && !item.nullable)
+    }
+
     /// Why a null cannot be read as this type.
     pub fn null_refusal(&self) -> String {
         format!("the value is null; to allow that, make the column an `Option<{self}>`")

@@ -109,7 +109,7 @@ impl Emitter<'_> {
         let sites = plan.sites.iter().enumerate().map(define_site);
         let statements = &self.statements;
         let tees = plan.tees.iter().map(|(tee, partitions)| {
-            let spec = quote_spanned!(ends_of(tee).0=> ::flow_core::Destination::__into_spec(#tee));
+            let spec = quote_spanned!(ends_of(tee).0=> ::flow_core::Destination::__into_target(#tee));
             quote!(::flow_core::__private::partitioned(#spec, &[#(#partitions),*]))
         });
         let partitions = &plan.partitions;

@@ -179,7 +179,7 @@ fn compressed(job: &str, stem: &str, timer: &Timer) -> Result<()> {
             .time(|| pipeline! { from format!("{stem}.csv.gz") as Used; group by id1 { sum(v1), average(v3) }; });
     }
     let x = load!(Used, stem, "");
-    timer.time_writing(&format!("{stem}.out.csv.gz"), || pipeline! { from &x as Used; })
+    timer.time_writing(format!("{stem}.out.csv.gz"), || pipeline! { from &x as Used; })
 }
 
 /// What `max` does, as a user would write it.

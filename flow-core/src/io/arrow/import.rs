@@ -131,12 +131,8 @@ fn uuids(ty: &Type, array: &dyn Array) -> Column {
         numbers.for_each(|number| column.push(number));
         return column.take();
     }
-    let spelt = |number: u128| {
-        let hex = format!("{number:032x}");
-        [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
-    };
     let mut column = Writer::<Option<String>>::new(array.len());
-    numbers.for_each(|number| column.push(number.map(spelt).as_deref()));
+    numbers.for_each(|number| column.push(number.map(crate::io::cell::spell_uuid).as_deref()));
     column.take()
 }
 

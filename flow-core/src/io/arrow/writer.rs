@@ -13,7 +13,7 @@ use crate::{
     io::{
         format::{Encoded, Encoder, FileWriter},
         output::Output,
-        staging::Staged,
+        staged::Staged,
     },
     row::Field,
     run::Run,

@@ -5,6 +5,8 @@ mod number;
 mod object;
 mod parse;
 mod print;
+#[cfg(any(feature = "excel", feature = "_tables"))]
+mod spelt;
 mod style;
 mod time;
 
@@ -14,6 +16,10 @@ pub use json::text_of;
 pub use object::{MAX_DEPTH, for_each_member};
 pub use parse::{Cells, Parsed, means_null, parse_cells, parse_folder_value};
 pub use print::{describe, json_printer, printers, put_json_text, text_printer};
+#[cfg(any(feature = "excel", feature = "_tables"))]
+pub use spelt::Spelt;
+#[cfg(feature = "_tables")]
+pub use spelt::is_same_as;
 pub use style::{Evidence, Style};
 
 /// Offsets in a stretch of text.
@@ -60,4 +66,10 @@ pub fn unquote(field: &str) -> Cow<'_, str> {
         Some(inner) => inner.into(),
         None => field.into(),
     }
+}
+
+#[cfg(any(feature = "_arrow", feature = "postgres"))]
+pub fn spell_uuid(number: u128) -> String {
+    let hex = format!("{number:032x}");
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }

@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 
 use super::{
     dialect::FieldMarks,
-    shape::{Candidate, CsvShape, HEADER_LINES, first_lines, header_candidates, no_header},
+    shape::{Candidate, CsvShape, first_lines, header_candidates, no_header},
     tokens::{Record, Tokens},
 };
 use crate::{
     error::{Error, Result, quoted},
     io::{
         cell::Quoting,
+        columns::HEADER_LINES,
         findings::{CellGuess, Findings, Remedy},
         text::Survey,
     },

@@ -12,15 +12,12 @@ use crate::{
     error::{Error, ErrorKind, Result},
     io::{
         cell::Evidence,
-        columns::{Sought, Wanted},
+        columns::{HEADER_LINES, Sought, Wanted},
         format::FileSpec,
         lines::split_lines,
         text::{Sample, TextShape, count_lines},
     },
 };
-
-/// The header is looked for in this many lines.
-pub const HEADER_LINES: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 pub struct CsvShape {
@@ -182,27 +179,9 @@ impl CsvShape {
     }
 }
 
-/// The first line with all the columns that a file must have, or else the one that comes nearest.
 fn find_header(sample: Sample<'_>, choices: &[FieldMarks], sought: &Sought<'_>) -> Result<Candidate> {
-    let required = (0..sought.fields.len()).filter(|&number| sought.is_required(number)).count();
-    let mut best: Option<([usize; 3], Candidate)> = None;
-    for candidate in header_candidates(sample.bytes, choices) {
-        let places = sought.candidates(&candidate.names);
-        let found = || (0..places.len()).filter(|&number| !places[number].is_empty());
-        let score =
-            [found().filter(|&number| sought.is_required(number)).count(), found().count(), candidate.names.len()];
-        // With no name to go by, a later line is the header only under a narrower title.
-        let can_be = |first: &Candidate| {
-            required > 0 || first.start == candidate.start || score[2] > first.names.len() && score[1] > 0
-        };
-        if best.as_ref().is_none_or(|(best, first)| score > *best && can_be(first)) {
-            best = Some((score, candidate));
-            if score[0] == required && score[1] > 0 {
-                break;
-            }
-        }
-    }
-    let Some((_, header)) = best else { return Err(no_header(sample)) };
+    let header = sought.header_among(header_candidates(sample.bytes, choices), |line| (&line.names, line.start));
+    let header = header.ok_or_else(|| no_header(sample))?;
     let bytes = &sample.bytes[header.start..header.next];
     if str::from_utf8(bytes).is_err() || bytes.contains(&0) {
         let line = count_lines(&sample.bytes[..header.start]) + 1;

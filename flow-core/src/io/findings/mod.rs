@@ -11,7 +11,7 @@ use super::{
     cell::{Quoting, for_each_member},
     columns::loosely,
 };
-use crate::run::Progress;
+use crate::run::Bar;
 
 /// The bytes of input for one step of the progress bar.
 pub const STEP_BYTES: u64 = 4 << 20;
@@ -25,7 +25,7 @@ pub struct Findings<'a> {
     pub bad_rows: u64,
     pub remedies: Vec<Remedy>,
     pub separates_by_comma: bool,
-    pub progress: &'a Progress,
+    pub bar: &'a Bar,
 }
 
 /// An option that may cure what was wrong.
@@ -36,6 +36,8 @@ pub enum Remedy {
     NoQuoting,
     NoHeader,
     RecordsAt(String),
+    #[cfg_attr(not(feature = "excel"), allow(dead_code))]
+    Sheet(String),
 }
 
 impl Findings<'_> {

@@ -7,21 +7,21 @@ mod items;
 
 mod source;
 
-use std::{io::Read, path::Path};
+use std::path::Path;
 
 use super::{
     cell::Quoting,
     findings::{Findings, Remedy, STEP_BYTES},
     folder_names::Partition,
     format::FileSpec,
-    formats::format_of,
+    formats::format_to_read,
+    input_file::InputFile,
     listing::list,
-    paths::InputFile,
-    spec::Destination,
+    spec::{Destination, Target},
 };
 use crate::{
     error::{Error, Result},
-    run::Progress,
+    run::Bar,
 };
 
 /// Source code that reads a file, a folder or a glob, ready to paste: a comment with the `from` stage and the options
@@ -39,14 +39,17 @@ use crate::{
 /// # Ok::<(), flow_core::Error>(())
 /// ```
 pub fn infer_row(source: impl Destination) -> Result<String> {
-    infer(source.__into_spec())
+    match source.__into_target() {
+        Target::Files(spec) => infer(spec),
+        Target::Table(table) => Err(Error::usage(format_args!("`infer_row` reads files, not {table}"))),
+    }
 }
 
 fn infer(mut spec: FileSpec) -> Result<String> {
     let listing = list(&spec)?;
-    let inputs = listing.paths.iter().map(|path| InputFile::at(path)).collect::<Result<Vec<_>>>()?;
-    let progress = Progress::new(true);
-    let (mut findings, mut outcome) = survey(&spec, &inputs, &progress);
+    let inputs = listing.paths.iter().map(|path| listing.input(&spec, path)).collect::<Result<Vec<_>>>()?;
+    let bar = Bar::new(true);
+    let (mut findings, mut outcome) = survey(&spec, &inputs, &bar);
 
     let mut tried = Vec::new();
     let mut notes = Vec::new();
@@ -54,14 +57,16 @@ fn infer(mut spec: FileSpec) -> Result<String> {
     while let Some(remedy) = findings.remedies.iter().find(|&remedy| can_read_again && !tried.contains(remedy)) {
         tried.push(remedy.clone());
         let (cured, note) = with_remedy(&spec, remedy);
-        let (own, own_outcome) = survey(&cured, &inputs, &progress);
+        let (own, own_outcome) = survey(&cured, &inputs, &bar);
         // Another encoding is right even if it only lets a later fault be seen.
-        if *remedy == Remedy::Encoding || (own_outcome.is_err(), own.bad_rows) < (outcome.is_err(), findings.bad_rows) {
+        if matches!(remedy, Remedy::Encoding | Remedy::Sheet(_))
+            || (own_outcome.is_err(), own.bad_rows) < (outcome.is_err(), findings.bad_rows)
+        {
             (spec, findings, outcome) = (cured, own, own_outcome);
             notes.extend(note.map(str::to_owned));
         }
     }
-    progress.end();
+    bar.end();
     outcome?;
 
     notes.extend(std::mem::take(&mut findings.notes));
@@ -109,23 +114,24 @@ fn with_remedy(spec: &FileSpec, remedy: &Remedy) -> (FileSpec, Option<&'static s
             spec.header = false;
             "The first line looks like the others, so it is taken for a row. Rename the fields, and keep their order."
         }
+        Remedy::Sheet(name) => return (FileSpec { sheet: Some(name.clone()), ..spec }, None),
         Remedy::RecordsAt(pointer) => return (FileSpec { records_at: Some(pointer.clone()), ..spec }, None),
     };
     (spec, Some(note))
 }
 
-fn survey<'a>(spec: &FileSpec, inputs: &[InputFile], progress: &'a Progress) -> (Findings<'a>, Result<()>) {
+fn survey<'a>(spec: &FileSpec, inputs: &[InputFile], bar: &'a Bar) -> (Findings<'a>, Result<()>) {
     let mut findings = Findings {
         columns: Default::default(),
         notes: Default::default(),
         bad_rows: 0,
         remedies: Vec::new(),
         separates_by_comma: false,
-        progress,
+        bar,
     };
-    progress.begin(&(0..inputs.iter().map(|input| 1 + input.size().unwrap_or(0) / STEP_BYTES).sum::<u64>() as usize));
+    bar.begin(&(0..inputs.iter().map(|input| 1 + input.size().unwrap_or(0) / STEP_BYTES).sum::<u64>() as usize));
     let outcome = inputs.iter().try_for_each(|input| {
-        let codec = format_of(spec, input.path()).codec(input.path())?;
+        let codec = format_to_read(spec, input)?.codec(input.path())?;
         if codec.is_text() && input.size().is_some() {
             check_is_text(input)?;
         }
@@ -134,7 +140,7 @@ fn survey<'a>(spec: &FileSpec, inputs: &[InputFile], progress: &'a Progress) -> 
             codec.infer(spec, input, &mut findings)?;
         }
         add_folders(input.path(), first, &mut findings);
-        progress.advance();
+        bar.advance();
         Ok(())
     });
     (findings, outcome)
@@ -154,12 +160,11 @@ fn add_folders(file: &Path, first_round: u64, findings: &mut Findings<'_>) {
 
 /// Any bytes would read as text in some encoding, so the usual other kinds of file are told by their first.
 fn check_is_text(input: &InputFile) -> Result<()> {
-    let mut head = Vec::new();
-    input.open()?.take(8).read_to_end(&mut head).map_err(|error| input.failed(error))?;
+    let head = input.first_bytes(8)?;
     let is_packed = super::paths::Compression::of(input.path()) != super::paths::Compression::None;
     let kind = match head[..] {
-        [b'P', b'K', 3, 4, ..] => "a workbook or a ZIP archive; save the sheet as CSV, or unpack it",
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => "an old workbook; save the sheet as CSV",
+        [b'P', b'K', 3, 4, ..] => "a workbook or a ZIP archive; name it with `excel(path)`, or unpack it",
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => "an old workbook; name it with `excel(path)`",
         [b'7', b'z', 0xbc, ..] | [b'B', b'Z', b'h', _, b'1', b'A', ..] | [0xfd, b'7', b'z', ..] => {
             "an archive; unpack it"
         }

@@ -2,7 +2,11 @@
 
 use std::path::Path;
 
-use crate::io::{format::FileSpec, formats::format_of, paths::InputFile};
+use crate::io::{
+    format::FileSpec,
+    formats::{format_of, format_to_read},
+    input_file::InputFile,
+};
 
 pub fn expression(spec: &FileSpec, inputs: &[InputFile]) -> String {
     let literal = |path: &Path| format!("{:?}", path.to_string_lossy());
@@ -10,11 +14,13 @@ pub fn expression(spec: &FileSpec, inputs: &[InputFile]) -> String {
         Some(paths) => format!("files([{}])", paths.iter().map(|path| literal(path)).collect::<Vec<_>>().join(", ")),
         None => literal(&spec.path),
     };
-    let function_of = |input: &InputFile| match format_of(spec, input.path()).name {
-        "tsv" => "csv",
-        "jsonl" => "json_lines",
-        name => name,
-    };
+    let function_of =
+        |input: &InputFile| match format_to_read(spec, input).unwrap_or(format_of(spec, input.path())).name {
+            "tsv" => "csv",
+            "jsonl" => "json_lines",
+            "xlsx" => "excel",
+            name => name,
+        };
     let function = function_of(&inputs[0]);
     // A format value would take all the files for its own kind.
     if inputs.iter().any(|input| function_of(input) != function) {
@@ -23,6 +29,7 @@ pub fn expression(spec: &FileSpec, inputs: &[InputFile]) -> String {
     let shown = |value: &dyn std::fmt::Debug| format!("{value:?}");
     let flag = |value: Option<bool>| value.map(|value| value.to_string());
     let options = [
+        ("sheet", spec.sheet.as_ref().map(|name| shown(name))),
         ("encoding", spec.encoding.as_ref().map(|label| shown(label))),
         ("separator", spec.separator.map(|separator| shown(&separator))),
         ("header", flag((!spec.header).then_some(false))),

@@ -17,8 +17,9 @@ use crate::{
         arrow::{BatchFile, ColumnEncoder, Failure, note_schema},
         findings::Findings,
         format::{Codec, Encoder, FileSpec, FileTasks, Opening},
+        input_file::InputFile,
         output::Output,
-        paths::{InputFile, is_standard},
+        paths::is_standard,
     },
     row::Field,
     run::Run,
@@ -28,10 +29,15 @@ pub struct IpcCodec;
 
 impl Codec for IpcCodec {
     fn open<'r>(&self, opening: Opening<'r>, inputs: &[InputFile]) -> Result<Vec<Arc<dyn FileTasks + 'r>>> {
-        let examined = opening.examine(inputs, |input| {
-            let (outline, batches) = Outline::of(input, opening.wanted, opening.run.config.task_bytes)?;
-            Ok((outline, batches.filter(|_| input.size().is_none())))
-        })?;
+        let examined = opening.examine(
+            inputs,
+            |_| 0..0,
+            |input| {
+                let (outline, batches) =
+                    input.checked(Outline::of(input, opening.wanted, opening.run.config.task_bytes))?;
+                Ok((outline, batches.filter(|_| input.size().is_none())))
+            },
+        )?;
         Ok(examined
             .map(|(input, outline, piped)| Arc::new(outline.reader(input, opening.wanted, piped)) as _)
             .collect())

@@ -4,8 +4,8 @@
 //! A file is the magic, a stream, a footer that lists the batches, and a trailer with the footer's length.
 
 use std::{
-    fs::File,
-    io::{self, BufReader, Read, Seek, SeekFrom},
+    io::{self, BufReader, Read},
+    ops::Range,
     sync::Arc,
 };
 
@@ -20,7 +20,7 @@ use crate::{
     error::Result,
     io::{
         arrow::{Failure, decoding},
-        paths::InputFile,
+        input_file::{ByRange, InputFile},
     },
 };
 
@@ -36,6 +36,9 @@ pub struct Footer {
     pub decoder: FileDecoder,
     pub blocks: Vec<Block>,
 }
+
+/// With its length.
+type File = (ByRange, u64);
 
 pub enum Opened {
     File(File),
@@ -65,7 +68,7 @@ pub fn open(input: &InputFile) -> Result<Opened> {
     let mut head = Vec::new();
     reader.by_ref().take(MAGIC.len() as u64).read_to_end(&mut head).map_err(|error| input.failed(error))?;
     if head == MAGIC && input.size().is_some() {
-        return input.open().map(Opened::File);
+        return input.by_range().map(Opened::File);
     }
     decoding(input, FORMAT, || stream(head, reader)).map(|stream| Opened::Stream(Box::new(stream)))
 }
@@ -89,23 +92,28 @@ fn stream(mut head: Vec<u8>, mut reader: Box<dyn Read + Send>) -> Result<Batches
 }
 
 /// A damaged length must fail here, before it is allocated.
-fn read_at(mut file: &File, start: u64, len: u64) -> Result<Buffer, Failure> {
-    if start.saturating_add(len) > file.metadata()?.len() {
+fn read_at((file, file_len): &File, start: u64, len: u64) -> Result<Buffer, Failure> {
+    if start.saturating_add(len) > *file_len {
         return Err("a block lies past the end of the file".into());
     }
     let mut buffer = MutableBuffer::from_len_zeroed(len as usize);
-    file.seek(SeekFrom::Start(start))?;
-    file.read_exact(&mut buffer)?;
+    file.read_exact_at(start, &mut buffer)?;
     Ok(buffer.into())
 }
 
+pub fn range_of(block: &Block) -> Range<u64> {
+    let start = block.offset() as u64;
+    start..start.saturating_add(block.bodyLength() as u64).saturating_add(block.metaDataLength() as u64)
+}
+
 pub fn read_block(file: &File, block: &Block) -> Result<Buffer, Failure> {
-    read_at(file, block.offset() as u64, (block.bodyLength() as u64).saturating_add(block.metaDataLength() as u64))
+    let Range { start, end } = range_of(block);
+    read_at(file, start, end - start)
 }
 
 pub fn footer(input: &InputFile, file: &File, projection: Vec<usize>) -> Result<Footer> {
     decoding(input, FORMAT, || -> Result<_, Failure> {
-        let end = file.metadata()?.len().saturating_sub(TRAILER_BYTES);
+        let end = file.1.saturating_sub(TRAILER_BYTES);
         let len = read_footer_length(read_at(file, end, TRAILER_BYTES)?[..].try_into()?)? as u64;
         let bytes = read_at(file, end.saturating_sub(len), len)?;
         let footer = arrow_ipc::root_as_footer(&bytes).map_err(|error| error.to_string())?;

@@ -10,7 +10,7 @@ use arrow_ipc::Block;
 use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
-use super::framing::{Batches, FORMAT, Footer, Opened, footer, open, read_block};
+use super::framing::{Batches, FORMAT, Footer, Opened, footer, open, range_of, read_block};
 use crate::{
     batch::Sink,
     condition::Sieve,
@@ -19,7 +19,7 @@ use crate::{
         arrow::{Binding, Failure, decoding},
         columns::Wanted,
         format::{FileTasks, Reading},
-        paths::InputFile,
+        input_file::InputFile,
         request::{Request, Size},
     },
     run::Task,
@@ -130,6 +130,11 @@ impl FileTasks for Reader<'_> {
         const FIELD_BYTES: usize = 8;
         let rows = self.input.size().unwrap_or(1 << 28) as usize / self.wanted.fields.len().max(1) / FIELD_BYTES;
         Size { rows, bytes: rows * self.wanted.used.len() * FIELD_BYTES }
+    }
+
+    fn ranges(&self, index: usize, _: &Request<'_>) -> Vec<Range<u64>> {
+        let (Some(Ok(footer)), Some(tasks)) = (self.footer.get(), &self.outline.tasks) else { return Vec::new() };
+        footer.blocks[tasks[index].clone()].iter().map(range_of).collect()
     }
 
     fn read(&self, task: &Task<'_>, index: usize, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading> {

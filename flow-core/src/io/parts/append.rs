@@ -1,9 +1,15 @@
 //! Adds parts to a folder. The journal keeps two writers apart, and makes an append whole or nothing.
 
-use std::{fs, io, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use super::existing::{Existing, Layout, NewParts};
-use crate::io::journal::{Journal, sync_folder};
+use crate::io::{
+    journal::{Journal, sync_folder},
+    tree::{Disk, Tree},
+};
 
 const LEAST_DIGITS: usize = 5;
 
@@ -40,6 +46,26 @@ pub fn append(working: &Path, root: &Path, layout: &Layout, folders: &[NewParts]
     Ok(journal)
 }
 
+/// Each new part's file in the working folder, and its path from the root.
+pub fn places(
+    tree: &dyn Tree,
+    root: &Path,
+    layout: &Layout,
+    folders: &[NewParts],
+) -> io::Result<Vec<(String, PathBuf)>> {
+    let mut existing = Existing::new(tree, root, layout);
+    let mut places = Vec::new();
+    for NewParts { folder, files } in folders {
+        let found = existing.find(folder)?;
+        let home = found.old.last().unwrap_or(&found.home);
+        let old = existing.parts_in(home)?;
+        let last = old.iter().filter_map(|path| path.file_name()).max().map(|name| name.to_string_lossy());
+        let names = names_after(last.as_deref(), files.len(), layout.format.part_extension);
+        places.extend(files.iter().cloned().zip(names.map(|name| home.join(name))));
+    }
+    Ok(places)
+}
+
 fn move_in(
     working: &Path,
     root: &Path,
@@ -47,26 +73,17 @@ fn move_in(
     folders: &[NewParts],
     journal: &mut Journal,
 ) -> io::Result<()> {
-    let mut existing = Existing::new(root, layout);
-    let mut moves = Vec::new();
-    let mut homes = Vec::new();
-    for NewParts { folder, files } in folders {
-        let found = existing.find(folder)?;
-        let home = found.old.last().unwrap_or(&found.home);
-        let old =
-            if found.old.is_empty() { Vec::new() } else { layout.entries(&root.join(home), layout.keys.len())? };
-        let last = old.iter().filter_map(|path| path.file_name()).max().map(|name| name.to_string_lossy());
-        let names = names_after(last.as_deref(), files.len(), layout.format.part_extension);
-        moves.extend(files.iter().map(|file| working.join(file)).zip(names.map(|name| home.join(name))));
-        homes.push(home.clone());
-    }
+    let places = places(&Disk, root, layout, folders)?;
+    let moves: Vec<_> = places.into_iter().map(|(file, part)| (working.join(file), part)).collect();
+    let mut homes: Vec<_> = moves.iter().filter_map(|(_, part)| part.parent()).collect();
+    homes.dedup();
     journal.announce(&moves)?;
     homes.iter().try_for_each(|home| fs::create_dir_all(root.join(home)))?;
     for (file, part) in &moves {
         // A file system that ignores letter case can give two values one folder.
         tempfile::TempPath::try_from_path(file)?.persist_noclobber(root.join(part))?;
     }
-    sync_folders(root, homes.iter().map(|home| &**home));
+    sync_folders(root, homes.into_iter());
     Ok(())
 }
 

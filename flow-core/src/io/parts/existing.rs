@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     ffi::OsString,
-    fs, io,
+    io,
     path::{Path, PathBuf},
 };
 
@@ -16,6 +16,7 @@ use crate::{
         format::Format,
         formats::named_by,
         listing::is_marker,
+        tree::Tree,
     },
     value::{Field, Kind},
 };
@@ -34,13 +35,8 @@ pub struct NewParts {
 }
 
 /// The entries that a reader of the folder would take.
-pub fn data_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    Ok(paths.into_iter().filter(|path| !is_marker(path)).collect())
-}
-
-pub fn has_data(folder: &Path) -> bool {
-    data_in(folder).is_ok_and(|paths| !paths.is_empty())
+pub fn data_in(tree: &dyn Tree, folder: &Path) -> io::Result<Vec<PathBuf>> {
+    Ok(tree.entries(folder)?.into_iter().map(|entry| entry.path).filter(|path| !is_marker(path)).collect())
 }
 
 /// A printed value, less what sets equal keys apart: `1.50` is `1.5`, and `-0.0` is `0.0`.
@@ -62,14 +58,14 @@ fn name_of(path: &Path) -> &std::ffi::OsStr {
 }
 
 impl Layout {
-    pub fn check_root(&self, root: &Path) -> io::Result<()> {
-        self.entries(root, 0).map(drop)
+    pub fn check_root(&self, tree: &dyn Tree, root: &Path) -> io::Result<()> {
+        self.entries(tree, root, 0).map(drop)
     }
 
     /// The data in a folder so many levels down. It fails if that is laid out otherwise, as rows would then be
     /// counted twice, or not be read as one table.
-    pub fn entries(&self, folder: &Path, level: usize) -> io::Result<Vec<PathBuf>> {
-        let paths = data_in(folder)?;
+    pub fn entries(&self, tree: &dyn Tree, folder: &Path, level: usize) -> io::Result<Vec<PathBuf>> {
+        let paths = data_in(tree, folder)?;
         let fits = |path: &&PathBuf| match (Partition::of_name(name_of(path)), self.keys.get(level), named_by(path)) {
             (Some(own), Some(key), _) => loosely(&own.key) == loosely(key.header),
             (_, key, Some(format)) => key.is_none() && format.name == self.format.name,
@@ -104,6 +100,7 @@ impl Layout {
 type ByValue = HashMap<Option<Vec<u8>>, Vec<OsString>>;
 
 pub struct Existing<'a> {
+    tree: &'a dyn Tree,
     root: &'a Path,
     layout: &'a Layout,
     /// For each folder that has been listed, the names in it.
@@ -119,8 +116,8 @@ pub struct Found {
 }
 
 impl<'a> Existing<'a> {
-    pub fn new(root: &'a Path, layout: &'a Layout) -> Self {
-        Self { root, layout, listed: HashMap::new() }
+    pub fn new(tree: &'a dyn Tree, root: &'a Path, layout: &'a Layout) -> Self {
+        Self { tree, root, layout, listed: HashMap::new() }
     }
 
     pub fn find(&mut self, folder: &str) -> io::Result<Found> {
@@ -139,10 +136,15 @@ impl<'a> Existing<'a> {
         Ok(found)
     }
 
+    /// The parts in a partition's folder.
+    pub fn parts_in(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        self.layout.entries(self.tree, &self.root.join(folder), self.layout.keys.len())
+    }
+
     fn names_in(&mut self, folder: &Path, level: usize) -> io::Result<&ByValue> {
         if !self.listed.contains_key(folder) {
             let mut names = ByValue::new();
-            for path in self.layout.entries(&self.root.join(folder), level)? {
+            for path in self.layout.entries(self.tree, &self.root.join(folder), level)? {
                 let Some(value) = self.layout.value_of(name_of(&path), level) else { continue };
                 names.entry(value).or_default().push(name_of(&path).to_owned());
             }

@@ -16,20 +16,24 @@ use crate::{
         folder_names::Partition,
         journal::{JOURNAL, Journal, sync_folder},
         staging::take_access_from,
+        store::is_url,
+        temporary::is_temporary,
+        tree::{Disk, Tree},
     },
 };
 
 /// A folder is replaced only if a write like this one could have made all that it holds.
-pub fn check_only_parts(folder: &Path, is_partitioned: bool) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy().into_owned();
+pub fn check_only_parts(tree: &dyn Tree, folder: &Path, is_partitioned: bool) -> io::Result<()> {
+    for entry in tree.entries(folder)? {
+        let name = entry.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let stem = name.split_once('.').filter(|_| name.starts_with("part-")).map(|(stem, _)| stem);
         let is_part =
             stem.is_some_and(|stem| stem.trim_start_matches("part-").bytes().all(|byte| byte.is_ascii_digit()));
-        match entry.file_type()?.is_dir() {
+        match entry.is_folder {
+            // In a store, working folders lie inside.
+            true if is_url(folder) && is_temporary(&name) => {}
             true if is_partitioned && Partition::of_name(name.as_ref()).is_some() => {
-                check_only_parts(&entry.path(), true)?
+                check_only_parts(tree, &entry.path, true)?
             }
             false if is_part || name == JOURNAL => {}
             _ => {
@@ -61,9 +65,7 @@ pub fn whole(working: &Path, root: &Path, layout: &Layout, folders: &[NewParts])
         gather(working, files, layout, &own)?;
     }
     sync_folders(&new, folders.iter().map(|parts| Path::new(&parts.folder)));
-    if root.exists() {
-        check_only_parts(root, !layout.keys.is_empty())?;
-    }
+    check_only_parts(&Disk, root, !layout.keys.is_empty())?;
     swap(&new, root)
 }
 
@@ -76,12 +78,12 @@ pub fn partitions(working: &Path, root: &Path, layout: &Layout, folders: &[NewPa
 
 /// Pairs a folder in `working` with each under the root that it replaces. One that is not there removes the other.
 fn prepare(working: &Path, root: &Path, layout: &Layout, folders: &[NewParts]) -> io::Result<Vec<(PathBuf, PathBuf)>> {
-    let mut existing = Existing::new(root, layout);
+    let mut existing = Existing::new(&Disk, root, layout);
     let mut swaps = Vec::new();
     let spare = |number: usize| working.join(format!("folder-{number}"));
     for NewParts { folder, files } in folders {
         let found = existing.find(folder)?;
-        found.old.iter().try_for_each(|old| layout.entries(&root.join(old), layout.keys.len()).map(drop))?;
+        found.old.iter().try_for_each(|old| existing.parts_in(old).map(drop))?;
         // Other spellings go first, so that no row is ever there twice.
         found.old.into_iter().skip(1).for_each(|twin| swaps.push((spare(swaps.len()), twin)));
         let new = spare(swaps.len());

@@ -4,20 +4,23 @@
 //! a task has one file open at a time, however many partitions there are. A file is named for its task, so a
 //! repeated task replaces its own work.
 
-use std::path::Path;
-
-use super::existing::{NewParts, as_key};
+use super::{
+    existing::{NewParts, as_key},
+    workplace::Workplace,
+};
 use crate::{
     batch::{Batch, ColumnId},
     error::{Error, Result},
     exchange::{Sorted, Stream},
     io::{
+        ahead::Ahead,
         cell::{printers, text_printer},
         folder_names::push_name,
         format::{Encoder, FileSpec, FileWriter},
         formats::format_of,
         output::Output,
         paths::Compression,
+        staged::Staged,
     },
     keys::{KeyColumn, SortColumn, first_where},
     row::Field,
@@ -27,7 +30,7 @@ use crate::{
 
 /// Gives the number of rows, and each folder's parts in order. With no rows there is one empty part.
 pub fn write_in(
-    working: &Path,
+    working: &Workplace,
     run: &Run,
     rows: Stream<'_>,
     fields: &[Field],
@@ -69,7 +72,7 @@ pub fn write_in(
             let mut parts = TaskParts::new(working, encoder, 0);
             parts.begin(&folder).and_then(|()| parts.finish()).map(drop)
         })?;
-        return Ok((0, vec![NewParts { folder, files: vec![file_name(0, 0)] }]));
+        return Ok((0, vec![NewParts { folder, files: vec![working.file(0, 0)] }]));
     }
     let count = values::<u64>(written.column(COUNT)).iter().sum();
 
@@ -122,28 +125,36 @@ const FOLDER: ColumnId = 0;
 const FILE: ColumnId = 1;
 const COUNT: ColumnId = 2;
 
-/// With no extension, so that no other tool's glob takes it for data.
-fn file_name(task: usize, number: usize) -> String {
-    format!("{task}-{number}")
+/// A store takes far longer to accept a small part than a task does to make the next.
+const UPLOADS_AT_ONCE: usize = 4;
+
+struct Uploads(Ahead<Result<()>>);
+
+/// None may arrive after the working folder has been cleared.
+impl Drop for Uploads {
+    fn drop(&mut self) {
+        while self.0.oldest().is_some() {}
+    }
 }
 
 struct TaskParts<'a> {
-    working: &'a Path,
+    working: &'a Workplace,
     encoder: &'a dyn Encoder,
     task: usize,
     open: Option<Box<dyn FileWriter + 'a>>,
     /// The folder and the rows of each part.
     begun: Vec<(String, u64)>,
+    uploads: Uploads,
 }
 
 impl<'a> TaskParts<'a> {
-    fn new(working: &'a Path, encoder: &'a dyn Encoder, task: usize) -> Self {
-        Self { working, encoder, task, open: None, begun: Vec::new() }
+    fn new(working: &'a Workplace, encoder: &'a dyn Encoder, task: usize) -> Self {
+        Self { working, encoder, task, open: None, begun: Vec::new(), uploads: Uploads(Ahead::new(UPLOADS_AT_ONCE)) }
     }
 
     fn begin(&mut self, folder: &str) -> Result<()> {
         self.close()?;
-        let path = self.working.join(file_name(self.task, self.begun.len()));
+        let path = self.working.path(self.task, self.begun.len());
         self.open = Some(self.encoder.begin(Output::create(&path, Compression::None, false, 1)?, &path, 1)?);
         self.begun.push((folder.to_owned(), 0));
         Ok(())
@@ -160,15 +171,21 @@ impl<'a> TaskParts<'a> {
 
     fn close(&mut self) -> Result<()> {
         let Some(staged) = self.open.take().map(|file| file.finish()).transpose()?.flatten() else { return Ok(()) };
-        staged.commit().map(drop).map_err(|error| Error::io("write", self.working, error))
+        if let Staged::Object(_) = staged {
+            return self.uploads.0.begin(move || staged.commit_unseen())?.unwrap_or(Ok(()));
+        }
+        staged.commit_unseen()?;
+        let path = self.working.path(self.task, self.begun.len() - 1);
+        self.working.hand_over(&path).map_err(|error| Error::io("write", &path, error))
     }
 
     fn finish(mut self) -> Result<Batch> {
         self.close()?;
+        std::iter::from_fn(|| self.uploads.0.oldest()).collect::<Result<()>>()?;
         let [mut folders, mut files] = [self.begun.len(); 2].map(Writer::<String>::new);
         for (number, (folder, _)) in self.begun.iter().enumerate() {
             folders.push(folder);
-            files.push(&file_name(self.task, number));
+            files.push(&self.working.file(self.task, number));
         }
         let counts = column_of(self.begun.iter().map(|&(_, rows)| rows).collect());
         Ok(Batch::new(self.begun.len(), [(FOLDER, folders.take()), (FILE, files.take()), (COUNT, counts)]))

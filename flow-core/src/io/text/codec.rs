@@ -8,7 +8,7 @@ use super::{
     encoding::TextEncoding,
     file::{TextFile, survey_on_cluster},
     input::{TextInput, TextShape},
-    lookahead::Sample,
+    lookahead::{FIRST_LOOK, Sample},
     records::Syntax,
     survey::Survey,
 };
@@ -19,9 +19,9 @@ use crate::{
         columns::{Sought, Wanted},
         findings::Findings,
         format::{Codec, EmptyPart, Encoded, Encoder, FileSpec, FileTasks, FileWriter, Opening},
+        input_file::InputFile,
         output::Output,
-        paths::InputFile,
-        staging::Staged,
+        staged::Staged,
     },
     row::Field,
     run::Run,
@@ -75,20 +75,24 @@ impl<F: TextFormat> Codec for TextCodec<F> {
 
     fn open<'r>(&self, opening: Opening<'r>, inputs: &[InputFile]) -> Result<Vec<Arc<dyn FileTasks + 'r>>> {
         let Opening { run, spec, wanted, .. } = opening;
-        let examined = opening.examine(inputs, |input| {
-            let (mut text, mut lookahead) =
-                TextInput { spec, input: input.clone(), memory_limit: run.memory.limit }.start()?;
-            let sample = lookahead.sample().map_err(|error| input.failed(error))?;
+        let examined = opening.examine(
+            inputs,
+            |_| 0..FIRST_LOOK,
+            |input| {
+                let (mut text, mut lookahead) =
+                    TextInput { spec, input: input.clone(), memory_limit: run.memory.limit }.start()?;
+                let sample = lookahead.sample().map_err(|error| input.failed(error))?;
 
-            if opening.are_parts && sample.bytes.is_empty() {
-                return Ok((None, None));
-            }
-            let settled = self
-                .0
-                .settle(sample, spec, &Sought::new(wanted.fields, input.path()), &mut text)
-                .map_err(|error| error.within(input))?;
-            Ok((Some((text, settled)), input.size().is_none().then_some(lookahead)))
-        })?;
+                if opening.are_parts && sample.bytes.is_empty() {
+                    return Ok((None, None));
+                }
+                let settled = self
+                    .0
+                    .settle(sample, spec, &Sought::new(wanted.fields, input.path()), &mut text)
+                    .map_err(|error| error.within(input))?;
+                Ok((Some((text, settled)), input.size().is_none().then_some(lookahead)))
+            },
+        )?;
         let file = |(input, learnt, piped): (_, Option<(TextShape, _)>, _)| {
             let (text, settled) = learnt?;
             let syntax = self.0.syntax(settled, Wanted { used: &text.parsed(spec, wanted), ..wanted });

@@ -5,7 +5,8 @@
 //! quoted field. Each task works out the next one's bit as soon as it has read its bytes.
 
 use std::{
-    io::{self, Read, Seek, SeekFrom},
+    io::{self, Read},
+    ops::Range,
     sync::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -14,7 +15,7 @@ use std::{
 
 use super::{
     input::{TextInput, TextShape},
-    lookahead::{Lookahead, count_lines, line_after},
+    lookahead::{FIRST_LOOK, Lookahead, count_lines, line_after},
     records::{Records, Syntax},
     unpacked::Unpacked,
 };
@@ -25,7 +26,7 @@ use crate::{
     io::{
         columns::Wanted,
         format::{FileTasks, Opening, Reading},
-        paths::InputFile,
+        input_file::InputFile,
         request::{Request, Size},
     },
     row::Field,
@@ -37,6 +38,8 @@ use crate::{
 const LIKELY_SHRINKAGE: u64 = 16;
 /// On a cluster each worker decodes the text up to its own tasks, so those are not too many.
 const MOST_UNPACKED_TASKS: u64 = 4096;
+/// How far a task reads past its range at first, for the end of its last line.
+const AHEAD: usize = 4 << 10;
 
 pub struct TextFile<'a> {
     origin: TextInput<'a>,
@@ -59,7 +62,7 @@ enum Access<'a> {
     /// The text starts at this offset of the file.
     Direct(u64),
     /// The last task goes on, range by range, for as long as the text does.
-    Unpacked(Unpacked<'a>),
+    Unpacked(Box<Unpacked<'a>>),
     /// It is read from its start by one task.
     Stream,
 }
@@ -110,7 +113,7 @@ impl<'a> TextFile<'a> {
             }
             (Some(size), None) if size * LIKELY_SHRINKAGE > task_bytes => {
                 let text = Unpacked::new(origin.clone(), (run.threads + 1) * task_bytes as usize);
-                (Access::Unpacked(text), (size * LIKELY_SHRINKAGE).div_ceil(task_bytes).min(MOST_UNPACKED_TASKS))
+                (Access::Unpacked(text.into()), (size * LIKELY_SHRINKAGE).div_ceil(task_bytes).min(MOST_UNPACKED_TASKS))
             }
             _ => (Access::Stream, 1),
         };
@@ -138,16 +141,16 @@ impl<'a> TextFile<'a> {
         ends[index].clone()
     }
 
+    /// In the text. The byte before a range tells whether a line starts at its first byte.
+    fn offset(&self, index: usize) -> u64 {
+        self.shape.skipped.0 as u64 + (index as u64 * self.task_bytes).saturating_sub(1)
+    }
+
     fn lines(&self, index: usize) -> Result<Lines<'_>> {
         let input = &self.origin.input;
-        // The byte before the range tells whether a line starts at its first byte.
-        let offset = self.shape.skipped.0 as u64 + (index as u64 * self.task_bytes).saturating_sub(1);
+        let offset = self.offset(index);
         let text: Box<dyn Read + Send> = match &self.access {
-            Access::Direct(start) => {
-                let mut file = input.open()?;
-                file.seek(SeekFrom::Start(start + offset)).map_err(|error| input.failed(error))?;
-                Box::new(file)
-            }
+            Access::Direct(start) => input.reader_from(start + offset)?,
             Access::Unpacked(text) => Box::new(text.reader_at(offset)),
             Access::Stream => unreachable!("a stream has no ranges"),
         };
@@ -155,7 +158,6 @@ impl<'a> TextFile<'a> {
     }
 
     fn read_lines<'t>(&self, text: Box<dyn Read + Send + 't>, index: usize) -> io::Result<Lines<'t>> {
-        const AHEAD: usize = 4 << 10;
         let behind = usize::from(index > 0);
         let mut buffer = SPARE.take();
         buffer.clear();
@@ -303,6 +305,15 @@ impl FileTasks for TextFile<'_> {
             * if let Access::Direct(_) = self.access { 1 } else { COMPRESSION }) as usize;
         let fields = self.fields.len().max(1);
         Size { rows: text / fields / FIELD_BYTES, bytes: text * 3 / 2 * self.parsed.len() / fields }
+    }
+
+    fn ranges(&self, index: usize, _: &Request<'_>) -> Vec<Range<u64>> {
+        let range = match self.access {
+            Access::Direct(start) => start + self.offset(index)..start + self.offset(index + 1) + 2 * AHEAD as u64,
+            _ if index == 0 => 0..FIRST_LOOK,
+            _ => 0..0,
+        };
+        vec![range]
     }
 
     /// Every used cell is checked, so the conditions come after that.

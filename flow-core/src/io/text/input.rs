@@ -12,12 +12,7 @@ use super::{
 use crate::{
     batch::ColumnId,
     error::{Error, ErrorKind, Result},
-    io::{
-        cell::Style,
-        columns::Wanted,
-        format::FileSpec,
-        paths::{Compression, InputFile},
-    },
+    io::{cell::Style, columns::Wanted, format::FileSpec, input_file::InputFile, paths::Compression},
 };
 
 #[derive(Clone)]

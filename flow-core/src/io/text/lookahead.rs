@@ -4,6 +4,8 @@ use std::io::{self, Read};
 
 /// How much of a file settles its header and the spelling of its values.
 const SAMPLE_BYTES: usize = 1 << 20;
+/// That, with a byte order mark before it and a byte after it.
+pub const FIRST_LOOK: u64 = SAMPLE_BYTES as u64 + 4;
 
 pub struct Lookahead<'a> {
     pub(super) buffer: Vec<u8>,

@@ -9,13 +9,13 @@ use crate::{
     batch::{BATCH_BYTES, BATCH_ROWS, Batch, Sink, rows_where},
     error::{Error, ErrorKind, Result},
     io::{
+        bad_rows::rejected_rows,
         cell::{Cells, Parsed, Quoting, Span, parse_cells},
         columns::Wanted,
         request::give,
     },
     row::Field,
     run::{Task, Topic},
-    value::Writer,
 };
 
 const STRETCH_BYTES: usize = 128 << 10;
@@ -246,19 +246,4 @@ struct Fault {
 
 pub(super) fn too_long(limit: usize) -> String {
     format!("the record is longer than {limit} bytes; look for an unclosed quote, or raise `max_record_bytes`")
-}
-
-/// Rows for a rejects file, from each one's line, reason and text.
-fn rejected_rows<'a>(file: &str, rows: impl Iterator<Item = (u64, &'a str, &'a str)>) -> Batch {
-    let mut lines = Writer::<u64>::new(0);
-    let [mut files, mut reasons, mut records] = [0; 3].map(Writer::<String>::new);
-    let mut count = 0;
-    for (line, reason, record) in rows {
-        files.push(file);
-        lines.push(line);
-        reasons.push(reason);
-        records.push(record);
-        count += 1;
-    }
-    Batch::new(count, (0..).zip([files.take(), lines.take(), reasons.take(), records.take()]))
 }

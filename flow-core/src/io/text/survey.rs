@@ -68,7 +68,7 @@ impl Survey<'_> {
             wanted = if stretch.used == 0 { wanted * 4 } else { STRETCH_BYTES };
             self.lookahead.consume(stretch.used);
             unreported += stretch.used as u64;
-            (0..unreported / STEP_BYTES).for_each(|_| findings.progress.advance());
+            (0..unreported / STEP_BYTES).for_each(|_| findings.bar.advance());
             unreported %= STEP_BYTES;
         }
     }

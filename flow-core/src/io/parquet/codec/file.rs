@@ -20,7 +20,7 @@ use crate::{
         arrow::Binding,
         columns::Wanted,
         format::{FileTasks, Opening, Reading},
-        paths::InputFile,
+        input_file::InputFile,
         request::{Request, Size},
     },
     run::{Figure, Meter, Task},
@@ -31,6 +31,8 @@ use crate::{
 /// times as large as one in memory, and a group has only so many.
 const TASK_SCALE: usize = 3;
 const MOST_TASKS_IN_GROUP: usize = 64;
+/// Enough for most footers.
+const FOOTER_BYTES: u64 = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct Outline {
@@ -50,20 +52,25 @@ struct Share {
 
 pub fn open<'r>(opening: Opening<'r>, inputs: &[InputFile]) -> Result<Vec<Arc<dyn FileTasks + 'r>>> {
     let wanted = opening.wanted;
-    let examined = opening.examine(inputs, |input| {
-        let file = Ranges::open(input)?;
-        let footer = Footer::read(input, &file, wanted.fields)?;
-        let binding = Binding::new(footer.schema(), wanted, Some(input.path())).map_err(|error| error.within(input))?;
-        // A list's pages do not say how many rows they hold, so no task can start in the middle.
-        let can_cut = binding.used(wanted).all(|(.., root)| footer.is_flat(root));
-        let task_rows = if can_cut { opening.run.config.task_rows.saturating_mul(TASK_SCALE) } else { usize::MAX };
-        let tasks = shares(&footer, task_rows)
-            .ok_or_else(|| Error::data(format_args!("{input} is damaged: a row group has fewer than no rows")))?;
-        Ok((
-            Outline { binding, julian: footer.julian(), tasks },
-            Some((footer, input.size().is_none().then_some(file))),
-        ))
-    })?;
+    let examined = opening.examine(
+        inputs,
+        |size| size.saturating_sub(FOOTER_BYTES)..size,
+        |input| {
+            let file = Ranges::open(input)?;
+            let footer = input.checked(Footer::read(input, &file, wanted.fields))?;
+            let binding =
+                Binding::new(footer.schema(), wanted, Some(input.path())).map_err(|error| error.within(input))?;
+            // A list's pages do not say how many rows they hold, so no task can start in the middle.
+            let can_cut = binding.used(wanted).all(|(.., root)| footer.is_flat(root));
+            let task_rows = if can_cut { opening.run.config.task_rows.saturating_mul(TASK_SCALE) } else { usize::MAX };
+            let tasks = shares(&footer, task_rows)
+                .ok_or_else(|| Error::data(format_args!("{input} is damaged: a row group has fewer than no rows")))?;
+            Ok((
+                Outline { binding, julian: footer.julian(), tasks },
+                Some((footer, input.size().is_none().then_some(file))),
+            ))
+        },
+    )?;
     let file = |(input, outline, kept): (_, Outline, Option<_>)| {
         let (footer, copy) = kept.unzip();
         let footer = footer.map_or_else(OnceLock::new, |footer| Ok(footer).into());
@@ -104,15 +111,15 @@ struct ParquetFile<'a> {
 }
 
 impl ParquetFile<'_> {
-    fn ranges(&self) -> Result<Ranges> {
+    fn file(&self) -> Result<Ranges> {
         self.copy.clone().map_or_else(|| Ranges::open(&self.input), Ok)
     }
 
-    fn read_share(&self, task: &Task<'_>, share: &Share, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading> {
-        let footer = self.footer.get_or_init(|| Footer::read(&self.input, &self.ranges()?, &self.fields));
+    fn group_task<'t>(&'t self, share: &Share, request: &'t Request<'_>) -> Result<GroupTask<'t>> {
+        let footer = self.footer.get_or_init(|| Footer::read(&self.input, &self.file()?, &self.fields));
         let bound = self.outline.binding.used(Wanted { fields: &self.fields, used: self.used });
         let used = bound.map(|(field, id, root)| Used { id, field, root });
-        let own = GroupTask {
+        Ok(GroupTask {
             input: &self.input,
             footer: footer.as_ref().map_err(Error::clone)?,
             group: share.group,
@@ -120,13 +127,17 @@ impl ParquetFile<'_> {
             rows: share.rows.clone(),
             used: used.filter(|used| request.columns.contains(&used.id)).collect(),
             conditions: &request.conditions,
-        };
+        })
+    }
+
+    fn read_share(&self, task: &Task<'_>, share: &Share, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading> {
+        let own = self.group_task(share, request).or_else(|error| self.input.checked(Err(error)))?;
         let is_ruled_out = own.is_ruled_out();
         if share.rows.start == 0 {
             Meter::count(Figure::RowGroups, 1);
             Meter::count(Figure::RowGroupsSkipped, is_ruled_out.into());
         }
-        if is_ruled_out { Ok(Reading::Skipped) } else { self.input.checked(own.read(task, &self.ranges()?, sink)) }
+        if is_ruled_out { Ok(Reading::Skipped) } else { self.input.checked(own.read(task, &self.file()?, sink)) }
     }
 }
 
@@ -150,6 +161,15 @@ impl FileTasks for ParquetFile<'_> {
 
     fn tuples(&self) -> &[(String, Vec<String>)] {
         &self.outline.binding.tuples
+    }
+
+    fn counts_rows(&self) -> bool {
+        true
+    }
+
+    fn ranges(&self, index: usize, request: &Request<'_>) -> Vec<Range<u64>> {
+        let own = self.group_task(&self.outline.tasks[index], request).ok().filter(|own| !own.is_ruled_out());
+        own.map(|own| own.ranges()).unwrap_or_default()
     }
 
     fn read(&self, task: &Task<'_>, index: usize, request: &Request<'_>, sink: Sink<'_>) -> Result<Reading> {

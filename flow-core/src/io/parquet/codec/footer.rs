@@ -22,7 +22,7 @@ use crate::{
     io::{
         arrow::{decoding, nanos_per},
         columns::loosely,
-        paths::InputFile,
+        input_file::InputFile,
     },
     row::Field,
     value::{self, Julian, Kind},

@@ -7,14 +7,14 @@
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
-use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
 use super::{
     FORMAT,
     arrays::Arrays,
     footer::Footer,
     pages::{Fault, PagedColumn},
-    ranges::Ranges,
+    ranges::{HEADER_BYTES, Ranges},
     statistics::Statistics,
 };
 use crate::{
@@ -24,7 +24,7 @@ use crate::{
     io::{
         arrow::{decoding, import_rows},
         format::Reading,
-        paths::InputFile,
+        input_file::InputFile,
     },
     row::Field,
     run::Task,
@@ -69,15 +69,16 @@ impl<'a> GroupTask<'a> {
         !self.conditions.iter().all(|condition| condition.admits(&extent))
     }
 
+    /// The conditions that give bounds to this column alone.
+    fn bounding(&self, used: &Used<'_>) -> impl Iterator<Item = &'a Condition<'a>> {
+        self.conditions.iter().filter(|condition| condition.has_bounds() && condition.columns() == [used.id])
+    }
+
     /// The task's rows, less those of the pages that are ruled out, as ascending ranges.
     fn rows_left(&self, file: &Ranges) -> Vec<Range<usize>> {
         let mut failing = Vec::new();
         for used in &self.used {
-            let own: Vec<_> = self
-                .conditions
-                .iter()
-                .filter(|condition| condition.has_bounds() && condition.columns() == [used.id])
-                .collect();
+            let own: Vec<_> = self.bounding(used).collect();
             if let Some(statistics) = self.statistics(used.id).filter(|_| !own.is_empty()) {
                 failing.extend(statistics.rows_failing(file, &own));
             }
@@ -92,11 +93,29 @@ impl<'a> GroupTask<'a> {
         left
     }
 
-    fn batch_rows(&self) -> usize {
+    /// The chunks of the used columns.
+    fn chunks(&self) -> impl Iterator<Item = (&Used<'a>, &'a ColumnChunkMetaData)> {
         let schema = self.metadata().schema_descr();
-        let is_used = |leaf: usize| self.used.iter().any(|used| used.root == schema.get_column_root_idx(leaf));
-        let chunks = self.metadata().columns().iter().enumerate().filter(|(leaf, _)| is_used(*leaf));
-        let bytes: f64 = chunks.map(|(_, chunk)| chunk.uncompressed_size() as f64).sum();
+        let used = move |leaf| self.used.iter().find(|used| used.root == schema.get_column_root_idx(leaf));
+        self.metadata().columns().iter().enumerate().filter_map(move |(leaf, chunk)| Some((used(leaf)?, chunk)))
+    }
+
+    /// The bytes of those chunks, and of the page indexes that conditions will look at.
+    pub fn ranges(&self) -> Vec<Range<u64>> {
+        let mut ranges = Vec::new();
+        for (used, chunk) in self.chunks() {
+            let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()) as u64;
+            ranges
+                .push(start..start.saturating_add(chunk.compressed_size() as u64).saturating_add(HEADER_BYTES as u64));
+            if self.bounding(used).next().is_some() {
+                ranges.extend(chunk.column_index_range().into_iter().chain(chunk.offset_index_range()));
+            }
+        }
+        ranges
+    }
+
+    fn batch_rows(&self) -> usize {
+        let bytes: f64 = self.chunks().map(|(_, chunk)| chunk.uncompressed_size() as f64).sum();
         let row_bytes = bytes / self.metadata().num_rows() as f64 + 8.0 * self.used.len() as f64;
         ((BATCH_BYTES as f64 / row_bytes) as usize).clamp(1, BATCH_ROWS)
     }

@@ -27,7 +27,7 @@ use crate::{
         arrow::{ColumnEncoder, note_schema},
         findings::Findings,
         format::{Codec, Encoder, FileSpec, FileTasks, Opening},
-        paths::InputFile,
+        input_file::InputFile,
     },
     row::Field,
     run::Run,

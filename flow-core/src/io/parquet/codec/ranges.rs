@@ -1,41 +1,31 @@
 //! A file's bytes by range. Nothing moves an offset, so any number of threads can share one.
 
-use std::{
-    io::{self, BufReader},
-    sync::Arc,
-};
+use std::io::{self, BufReader};
 
 use bytes::Bytes;
 use parquet::{
     errors::ParquetError,
     file::reader::{ChunkReader, Length},
 };
-use positioned_io::{RandomAccessFile, ReadAt};
+use positioned_io::ReadAt;
 
-use crate::{error::Result, io::paths::InputFile};
+use crate::{
+    error::Result,
+    io::input_file::{ByRange, InputFile},
+};
 
 /// Enough for a page's header.
-const HEADER_BYTES: usize = 256;
+pub const HEADER_BYTES: usize = 256;
 
 #[derive(Clone)]
 pub struct Ranges {
-    file: Arc<RandomAccessFile>,
+    file: ByRange,
     len: u64,
 }
 
 impl Ranges {
-    /// The footer comes last, so what is piped is saved first.
     pub fn open(input: &InputFile) -> Result<Self> {
-        let (file, len) = match input.size() {
-            Some(len) => (input.open()?, len),
-            None => {
-                let mut reader = input.reader()?;
-                let saved =
-                    tempfile::tempfile().and_then(|mut file| io::copy(&mut reader, &mut file).map(|len| (file, len)));
-                saved.map_err(|error| input.failed(error))?
-            }
-        };
-        Ok(Self { file: Arc::new(RandomAccessFile::try_new(file).map_err(|error| input.failed(error))?), len })
+        input.by_range().map(|(file, len)| Self { file, len })
     }
 }
 

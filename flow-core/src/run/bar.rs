@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-pub struct Progress {
+pub struct Bar {
     #[cfg(feature = "cli")]
     bar: Option<indicatif::ProgressBar>,
 }
 
 #[cfg(feature = "cli")]
-impl Progress {
+impl Bar {
     pub fn new(show: bool) -> Self {
         use std::{io::IsTerminal, time::Duration};
 
@@ -41,7 +41,7 @@ impl Progress {
 }
 
 #[cfg(not(feature = "cli"))]
-impl Progress {
+impl Bar {
     pub fn new(_: bool) -> Self {
         Self {}
     }

@@ -1,0 +1,125 @@
+//! A column from values that a workbook or a database holds in types of its own. Each is spelt out and parsed as a
+//! cell, so one set of rules says what fits.
+
+use super::{Cells, Parsed, Quoting, Span, Style, parse_cells};
+use crate::row::Field;
+#[cfg(feature = "_tables")]
+use crate::{error::quoted, value::Kind};
+
+pub struct Spelt {
+    field: Field,
+    text: String,
+    spans: Vec<Span>,
+    bad: Vec<(usize, String)>,
+}
+
+impl Spelt {
+    pub fn new(field: Field) -> Self {
+        Self { field, text: String::new(), spans: Vec::new(), bad: Vec::new() }
+    }
+
+    #[cfg(any(feature = "excel", feature = "sqlite"))]
+    pub fn field(&self) -> &Field {
+        &self.field
+    }
+
+    pub fn rows(&self) -> usize {
+        self.spans.len()
+    }
+
+    #[cfg(any(feature = "excel", feature = "sqlite"))]
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    /// What was pushed for a row.
+    #[cfg(feature = "excel")]
+    pub fn text_of(&self, row: usize) -> &str {
+        self.spans[row].of(&self.text)
+    }
+
+    /// Empty text is a null, or in a `String`, empty text.
+    pub fn push_bare(&mut self, text: &str) {
+        self.spans.push(Span::new(self.text.len(), self.text.len() + text.len()));
+        self.text.push_str(text);
+        self.text.push('\n');
+    }
+
+    pub fn push_text(&mut self, text: &str) {
+        if text.is_empty() || text.starts_with('"') {
+            self.push_bare(&format!("\"{}\"", text.replace('"', "\"\"")))
+        } else {
+            self.push_bare(text)
+        }
+    }
+
+    #[cfg(any(feature = "excel", feature = "sqlite"))]
+    pub fn push_shown(&mut self, value: impl std::fmt::Display) {
+        let start = self.text.len();
+        let _ = std::fmt::Write::write_fmt(&mut self.text, format_args!("{value}\n"));
+        self.spans.push(Span::new(start, self.text.len() - 1));
+    }
+
+    #[cfg(feature = "_tables")]
+    pub fn push_null(&mut self) {
+        if self.field.ty.nullable { self.push_bare("") } else { self.refuse(self.field.ty.null_refusal()) }
+    }
+
+    /// Text would give a float its nearest value, but a database's number has to stay the same.
+    #[cfg(feature = "_tables")]
+    pub fn holds_exactly(kind: &Kind, digits: &str) -> bool {
+        let is_narrow = |wide: f64| f64::from(wide as f32) == wide && is_same_as::<f64>(digits);
+        match kind {
+            Kind::F32 => is_same_as::<f32>(digits) || digits.parse().is_ok_and(is_narrow),
+            Kind::F64 => is_same_as::<f64>(digits),
+            _ => true,
+        }
+    }
+
+    #[cfg(feature = "_tables")]
+    pub fn push_number(&mut self, digits: &str) {
+        if Self::holds_exactly(&self.field.ty.kind, digits) {
+            return self.push_bare(digits);
+        }
+        let ty = &self.field.ty;
+        self.refuse(format!(
+            "{} is not exactly an `{ty}`; read it as a `Decimal`, or cast it in a query",
+            quoted(digits)
+        ));
+    }
+
+    pub fn refuse(&mut self, reason: String) {
+        self.bad.push((self.rows(), reason));
+        self.push_bare("");
+    }
+
+    /// The bad rows come in no order.
+    pub fn parse(&self, style: Style) -> Parsed {
+        let (column, bad) =
+            parse_cells(&self.field, Cells { text: &self.text, spans: &self.spans, quoting: Quoting::Csv, style });
+        (column, self.bad.iter().cloned().chain(bad).collect())
+    }
+
+    /// Any new rows are empty.
+    #[cfg(any(feature = "excel", feature = "sqlite"))]
+    pub fn resize(&mut self, rows: usize) {
+        if let Some(first) = self.spans.get(rows) {
+            self.text.truncate(first.start as usize);
+            self.bad.retain(|(row, _)| *row < rows);
+        }
+        self.spans.resize(rows, Span::new(self.text.len(), self.text.len()));
+    }
+}
+
+/// Whether the nearest float prints as this number again, or is it.
+#[cfg(feature = "_tables")]
+pub fn is_same_as<F: std::str::FromStr + std::fmt::LowerExp>(number: &str) -> bool {
+    let digits = |text: &str| {
+        let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
+        mantissa.replace(|c: char| !c.is_ascii_digit(), "").trim_matches('0').to_owned()
+    };
+    let own = digits(number);
+    let is_same =
+        |float: F| digits(&format!("{float:e}")) == own || own.len() > 15 && digits(&format!("{float:.60e}")) == own;
+    number.parse().is_ok_and(is_same)
+}

@@ -1,0 +1,42 @@
+//! The part of the format that needs the `excel` feature.
+
+// Each module imports only from those above it.
+mod book;
+mod days;
+
+mod cells;
+
+mod header;
+
+mod infer;
+mod read;
+mod write;
+
+use std::sync::Arc;
+
+use crate::{
+    error::Result,
+    io::{
+        findings::Findings,
+        format::{Codec, Encoder, FileSpec, FileTasks, Opening},
+        input_file::InputFile,
+    },
+    row::Field,
+    run::Run,
+};
+
+pub struct ExcelCodec;
+
+impl Codec for ExcelCodec {
+    fn open<'r>(&self, opening: Opening<'r>, inputs: &[InputFile]) -> Result<Vec<Arc<dyn FileTasks + 'r>>> {
+        read::open(opening, inputs)
+    }
+
+    fn encoder<'a>(&self, run: &'a Run, spec: &'a FileSpec, fields: &'a [Field]) -> Result<Box<dyn Encoder + 'a>> {
+        Ok(Box::new(write::SheetEncoder::new(run, spec, fields)?))
+    }
+
+    fn infer(&self, spec: &FileSpec, input: &InputFile, findings: &mut Findings<'_>) -> Result<()> {
+        infer::infer(spec, input, findings)
+    }
+}

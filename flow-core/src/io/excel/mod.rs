@@ -1,0 +1,64 @@
+//! Workbooks. The `calamine` crate reads them, and `rust_xlsxwriter` writes them.
+
+#[cfg(feature = "excel")]
+mod codec;
+
+use std::path::Path;
+
+use super::{format::Format, spec::format_value};
+
+pub static EXCEL: Format = Format {
+    name: "xlsx",
+    aliases: &["excel"],
+    extensions: &["xlsx", "xlsm", "xls", "ods"],
+    part_extension: "xlsx",
+    #[cfg(feature = "excel")]
+    codec: Ok(&codec::ExcelCodec),
+    #[cfg(not(feature = "excel"))]
+    codec: Err("excel"),
+};
+
+const ZIP_START: &[u8] = b"PK\x03\x04";
+/// That of `.xls`, and of any workbook with a password.
+const COMPOUND_START: &[u8] = b"\xd0\xcf\x11\xe0";
+
+pub fn starts_as_workbook(head: &[u8]) -> bool {
+    head.starts_with(ZIP_START) || head.starts_with(COMPOUND_START)
+}
+
+format_value! {
+    /// A workbook, with the `excel` feature: `.xlsx`, `.xlsm`, `.xls` or `.ods` to read, and `.xlsx` to write. An empty
+    /// cell is null, or in a `String`, empty text. An error cell is a bad value.
+    ///
+    /// ```
+    /// let source = flow_core::excel("budget.xlsx").sheet("2025").rejects("bad.csv");
+    /// ```
+    excel -> Excel = EXCEL
+}
+
+impl Excel {
+    /// The sheet to read, or the name of the one to write. Without it, reading takes the one visible sheet that has the
+    /// columns, and fails if several do.
+    pub fn sheet(mut self, name: impl Into<String>) -> Self {
+        self.0.sheet = Some(name.into());
+        self
+    }
+
+    /// Sends bad rows to this file, with their number and the reason, instead of failing the run.
+    pub fn rejects(mut self, path: impl AsRef<Path>) -> Self {
+        self.0.rejects = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Whether numbers that are stored as text are written as `1,5`.
+    pub fn decimal_comma(mut self, comma: bool) -> Self {
+        self.0.decimal_comma = Some(comma);
+        self
+    }
+
+    /// Whether a date that is stored as text, such as `01/02/2024`, is in February.
+    pub fn day_first(mut self, day_first: bool) -> Self {
+        self.0.day_first = Some(day_first);
+        self
+    }
+}

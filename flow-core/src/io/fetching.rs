@@ -1,0 +1,60 @@
+//! Asks a store for what the next pieces of work will read, while this one is worked on. A request takes far longer than
+//! its bytes do, so many more have to be under way than there are threads.
+
+use std::{collections::BTreeMap, ops::Range, sync::Mutex};
+
+use super::{input_file::InputFile, store::Held};
+use crate::{error::lock, run::Run};
+
+const PIECES_AHEAD: usize = 16;
+
+pub struct Fetching<'r> {
+    run: &'r Run,
+    pieces: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The first piece that has not been asked for.
+    next: usize,
+    held: BTreeMap<usize, Held>,
+}
+
+/// A piece's file, and the ranges that it will read.
+type Plan<'p, 'i> = &'p dyn Fn(usize) -> (&'i InputFile, Vec<Range<u64>>);
+
+impl<'r> Fetching<'r> {
+    /// Nothing past the first `pieces` is fetched before its turn.
+    pub fn new(run: &'r Run, pieces: usize) -> Self {
+        Self { run, pieces, state: Mutex::default() }
+    }
+
+    /// Does the `work` of one piece. Pieces begin in about their order.
+    pub fn around<T>(&self, piece: usize, plan: Plan<'_, '_>, work: impl FnOnce() -> T) -> T {
+        let _held = self.take(piece, plan);
+        work()
+    }
+
+    fn take(&self, piece: usize, plan: Plan<'_, '_>) -> Option<Held> {
+        let memory = &self.run.memory;
+        let fetch = |piece| {
+            let (input, ranges) = plan(piece);
+            input.fetch_ahead(ranges, memory)
+        };
+        let mut state = lock(&self.state);
+        let own = state.held.remove(&piece).or_else(|| fetch(piece));
+        state.next = state.next.max(piece + 1);
+        // What is fetched ahead must leave the budget to the stages.
+        let most_bytes = (memory.limit / 8).min(self.run.threads * (32 << 20)) as u64;
+        while state.next < self.pieces.min(piece + PIECES_AHEAD + self.run.threads)
+            && state.held.values().map(Held::bytes).sum::<u64>() < most_bytes
+        {
+            let next = state.next;
+            let Some(held) = fetch(next) else { break };
+            state.held.insert(next, held);
+            state.next += 1;
+        }
+        own
+    }
+}

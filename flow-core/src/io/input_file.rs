@@ -1,0 +1,225 @@
+//! An input's bytes, wherever they lie. They are read only as they were when the run first saw them.
+
+use std::{
+    collections::HashMap,
+    ffi::OsString,
+    fs::{self, File, Metadata},
+    io::{self, Read, Seek},
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::SystemTime,
+};
+
+use positioned_io::{RandomAccessFile, ReadAt};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    lent::Lent,
+    paths::{is_standard, shown},
+    store::{self, Download, Held, Object},
+};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    run::Memory,
+};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct InputFile {
+    path: OsString,
+    origin: Origin,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Origin {
+    File(Stamp),
+    Object(Download),
+    /// It has no length, and is read once from its start. So is a user's reader, and a URL that gives no ranges.
+    Pipe(#[serde(skip)] Option<Lent<dyn Read + Send>>),
+}
+
+/// Any number of threads can read one at once.
+pub type ByRange = Arc<dyn ReadAt + Send + Sync>;
+
+/// What shows that a file has changed. A program can set the time of its content, but not that of its inode.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Stamp {
+    size: u64,
+    modified: Option<SystemTime>,
+    inode_changed: (i64, i64),
+    /// Another host's mount may number the file differently, so this is not sent there.
+    #[serde(skip)]
+    inode: Option<u64>,
+}
+
+impl Stamp {
+    fn of(metadata: &Metadata) -> Option<Self> {
+        #[cfg(unix)]
+        let (inode_changed, inode) = {
+            use std::os::unix::fs::MetadataExt;
+            ((metadata.ctime(), metadata.ctime_nsec()), Some(metadata.ino()))
+        };
+        #[cfg(not(unix))]
+        let (inode_changed, inode) = Default::default();
+        metadata.is_file().then(|| Self {
+            size: metadata.len(),
+            modified: metadata.modified().ok(),
+            inode_changed,
+            inode,
+        })
+    }
+
+    fn still_is(self, now: Self) -> bool {
+        let times = |stamp: Self| (stamp.size, stamp.modified, stamp.inode_changed);
+        times(self) == times(now) && (self.inode.is_none() || self.inode == now.inode)
+    }
+}
+
+impl InputFile {
+    pub fn at(path: &Path) -> Result<Self> {
+        let origin = || {
+            Ok(match path {
+                _ if is_standard(path) => None,
+                _ if store::is_url(path) => store::look_up(path)?.map(|own| Origin::Object(Download::new(own))),
+                _ => Stamp::of(&fs::metadata(path)?).map(Origin::File),
+            })
+        };
+        let failed = |error: io::Error| Error::from(error).within(format_args!("cannot read {}", shown(path)));
+        Ok(Self { path: path.into(), origin: origin().map_err(failed)?.unwrap_or(Origin::Pipe(None)) })
+    }
+
+    pub fn of_object(path: &Path, object: Object) -> Self {
+        Self { path: path.into(), origin: Origin::Object(Download::new(object)) }
+    }
+
+    pub fn of_reader(path: &Path, reader: Lent<dyn Read + Send>) -> Self {
+        Self { path: path.into(), origin: Origin::Pipe(Some(reader)) }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.path.as_ref()
+    }
+
+    pub fn size(&self) -> Option<u64> {
+        match &self.origin {
+            Origin::File(stamp) => Some(stamp.size),
+            Origin::Object(download) => Some(download.object.size),
+            Origin::Pipe(_) => None,
+        }
+    }
+
+    pub fn is_object(&self) -> bool {
+        matches!(self.origin, Origin::Object(_))
+    }
+
+    fn open(&self, stamp: Stamp) -> Result<File> {
+        let file = File::open(self.path()).map_err(|error| self.failed(error))?;
+        if Stamp::of(&file.metadata().map_err(|error| self.failed(error))?).is_some_and(|now| stamp.still_is(now)) {
+            return Ok(file);
+        }
+        Err(Error::new(ErrorKind::Io, format_args!("{self} changed while it was being read; run the job again")))
+    }
+
+    pub fn reader(&self) -> Result<Box<dyn Read + Send>> {
+        self.reader_from(0)
+    }
+
+    /// A pipe is read from its start.
+    pub fn reader_from(&self, offset: u64) -> Result<Box<dyn Read + Send>> {
+        let reader: io::Result<Box<dyn Read + Send>> = match &self.origin {
+            Origin::File(stamp) => {
+                let mut file = self.open(*stamp)?;
+                file.seek(io::SeekFrom::Start(offset)).map(|_| Box::new(file) as _)
+            }
+            Origin::Object(download) => download.reader(self.path(), offset).map(|own| Box::new(own) as _),
+            Origin::Pipe(Some(reader)) => reader.take(),
+            Origin::Pipe(None) if is_standard(self.path()) => Ok(Box::new(io::stdin())),
+            Origin::Pipe(None) if store::is_url(self.path()) => store::stream(self.path()),
+            Origin::Pipe(None) => File::open(self.path()).map(|own| Box::new(own) as _),
+        };
+        reader.map_err(|error| self.failed(error))
+    }
+
+    /// With its length. What is piped is saved first, so that can be asked for only once.
+    pub fn by_range(&self) -> Result<(ByRange, u64)> {
+        let of_file = |file, len| Ok((Arc::new(RandomAccessFile::try_new(file)?) as ByRange, len));
+        let opened = match &self.origin {
+            Origin::File(stamp) => of_file(self.open(*stamp)?, stamp.size),
+            Origin::Object(own) => own.by_range(self.path()).map(|bytes| (Arc::new(bytes) as _, own.object.size)),
+            Origin::Pipe(_) => {
+                let mut reader = self.reader()?;
+                tempfile::tempfile()
+                    .and_then(|mut file| io::copy(&mut reader, &mut file).and_then(|len| of_file(file, len)))
+            }
+        };
+        opened.map_err(|error| self.failed(error))
+    }
+
+    /// Up to so many of its first bytes, or none of a pipe's.
+    pub fn first_bytes(&self, count: u64) -> Result<Vec<u8>> {
+        let mut head = Vec::new();
+        if self.size().is_some() {
+            self.reader()?.take(count).read_to_end(&mut head).map_err(|error| self.failed(error))?;
+        }
+        Ok(head)
+    }
+
+    /// Begins to fetch some of an object, for as long as the result is held. `None` if it is no object, or there is no room.
+    pub fn fetch_ahead(&self, ranges: Vec<Range<u64>>, memory: &Arc<Memory>) -> Option<Held> {
+        let Origin::Object(download) = &self.origin else { return None };
+        download.fetch_ahead(self.path(), ranges, memory)
+    }
+
+    /// Gives the result of a read, unless the file has changed or a request has failed, which may be why the read did.
+    pub fn checked<T>(&self, result: Result<T>) -> Result<T> {
+        match &self.origin {
+            Origin::File(stamp) => self.open(*stamp).and(result),
+            Origin::Object(download) => {
+                result.map_err(|error| download.failure().map_or(error, |own| self.failed(own)))
+            }
+            Origin::Pipe(_) => result,
+        }
+    }
+
+    pub fn failed(&self, cause: io::Error) -> Error {
+        Error::from(cause).within(format_args!("cannot read {self}"))
+    }
+}
+
+impl std::fmt::Display for InputFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.origin {
+            Origin::Pipe(Some(_)) => f.write_str("the reader"),
+            _ if is_standard(self.path()) => f.write_str("standard input"),
+            _ => f.write_str(&shown(self.path())),
+        }
+    }
+}
+
+/// Which folders some files were listed in. If one is swapped before its files are opened, the old names would
+/// stand for only some of the new files.
+#[derive(Default)]
+pub struct FolderStamps(HashMap<PathBuf, Option<u64>>);
+
+fn folders_of(files: &[impl AsRef<Path>]) -> impl Iterator<Item = &Path> {
+    files.chunk_by(|a, b| a.as_ref().parent() == b.as_ref().parent()).filter_map(|own| own[0].as_ref().parent())
+}
+
+fn inode_of(folder: &Path) -> Option<u64> {
+    #[cfg(unix)]
+    return folder.metadata().ok().map(|own| std::os::unix::fs::MetadataExt::ino(&own));
+    #[cfg(not(unix))]
+    None
+}
+
+impl FolderStamps {
+    pub fn around(files: &[PathBuf]) -> Self {
+        Self(folders_of(files).map(|folder| (folder.to_owned(), inode_of(folder))).collect())
+    }
+
+    pub fn check_unchanged(&self, files: &[&Path]) -> Result<()> {
+        let Some(folder) = folders_of(files).find(|&folder| self.0[folder] != inode_of(folder)) else { return Ok(()) };
+        let message = format_args!("{} was replaced while it was being read; run the job again", folder.display());
+        Err(Error::new(ErrorKind::Io, message))
+    }
+}

@@ -1,0 +1,32 @@
+//! A user's reader or writer, inside a format value that can be cloned.
+
+use std::{
+    fmt, io,
+    sync::{Arc, Mutex},
+};
+
+use crate::error::lock;
+
+pub struct Lent<T: ?Sized>(Arc<Mutex<Option<Box<T>>>>);
+
+impl<T: ?Sized> Lent<T> {
+    pub fn new(own: Box<T>) -> Self {
+        Self(Arc::new(Mutex::new(Some(own))))
+    }
+
+    pub fn take(&self) -> io::Result<Box<T>> {
+        lock(&self.0).take().ok_or_else(|| io::Error::other("it has been used already, and can be used only once"))
+    }
+}
+
+impl<T: ?Sized> Clone for Lent<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: ?Sized> fmt::Debug for Lent<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("…")
+    }
+}

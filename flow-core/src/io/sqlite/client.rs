@@ -1,0 +1,230 @@
+//! Statements and transactions.
+
+use std::{fs, path::PathBuf, time::Duration};
+
+use rusqlite::{OpenFlags, Statement, params_from_iter, types::Value};
+
+use super::values::{Affinity, column_type, push, values_of};
+use crate::{
+    batch::{BATCH_BYTES, BATCH_ROWS, Batch},
+    error::{Error, ErrorKind, Result},
+    io::{
+        cell::{Spelt, Style},
+        database::{
+            Database, Feed, Mode, Rows, Selection, Session, Table, TableSpec, Transaction, identifier, identifiers,
+            on_conflict,
+        },
+        staging::resolved,
+    },
+    row::Field,
+};
+
+/// How long to wait for another program's lock.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Client;
+
+struct Connection {
+    own: rusqlite::Connection,
+    /// It is dropped after the connection.
+    _new_file: Option<NewFile>,
+}
+
+/// It is removed unless something has been committed to it.
+struct NewFile(PathBuf);
+
+impl Drop for NewFile {
+    fn drop(&mut self) {
+        if self.0.metadata().is_ok_and(|file| file.len() == 0) {
+            let _ = fs::remove_file(&self.0);
+        }
+    }
+}
+
+fn failed(error: rusqlite::Error) -> Error {
+    use rusqlite::ErrorCode::{ConstraintViolation, DatabaseCorrupt, NotADatabase, TypeMismatch, Unknown};
+    let kind = match error.sqlite_error_code() {
+        Some(ConstraintViolation | TypeMismatch | DatabaseCorrupt | NotADatabase) => ErrorKind::Data,
+        Some(Unknown) | None => ErrorKind::Usage,
+        Some(_) => ErrorKind::Io,
+    };
+    Error::new(kind, error)
+}
+
+fn connect(address: &str, writes: bool) -> Result<Session<Connection>> {
+    // A name such as `:memory:` or `file:…` is then a file like any other.
+    let path = std::path::absolute(address)?;
+    if !writes {
+        path.metadata()?;
+    }
+    Session::start(move || {
+        let new_file = (!path.exists()).then(|| NewFile(path.clone()));
+        let flags = match writes {
+            true => OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
+            false => OpenFlags::SQLITE_OPEN_READ_ONLY,
+        };
+        let own =
+            rusqlite::Connection::open_with_flags(&path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX).map_err(failed)?;
+        own.busy_timeout(PATIENCE).map_err(failed)?;
+        let handle = own.get_interrupt_handle();
+        Ok((Connection { own, _new_file: new_file }, Box::new(move || handle.interrupt()) as _))
+    })
+}
+
+fn names_of(statement: &Statement<'_>) -> Vec<String> {
+    statement.column_names().map(String::from).collect()
+}
+
+impl Database for Client {
+    fn names(&self, spec: &TableSpec) -> Result<Vec<String>> {
+        let sql = match spec.selection()? {
+            Selection::Table(name) => format!("SELECT * FROM {}", identifier(name)),
+            Selection::Query(sql) => sql.clone(),
+        };
+        connect(&spec.address, false)?
+            .call(move |connection| Ok(names_of(&connection.own.prepare(&sql).map_err(failed)?)))
+    }
+
+    fn read(&self, spec: &TableSpec, columns: &[(&Field, &str)], rows: Rows<'_>) -> Result<()> {
+        let names: Vec<_> = columns.iter().map(|(_, name)| name.to_string()).collect();
+        let sql = match spec.selection()? {
+            Selection::Table(name) if columns.is_empty() => format!("SELECT 1 FROM {}", identifier(name)),
+            // An index that covers the columns would give the rows in its own order.
+            Selection::Table(name) => {
+                format!(
+                    "SELECT {} FROM {} NOT INDEXED",
+                    identifiers(names.iter().map(String::as_str)),
+                    identifier(name)
+                )
+            }
+            Selection::Query(sql) => sql.clone(),
+        };
+        let params = spec.params.iter().map(|(field, column)| values_of(field, column, Affinity::None));
+        let params = params.collect::<Result<Vec<_>>>()?.concat();
+        let mut spelt: Vec<_> = columns.iter().map(|&(field, _)| Spelt::new(field.clone())).collect();
+        let fetch = move |connection: &mut Connection, give: &mut dyn FnMut(_) -> Result<()>| {
+            let mut statement = connection.own.prepare(&sql).map_err(failed)?;
+            let all = names_of(&statement);
+            let place =
+                |name| all.iter().position(|own| own == name).ok_or_else(|| Error::data("its columns have changed"));
+            let places = names.iter().map(place).collect::<Result<Vec<_>>>()?;
+            let mut found = statement.query(params_from_iter(params)).map_err(failed)?;
+            let mut count = 0;
+            loop {
+                let row = found.next().map_err(failed)?;
+                if let Some(row) = row {
+                    spelt.iter_mut().zip(&places).for_each(|(column, &place)| push(column, row.get_ref_unwrap(place)));
+                    count += 1;
+                }
+                if row.is_none() || count == BATCH_ROWS || spelt.iter().map(Spelt::bytes).sum::<usize>() >= BATCH_BYTES
+                {
+                    give((
+                        std::mem::take(&mut count),
+                        spelt.iter().map(|column| column.parse(Style::PLAIN)).collect(),
+                    ))?;
+                    spelt.iter_mut().for_each(|column| column.resize(0));
+                }
+                if row.is_none() {
+                    return Ok(());
+                }
+            }
+        };
+        connect(&spec.address, false)?.pull(fetch, &mut |(count, parsed)| rows(count, parsed))
+    }
+
+    fn begin(&self, address: &str) -> Result<Box<dyn Transaction>> {
+        let transaction = Writing(connect(address, true)?);
+        transaction.execute("BEGIN IMMEDIATE".to_owned())?;
+        Ok(Box::new(transaction))
+    }
+
+    fn keeps_readers_out(&self, _: Mode) -> bool {
+        true
+    }
+
+    fn identity(&self, address: &str) -> String {
+        resolved(address.as_ref()).to_string_lossy().into_owned()
+    }
+}
+
+struct Writing(Session<Connection>);
+
+impl Transaction for Writing {
+    fn table(&self, name: &str) -> Result<Table> {
+        let name = name.to_owned();
+        self.0.call(move |connection| {
+            let names = |sql| {
+                let mut statement = connection.own.prepare(sql)?;
+                statement.query_map([&name], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()
+            };
+            let columns = names("SELECT name FROM pragma_table_info(?)").map_err(failed)?;
+            Ok(Table {
+                sql_name: identifier(&name),
+                columns: (!columns.is_empty()).then_some(columns),
+                primary_key: names("SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk").map_err(failed)?,
+            })
+        })
+    }
+
+    fn column_type(&self, field: &Field) -> Result<String> {
+        Ok(column_type(field).to_owned())
+    }
+
+    fn execute(&self, statement: String) -> Result<()> {
+        self.0.call(move |connection| connection.own.execute_batch(&statement).map_err(failed))
+    }
+
+    fn empty(&self, table: &Table) -> Result<()> {
+        // Or else an `ON DELETE CASCADE` would empty other tables too.
+        let name = table.sql_name.clone();
+        let is_referred_to = self.0.call(move |connection| {
+            let sql = "SELECT count(*) FROM sqlite_schema s, pragma_foreign_key_list(s.name) k WHERE s.type = 'table' \
+                       AND k.\"table\" <> s.name AND lower('\"' || replace(k.\"table\", '\"', '\"\"') || '\"') = lower(?)";
+            connection.own.query_row(sql, [name], |row| row.get::<_, i64>(0)).map_err(failed)
+        })? > 0;
+        if is_referred_to {
+            return Err(Error::usage("another table refers to its rows, so they cannot be replaced; use `.upsert()`"));
+        }
+        self.execute(format!("DELETE FROM {}", table.sql_name))
+    }
+
+    fn insert(&self, table: &Table, columns: &[(&Field, &str)], keys: &[String], rows: Feed<'_>) -> Result<()> {
+        let names = identifiers(columns.iter().map(|(_, name)| *name));
+        let select = format!("SELECT {names} FROM {}", table.sql_name);
+        let affinities: Vec<_> = self.0.call(move |connection| {
+            let statement = connection.own.prepare(&select).map_err(failed)?;
+            Ok(statement.columns().map(|column| Affinity::of(column.decl_type().unwrap_or(""))).collect())
+        })?;
+        let ending = if keys.is_empty() { String::new() } else { on_conflict(columns, keys) };
+        let sql = format!(
+            "INSERT INTO {} ({names}) VALUES ({}) {ending}",
+            table.sql_name,
+            vec!["?"; columns.len()].join(", ")
+        );
+        let insert = move |connection: &mut Connection, batches: &mut dyn Iterator<Item = Vec<Vec<Value>>>| {
+            let mut statement = connection.own.prepare(&sql).map_err(failed)?;
+            for batch in batches {
+                for row in 0..batch[0].len() {
+                    statement.execute(params_from_iter(batch.iter().map(|column| &column[row]))).map_err(failed)?;
+                }
+            }
+            Ok(())
+        };
+        let values = |batch: Batch| {
+            let own = columns.iter().zip(batch.columns()).zip(&affinities);
+            own.map(|(((field, name), (_, column)), &affinity)| {
+                values_of(field, column, affinity).map_err(|error| error.within(format_args!("column `{name}`")))
+            })
+            .collect::<Result<Vec<_>>>()
+        };
+        self.0.push(insert, |give| rows(&mut |batch| give(values(batch)?)))
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.0.call(
+            |Connection { own, .. }| {
+                if own.is_autocommit() { Ok(()) } else { own.execute_batch("COMMIT").map_err(failed) }
+            },
+        )
+    }
+}

@@ -1,0 +1,80 @@
+//! A store through the `object_store` crate.
+
+mod requests;
+mod runtime;
+
+use std::{
+    collections::VecDeque,
+    env,
+    ffi::OsString,
+    io,
+    path::Path,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use object_store::{
+    BackoffConfig, ClientConfigKey, ClientOptions, ObjectStore, RetryConfig,
+    aws::{AmazonS3Builder, AmazonS3ConfigKey},
+    azure::MicrosoftAzureBuilder,
+    gcp::GoogleCloudStorageBuilder,
+    http::HttpBuilder,
+};
+use requests::Client;
+use runtime::failure;
+
+use super::{
+    interface::Store,
+    url::{Service, Url, variables_for},
+};
+use crate::error::lock;
+
+const KEPT_CLIENTS: usize = 16;
+
+/// A bucket, and the environment that it was set up by.
+type Settings = (String, Vec<(OsString, OsString)>);
+
+/// Clients are kept, for their connections and credentials.
+pub fn connect(path: &Path) -> io::Result<Arc<dyn Store>> {
+    static CLIENTS: Mutex<VecDeque<(Settings, Arc<dyn Store>)>> = Mutex::new(VecDeque::new());
+    let url = Url::of(path).expect("the path is a URL");
+    let is_own = |name: &OsString| variables_for(path).is_some_and(|start| name.to_string_lossy().starts_with(start));
+    let settings = (url.root.to_owned(), env::vars_os().filter(|(name, _)| is_own(name)).collect());
+    let mut clients = lock(&CLIENTS);
+    if let Some((_, client)) = clients.iter().find(|(own, _)| *own == settings) {
+        return Ok(client.clone());
+    }
+    let client: Arc<dyn Store> = Arc::new(Client(build(&url).map_err(failure)?));
+    clients.truncate(KEPT_CLIENTS - 1);
+    clients.push_front((settings, client.clone()));
+    Ok(client)
+}
+
+fn build(url: &Url<'_>) -> object_store::Result<Arc<dyn ObjectStore>> {
+    // Ten retries then take about a quarter of a minute.
+    let backoff = BackoffConfig { max_backoff: Duration::from_secs(3), ..BackoffConfig::default() };
+    let retry = RetryConfig { backoff, ..RetryConfig::default() };
+    Ok(match url.service {
+        Service::S3 => {
+            let mut builder = AmazonS3Builder::from_env().with_url(url.root).with_retry(retry);
+            // Other tools take an endpoint at its word.
+            let is_plain = |name| env::var(name).is_ok_and(|endpoint| endpoint.starts_with("http://"));
+            if ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"].into_iter().any(is_plain)
+                && env::var_os("AWS_ALLOW_HTTP").is_none()
+            {
+                builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp), "true");
+            }
+            Arc::new(builder.build()?)
+        }
+        Service::Google => {
+            Arc::new(GoogleCloudStorageBuilder::from_env().with_url(url.root).with_retry(retry).build()?)
+        }
+        Service::Azure => Arc::new(MicrosoftAzureBuilder::from_env().with_url(url.root).with_retry(retry).build()?),
+        Service::Web => {
+            // One response may be a whole large file.
+            let options = ClientOptions::new().with_timeout_disabled().with_read_timeout(Duration::from_secs(60));
+            let options = options.with_allow_http(url.root.starts_with("http://"));
+            Arc::new(HttpBuilder::new().with_url(url.root).with_client_options(options).with_retry(retry).build()?)
+        }
+    })
+}

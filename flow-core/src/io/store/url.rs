@@ -1,0 +1,62 @@
+//! Paths that are URLs. In a store's, all that follows the bucket is the key as it stands, with no escapes.
+
+use std::{borrow::Cow, path::Path};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Service {
+    S3,
+    Google,
+    Azure,
+    Web,
+}
+
+pub struct Url<'a> {
+    pub service: Service,
+    /// The scheme and the bucket, or all of a web address.
+    pub root: &'a str,
+    /// With no `/` at its end.
+    pub key: &'a str,
+}
+
+impl<'a> Url<'a> {
+    pub fn of(path: &'a Path) -> Option<Self> {
+        let text = path.to_str()?;
+        let (scheme, rest) = text.split_once("://")?;
+        let service = match scheme {
+            "s3" | "s3a" => Service::S3,
+            "gs" => Service::Google,
+            "az" | "abfs" | "abfss" => Service::Azure,
+            "http" | "https" => return Some(Self { service: Service::Web, root: text, key: "" }),
+            _ => return None,
+        };
+        let (root, key) = text.split_at(text.len() - rest.len() + rest.find('/').unwrap_or(rest.len()));
+        Some(Self { service, root, key: key.strip_prefix('/').unwrap_or(key).trim_end_matches('/') })
+    }
+}
+
+pub fn is_url(path: &Path) -> bool {
+    Url::of(path).is_some()
+}
+
+pub fn is_web(path: &Path) -> bool {
+    Url::of(path).is_some_and(|url| url.service == Service::Web)
+}
+
+/// The start of the names of the environment variables that set up a path's store.
+pub fn variables_for(path: &Path) -> Option<&'static str> {
+    match Url::of(path)?.service {
+        Service::S3 => Some("AWS_"),
+        Service::Google => Some("GOOGLE_"),
+        Service::Azure => Some("AZURE_"),
+        Service::Web => None,
+    }
+}
+
+/// A web address loses its password, and its query, which is often a signature.
+pub fn without_secrets(path: &Path) -> Cow<'_, str> {
+    let text = path.to_string_lossy();
+    let Some((scheme, rest)) = text.split_once("://").filter(|_| is_web(path)) else { return text };
+    let rest = &rest[..rest.find(['?', '#']).unwrap_or(rest.len())];
+    let host = rest[..rest.find('/').unwrap_or(rest.len())].rfind('@').map_or(0, |at| at + 1);
+    format!("{scheme}://{}", &rest[host..]).into()
+}

@@ -1,0 +1,42 @@
+//! Waits for another system that end when the run is cancelled. They happen deep inside readers and writers, which
+//! know of no run, so each of a run's threads holds its tokens.
+
+use std::{
+    cell::RefCell,
+    io,
+    sync::mpsc::{Receiver, RecvTimeoutError},
+    time::Duration,
+};
+
+use crate::signals::Cancel;
+
+thread_local! {
+    static HEEDED: RefCell<Vec<Cancel>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(super) fn heeded() -> Vec<Cancel> {
+    HEEDED.with_borrow(Clone::clone)
+}
+
+/// With no tokens, nothing interrupts `work`.
+pub fn heeding<T>(tokens: Vec<Cancel>, work: impl FnOnce() -> T) -> T {
+    struct Restore(Vec<Cancel>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            HEEDED.set(std::mem::take(&mut self.0));
+        }
+    }
+    let _restore = Restore(HEEDED.replace(tokens));
+    work()
+}
+
+/// `None` once nothing more can be sent.
+pub fn receive<T>(from: &Receiver<T>) -> io::Result<Option<T>> {
+    while !HEEDED.with_borrow(|tokens| tokens.iter().any(Cancel::is_cancelled)) {
+        match from.recv_timeout(Duration::from_millis(50)) {
+            Err(RecvTimeoutError::Timeout) => {}
+            received => return Ok(received.ok()),
+        }
+    }
+    Err(io::Error::other("the run was cancelled"))
+}

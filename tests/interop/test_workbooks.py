@@ -1,0 +1,126 @@
+"""Workbooks that other programs write, and ours as they read them."""
+
+import subprocess
+import zipfile
+from datetime import date, datetime, time, timedelta
+
+import openpyxl
+import pytest
+import xlsxwriter
+import xlwt
+from odf import opendocument, table, text
+from test_other_engines import JOBS, flow
+
+HEADER = ["Day", "At", "Time", "Span", "Net", "Paid", "Note"]
+MOMENT = datetime.fromisoformat("2024-02-29T06:30:15")
+ROWS = [
+    [date(2024, 2, 29), MOMENT, time(23, 59, 59), timedelta(hours=30), 19.99, True, "=1+1"],
+    [date(1904, 1, 2), None, time(0, 0, 1), None, -0.1, False, "żółw"],
+]
+FORMATS = ["yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "hh:mm:ss", "[h]:mm:ss", "0.00", "General", "@"]
+EXPECTED = (
+    "day,at,time,span,net,paid,note\n"
+    "2024-02-29,2024-02-29T06:30:15,23:59:59,PT30H,19.99,true,=1+1\n"
+    "1904-01-02,,00:00:01,,-0.1,false,żółw\n"
+)
+
+
+def with_xlsxwriter(path, is_from_1904):
+    with xlsxwriter.Workbook(path, {"date_1904": is_from_1904, "strings_to_formulas": False}) as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range(0, 0, 0, 3, "Sales")
+        sheet.write_row(2, 0, HEADER)
+        for number, row in enumerate(ROWS):
+            for column, (value, code) in enumerate(zip(row, FORMATS, strict=True)):
+                sheet.write(3 + 2 * number, column, value, book.add_format({"num_format": code}))
+
+
+def with_xlwt(path, is_from_1904):
+    book = xlwt.Workbook()
+    book.dates_1904 = is_from_1904
+    sheet = book.add_sheet("Sales")
+    for number, row in enumerate([HEADER, *ROWS]):
+        for column, (value, code) in enumerate(zip(row, FORMATS, strict=True)):
+            cell = value / timedelta(days=1) if isinstance(value, timedelta) else value
+            sheet.write(number + 1, column + 1, cell, xlwt.easyxf(num_format_str=code))
+    book.save(path)
+
+
+def with_odfpy(path, _):
+    def cell(value):
+        match value:
+            case None:
+                return table.TableCell()
+            case bool():
+                return table.TableCell(valuetype="boolean", booleanvalue=str(value).lower())
+            case float():
+                return table.TableCell(valuetype="float", value=value)
+            case date():
+                return table.TableCell(valuetype="date", datevalue=value.isoformat())
+            case time():
+                return table.TableCell(valuetype="time", timevalue=value.strftime("PT%HH%MM%SS"))
+            case timedelta():
+                return table.TableCell(valuetype="time", timevalue=f"PT{value // timedelta(hours=1)}H00M00S")
+        own = table.TableCell(valuetype="string")
+        own.addElement(text.P(text=value))
+        return own
+
+    book, sheet = opendocument.OpenDocumentSpreadsheet(), table.Table(name="Sales")
+    for row in [HEADER, [None], *ROWS]:
+        line = table.TableRow()
+        for value in row:
+            line.addElement(cell(value))
+        sheet.addElement(line)
+    book.spreadsheet.addElement(sheet)
+    book.save(path)
+
+
+def refusal(path):
+    done = subprocess.run([JOBS, "sheet", path], capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    return done.stderr
+
+
+@pytest.mark.parametrize("is_from_1904", [False, True])
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [("a.xlsx", with_xlsxwriter), ("a.xlsm", with_xlsxwriter), ("a.xls", with_xlwt), ("a.ods", with_odfpy)],
+)
+def test_we_read_theirs(tmp_path, name, write, is_from_1904):
+    write(tmp_path / name, is_from_1904)
+    assert flow("sheet", tmp_path / name, tmp_path / "out.csv").read_text() == EXPECTED
+
+
+@pytest.mark.parametrize(("is_from_1904", "day"), [(False, "2024-02-29"), (True, "2028-03-01")])
+def test_a_day_count_goes_by_the_workbooks_calendar(tmp_path, is_from_1904, day):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx", {"date_1904": is_from_1904}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, HEADER)
+        sheet.write(1, 0, 45351)
+    assert flow("sheet", tmp_path / "a.xlsx", tmp_path / "out.csv").read_text().endswith(f"\n{day},,,,,,\n")
+
+
+def test_they_read_ours_with_real_types(tmp_path):
+    (tmp_path / "in.csv").write_text(EXPECTED)
+    rows = list(openpyxl.load_workbook(flow("sheet", tmp_path / "in.csv", tmp_path / "out.xlsx")).active.rows)
+    midnight = [[datetime.combine(row[0], time()), *row[1:]] for row in ROWS]
+    assert [[cell.value for cell in row] for row in rows[1:]] == midnight
+    assert "".join(cell.data_type for cell in rows[1]) == "ddddnbs"
+
+
+def test_a_formula_that_was_never_worked_out_is_no_null(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(HEADER)
+    book.active.append([date(2024, 1, 1), None, None, None, "=1+1"])
+    book.save(tmp_path / "a.xlsx")
+    assert "cell E2, column `net`: its formula has no saved value" in refusal(tmp_path / "a.xlsx")
+
+
+def test_an_archive_that_lies_about_its_size_is_refused(tmp_path):
+    path = tmp_path / "a.xlsx"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        with archive.open("xl/sharedStrings.xml", "w") as entry:
+            for _ in range(1025):
+                entry.write(bytes(1 << 20))
+        archive.filelist[0].file_size = 100
+    assert "unpacks to more than 1 GiB" in refusal(path)
