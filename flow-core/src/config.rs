@@ -30,6 +30,8 @@ pub struct Config {
     pub(crate) strict: bool,
     pub(crate) on_warning: Option<Callback<Warning>>,
     pub(crate) on_progress: Option<Callback<Progress>>,
+    pub(crate) cache_dir: Option<PathBuf>,
+    pub(crate) cache_key: Option<String>,
     /// Any of them stops the run.
     pub(crate) cancels: Vec<Cancel>,
 }
@@ -57,6 +59,8 @@ impl Config {
             strict: false,
             on_warning: None,
             on_progress: None,
+            cache_dir: None,
+            cache_key: None,
             cancels: Vec::new(),
         }
     }
@@ -145,6 +149,23 @@ impl Config {
     /// nor is a read of a pipe.
     pub fn cancel(mut self, token: Cancel) -> Self {
         self.cancels = vec![token];
+        self
+    }
+
+    /// Keeps in this folder the states that a `group by`, `aggregate`, `distinct` or `fold` has reached. If the next run's
+    /// files begin with the same ones, it reads only the rest, and gives the same bytes as a full run. Any other change, or
+    /// damage to the folder, means a full run. If the folder cannot be written, that is a warning.
+    ///
+    /// The functions that expressions call must depend on their arguments alone.
+    pub fn cache_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.cache_dir = Some(folder.into());
+        self
+    }
+
+    /// Vouches for the captured values that the cache cannot compare, and which would otherwise turn it off. The text
+    /// must change whenever they do.
+    pub fn cache_key(mut self, text: impl Into<String>) -> Self {
+        self.cache_key = Some(text.into());
         self
     }
 

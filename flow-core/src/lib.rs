@@ -27,6 +27,8 @@ mod stack;
 
 mod codec;
 
+mod digest;
+
 mod batch;
 
 mod value;
@@ -40,6 +42,8 @@ mod guard;
 mod row;
 
 mod aggregate;
+
+mod cache;
 
 mod run;
 

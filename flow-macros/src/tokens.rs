@@ -249,3 +249,12 @@ pub fn captures(format: &str) -> Vec<String> {
     }
     names
 }
+
+/// Whether code may declare an item, or use one that needs `unsafe`.
+pub fn mentions_item(code: TokenStream) -> bool {
+    code.into_iter().any(|token| match token {
+        TokenTree::Group(group) => mentions_item(group.stream()),
+        TokenTree::Ident(word) => ["const", "static", "fn", "use", "unsafe"].iter().any(|own| word == own),
+        _ => false,
+    })
+}

@@ -185,6 +185,7 @@ fn main() -> ExitCode {
             filter month == 3 && valor + id > 0;
         }
         "verbatim" => { from lines(input) as { line: String }; }
+        "by_note" => { from input as Event; group by note { sum(weight) }; }
         "narrow" => { from input as { id: i64, month: i8 }; filter id < 1000; }
         "tables" => {
             from postgres(&input).table("moves") as { id: i64, key: i64 };

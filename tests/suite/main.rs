@@ -2,6 +2,8 @@
 
 mod aggregators;
 #[cfg(unix)]
+mod caching;
+#[cfg(unix)]
 mod cli;
 #[cfg(unix)]
 mod cluster;

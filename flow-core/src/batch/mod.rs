@@ -31,6 +31,9 @@ pub const PLACE: ColumnId = ColumnId::MAX - 3;
 /// In a sample, the `f64` share of one task of the merge that a row stands for.
 pub const SHARE: ColumnId = ColumnId::MAX - 4;
 
+/// The `Vec<u8>` that holds the states of a `fold`, in a row that stands for all of a key's rows so far.
+pub const SEED: ColumnId = ColumnId::MAX - 5;
+
 /// Rows per batch, few enough for a batch to stay in cache from one stage to the next.
 pub const BATCH_ROWS: usize = 4096;
 

@@ -1,7 +1,7 @@
 //! The serde format of states and composite values in spill files and shuffles.
 //!
 //! It describes itself, which `Decimal` and untagged enums need, and unlike MessagePack or CBOR it
-//! tells `Some(None)` from `None`. Its bytes live for one run.
+//! tells `Some(None)` from `None`. Only the binary that wrote its bytes reads them.
 
 mod read;
 mod write;

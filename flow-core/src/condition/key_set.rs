@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 use super::Extent;
 use crate::{
     batch::{Batch, Column, keep_where, rows_where},
+    digest::{Digest, Hasher},
     error::Result,
     exchange::Stream,
     keys::{KeyColumn, scramble},
@@ -61,6 +62,13 @@ impl KeySet {
             set.insert(values(batch?.column(if key.ops.exact { PREFIX } else { HASH })));
         }
         Ok(set)
+    }
+
+    pub(super) fn digest(&self) -> Digest {
+        Hasher::default()
+            .value(&(&self.range, self.is_dense, self.share))
+            .bytes(bytemuck::cast_slice(&self.bits))
+            .finish()
     }
 
     fn with_room(ops: KeyOps, range: RangeInclusive<u64>, keys: usize, share: f64) -> Self {

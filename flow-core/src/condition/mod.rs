@@ -18,6 +18,7 @@ pub use test::{Reach, Selection, Test, passing};
 
 use crate::{
     batch::{Batch, ColumnId},
+    digest::Digest,
     value::Kind,
 };
 
@@ -118,6 +119,12 @@ impl<'r> Condition<'r> {
             }),
             Check::Keys(keys) => keys.admits(&extent(self.columns[0])),
         }
+    }
+
+    /// All that decides what it lets through, beyond the program and its captured values.
+    pub fn digest(&self) -> Digest {
+        let keys = if let Check::Keys(keys) = &self.check { Some(keys.digest()) } else { None };
+        Digest::of(&(keys, &self.columns, self.is_worthwhile))
     }
 
     pub fn has_bounds(&self) -> bool {

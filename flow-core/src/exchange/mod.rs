@@ -1,5 +1,6 @@
 //! How rows move between stages: streams of tasks, the exchange by key, and the ordered merge.
 
+mod lineage;
 mod merge;
 mod range;
 mod samples;
@@ -8,6 +9,7 @@ mod split;
 mod strands;
 mod stream;
 
+pub use lineage::{FileVersion, Lineage};
 pub use merge::{Sorted, sort_in_task};
 pub use scatter::{Scatter, exchange, partition_count, positions};
 pub use split::{Fit, split_until_fit};

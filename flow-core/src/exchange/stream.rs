@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use super::Lineage;
 use crate::{
     batch::{BATCH_ROWS, Batch, Sink},
     error::{Error, Result, lock},
@@ -18,6 +19,7 @@ pub struct Stream<'r> {
     pub needs: Vec<Need>,
     /// Whether a task that begins far ahead of the others makes them slow.
     pub goes_in_turn: bool,
+    pub lineage: Option<Lineage>,
     cuts: Cuts,
     /// Whether the rows pass a stage that has to see them all. Only [`Steady::watched`] sets it.
     is_watched: bool,
@@ -70,6 +72,7 @@ impl<'r> Stream<'r> {
             bytes,
             needs: Vec::new(),
             goes_in_turn: false,
+            lineage: None,
             cuts: Cuts::ByData,
             is_watched: false,
             reads_source: true,
@@ -139,6 +142,7 @@ impl<'r> Stream<'r> {
             needs: self.needs,
             cuts: if later.cuts == Cuts::ByData { self.cuts } else { later.cuts },
             goes_in_turn: self.goes_in_turn || later.goes_in_turn,
+            lineage: None,
             is_watched: self.is_watched || later.is_watched,
             reads_source: self.reads_source || later.reads_source,
             feed: Box::new(move |task, index, sink| match index.checked_sub(count) {
@@ -148,6 +152,11 @@ impl<'r> Stream<'r> {
         }
     }
 
+    /// The same tasks, for a reader that may want to try again. That suits only a stream of files.
+    pub fn borrowed(&self) -> Stream<'_> {
+        Stream { needs: self.needs.clone(), lineage: None, feed: Box::new(&*self.feed), ..*self }
+    }
+
     /// Leaves out the first tasks.
     pub fn after(mut self, skipped: usize) -> Self {
         self.needs.retain(|need| need.task.is_none_or(|task| task >= skipped));
@@ -155,6 +164,7 @@ impl<'r> Stream<'r> {
         let feed = self.feed;
         Self {
             tasks: self.tasks - skipped,
+            lineage: None,
             feed: Box::new(move |task, index, sink| feed(task, index + skipped, sink)),
             ..self
         }
@@ -233,6 +243,15 @@ impl<'r> Stream<'r> {
     pub fn keep(self, run: &Run) -> Result<Kept> {
         let mut outcome = self.drain(run)?;
         Ok(Kept { failure: self.settle(run, &mut outcome)?, rows: outcome.into_part() })
+    }
+
+    /// Runs every task. Gives all the rows, and a stream of the same tasks.
+    pub fn keep_tasks(self, run: &Run) -> Result<(Part, Self)> {
+        let mut outcome = self.drain(run)?;
+        let failure = self.settle(run, &mut outcome)?;
+        let parts: Vec<_> = outcome.done.into_iter().map(|done| done.into_part()).collect();
+        let all = parts.iter().cloned().fold(Part::default(), Part::then);
+        Ok((all, Self::of_parts(parts, self.cuts, |task, part, sink| part.read(task, sink)).then_failing(failure)))
     }
 
     pub fn into_part(self, run: &Run) -> Result<Part> {

@@ -11,6 +11,7 @@ use std::{
 };
 
 use super::{
+    caching::Caching,
     estimate::Estimate,
     joining::PlannedJoin,
     nested::Nested,
@@ -22,8 +23,9 @@ use super::{
 };
 use crate::{
     batch::{Batch, ColumnId},
-    condition::sifted,
+    condition::{Condition, sifted},
     config::Config,
+    digest::Digest,
     error::Result,
     exchange::{Kept, Stream},
     io::{OpenSource, Rejects, Request, Size, Staged, Target, Wanted},
@@ -43,6 +45,7 @@ pub struct Executor<'r> {
     pub(super) run: &'r Run,
     pub(super) plan: &'r Plan<'r>,
     pub(super) profile: &'r Profile,
+    pub(super) caching: Option<&'r Caching>,
     pub(super) tees: &'r [Target],
     config: &'r Config,
     sources: BTreeMap<usize, Box<dyn OpenSource<'r> + 'r>>,
@@ -70,6 +73,8 @@ pub(super) struct Demand<'r> {
     /// Whether a `take` may leave some unread.
     pub is_partial: bool,
     pub until_take: Option<Passage<'r>>,
+    /// Whether they go to a step that a cache could spare some of them.
+    pub is_resumed: bool,
 }
 
 /// What the walk back leaves for a step to do on the way forwards.
@@ -81,15 +86,21 @@ struct Pending<'r> {
 enum Other<'r> {
     Union(Demand<'r>),
     Join(Box<PlannedJoin<'r>>),
-    /// The conditions on the groups.
-    Having(Conditions<'r>),
+    /// The digest of the conditions that have passed a step which can resume.
+    Passed(Digest),
     UntilTake(Option<Passage<'r>>),
     None,
 }
 
 impl<'r> Executor<'r> {
     /// Opens every source, so that a missing file or column fails before any row runs.
-    pub fn new(run: &'r Run, planned: &'r Planned<'r>, profile: &'r Profile, rejects: &mut Rejects) -> Result<Self> {
+    pub fn new(
+        run: &'r Run,
+        planned: &'r Planned<'r>,
+        profile: &'r Profile,
+        caching: Option<&'r Caching>,
+        rejects: &mut Rejects,
+    ) -> Result<Self> {
         let plan = planned.plan;
         plan.types.iter().filter_map(|(_, ty)| ty.skipped_field()).for_each(|text| run.warnings.add(text));
         let mut heads = Vec::new();
@@ -98,7 +109,7 @@ impl<'r> Executor<'r> {
                 heads.push((*number, Wanted { fields, used: wanted }));
             }
             // The early copy may have run in another process.
-            Node::Op(op) if !run.is_local() || !run.config.optimizes => {
+            Node::Step(Step { op, .. }) if !run.is_local() || !run.config.optimizes => {
                 op.tests().iter().for_each(|test| test.unsettle())
             }
             _ => {}
@@ -109,7 +120,7 @@ impl<'r> Executor<'r> {
                 Source::Rows(source) => source.open(run, wanted, rejects)?,
                 Source::Pipeline(program) => {
                     let nested = planned.nested[number].expect("planned with its reader");
-                    let executor = with_stack(|| Self::new(run, nested, profile, rejects))?;
+                    let executor = with_stack(|| Self::new(run, nested, profile, caching, rejects))?;
                     Box::new(Nested::new(executor, wanted.among(&(program.fields)())?))
                 }
             };
@@ -119,7 +130,17 @@ impl<'r> Executor<'r> {
         let new_let = |uses| Let { uses, estimate: OnceCell::new(), state: RefCell::default() };
         let lets = plan.uses().into_iter().map(new_let).collect();
         let config = planned.program.config.as_ref().unwrap_or(&run.config);
-        Ok(Self { run, plan, profile, tees: &planned.program.tees, config, sources, lets, prepared: None.into() })
+        Ok(Self {
+            run,
+            plan,
+            profile,
+            caching,
+            tees: &planned.program.tees,
+            config,
+            sources,
+            lets,
+            prepared: None.into(),
+        })
     }
 
     /// The result, with its columns numbered as the fields are.
@@ -147,7 +168,7 @@ impl<'r> Executor<'r> {
     /// The one row of accumulated values.
     pub fn accumulated(&self, notes: &mut Notes) -> Result<Batch> {
         let mut ops = Vec::new();
-        self.plan.walk(&mut |node| ops.extend(if let Node::Op(op) = node { Some(op) } else { None }));
+        self.plan.walk(&mut |node| ops.extend(if let Node::Step(Step { op, .. }) = node { Some(op) } else { None }));
         let mut row = Batch::new(1, []);
         for op in ops {
             let Op::Accumulate { number, grouping, finish } = op else { continue };
@@ -192,14 +213,23 @@ impl<'r> Executor<'r> {
                 conditions: input,
                 is_partial: step.op.reads_in_part(demand.is_partial),
                 until_take: Passage::before(step, after.clone()),
+                is_resumed: self.caching.is_some() && step.op.can_resume()
+                    || demand.is_resumed
+                        && (step.op.is_of_rows() || matches!(step.op, Op::Join { .. } | Op::Accumulate { .. })),
             };
             let other = match &step.op {
-                Op::Union(_) => {
-                    Other::Union(Demand { conditions: other, is_partial: demand.is_partial, until_take: after })
-                }
+                Op::Union(_) => Other::Union(Demand {
+                    conditions: other,
+                    is_partial: demand.is_partial,
+                    until_take: after,
+                    is_resumed: false,
+                }),
                 Op::Recurse { body, .. } => Other::UntilTake(after.filter(|_| !are_watched(body))),
                 Op::Join { .. } => {
                     Other::Join(self.plan_join(step, estimate_after(&steps[..at]), demand, other)?.into())
+                }
+                _ if demand.is_resumed && step.op.can_resume() => {
+                    Other::Passed(Digest::of(&Vec::from_iter(demand.conditions.iter().map(Condition::digest))))
                 }
                 _ => Other::None,
             };
@@ -214,14 +244,14 @@ impl<'r> Executor<'r> {
         steps: &'r [Step<'r>],
         pending: Vec<Pending<'r>>,
     ) -> Result<Stream<'r>> {
-        for ((at, step), Pending { here, other }) in steps.iter().enumerate().zip(pending.into_iter().rev()) {
+        for ((at, step), Pending { mut here, other }) in steps.iter().enumerate().zip(pending.into_iter().rev()) {
             let input = self.profile.input(step, stream);
             if let Some(label) = step.label.first().filter(|_| !step.op.is_of_rows()) {
                 self.run.gauge.begin(label);
             }
-            let (here, other) =
-                if let Op::Group(_) = step.op { (Vec::new(), Other::Having(here)) } else { (here, other) };
-            stream = self.profile.charge(step, || self.step(input, step, other, rows_needed(&steps[at + 1..])))?;
+            stream = self
+                .profile
+                .charge(step, || self.step(input, step, other, &mut here, rows_needed(&steps[at + 1..])))?;
             if !step.op.is_of_rows() {
                 stream = stream.map(|batch| batch.project(step.keep));
             }
@@ -230,24 +260,33 @@ impl<'r> Executor<'r> {
         Ok(stream)
     }
 
-    /// Only the first `needed` rows of the result are read.
+    /// Only the first `needed` rows of the result are read. It takes those of the conditions `after` it that it applies.
     fn step(
         &self,
         input: Stream<'r>,
         step: &'r Step<'r>,
         other: Other<'r>,
+        after: &mut Conditions<'r>,
         needed: Option<usize>,
     ) -> Result<Stream<'r>> {
         let run = self.run;
+        let passed = if let Other::Passed(digest) = other { digest } else { Digest::default() };
         match (&step.op, other) {
             (Op::Union(chain), Other::Union(demand)) => Ok(input.chain(self.chain(chain, demand)?)),
             (_, Other::Join(planned)) => self.join(input, *planned),
-            (Op::Group(grouping), Other::Having(conditions)) => group(run, input, grouping, &conditions),
-            (Op::Union(_) | Op::Join { .. } | Op::Group(_), _) => unreachable!("the walk back has planned it"),
+            (Op::Group(grouping), _) => {
+                let having = std::mem::take(after);
+                self.resuming(step, input, passed, &|input, resumption| {
+                    group(run, input, grouping, &having, resumption)
+                })
+            }
+            (Op::Union(_) | Op::Join { .. }, _) => unreachable!("the walk back has planned it"),
             (Op::Filter(_) | Op::Rows(_) | Op::Renumber(_), _) => Ok(apply_to_rows(input, step)),
             (Op::Tee(tee), _) => self.tee(input, tee),
             (Op::Accumulate { number, grouping, .. }, _) => accumulate(run, input, grouping, *number),
-            (Op::Scan(scan), _) => scan.apply(run, input, step.keep),
+            (Op::Scan(scan), _) => {
+                self.resuming(step, input, passed, &|input, resumption| scan.apply(run, input, step.keep, resumption))
+            }
             (Op::Window(window), _) => window.apply(run, input, step.keep),
             (Op::Sort(order), _) => sort(run, input, order, needed.unwrap_or(usize::MAX)),
             (Op::Take(count), _) => take(run, input, *count),
@@ -272,7 +311,11 @@ impl<'r> Executor<'r> {
         }
     }
 
-    fn head(&self, head: &'r Head, Demand { conditions, is_partial, until_take }: Demand<'r>) -> Result<Stream<'r>> {
+    fn head(
+        &self,
+        head: &'r Head,
+        Demand { conditions, is_partial, until_take, is_resumed }: Demand<'r>,
+    ) -> Result<Stream<'r>> {
         match head {
             Head::Row => Ok(sifted(Stream::of_batch(Batch::new(1, [])), conditions)),
             Head::Source { number, wanted, .. } => {
@@ -283,20 +326,28 @@ impl<'r> Executor<'r> {
                 let columns = pairs.iter().map(|(from, _)| *from).collect();
                 let request = Request { columns, conditions: into_let(pairs, &conditions), is_partial };
                 Ok(self
-                    .read_let(*number, request, until_take.map(|passage| passage.before_reader(pairs)))?
+                    .read_let(*number, request, until_take.map(|passage| passage.before_reader(pairs)), is_resumed)?
                     .map(|batch| batch.renumber(pairs)))
             }
         }
     }
 
-    fn read_let(&self, number: usize, request: Request<'r>, until_take: Option<Passage<'r>>) -> Result<Stream<'r>> {
+    fn read_let(
+        &self,
+        number: usize,
+        request: Request<'r>,
+        until_take: Option<Passage<'r>>,
+        is_resumed: bool,
+    ) -> Result<Stream<'r>> {
         let Let { uses, state, .. } = &self.lets[number];
         let chain = &self.plan.lets[number].1;
         state.borrow_mut().reads += 1;
         let reads = state.borrow().reads;
         if *uses == 1 {
-            return self
-                .chain(chain, Demand { conditions: request.conditions, is_partial: request.is_partial, until_take });
+            return self.chain(
+                chain,
+                Demand { conditions: request.conditions, is_partial: request.is_partial, until_take, is_resumed },
+            );
         }
         if let Some(source) = self.source_to_read_again(chain) {
             let rows = self.profile.charge(&chain.head, || source.read(request))?;
@@ -314,6 +365,16 @@ impl<'r> Executor<'r> {
         let is_every_round = self.prepared.borrow().is_some();
         Some(&*self.sources[number])
             .filter(|source| source.can_read_again() && !is_every_round && self.run.config.optimizes)
+    }
+
+    /// Whether the rows are those of a plain source after row stages, so that no condition can change their values.
+    pub(super) fn is_plain(&self, chain: &Chain<'_>) -> bool {
+        chain.steps.iter().all(|step| step.op.is_of_rows())
+            && match chain.head {
+                Head::Row => true,
+                Head::Source { number, .. } => self.sources[&number].is_plain(),
+                Head::Let(number, _) => self.lets[number].uses == 1 && self.is_plain(&self.plan.lets[number].1),
+            }
     }
 
     pub(super) fn estimate(&self, head: &Head, steps: &'r [Step<'r>]) -> Estimate {

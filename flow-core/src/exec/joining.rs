@@ -10,19 +10,21 @@ use super::{
     route::Conditions,
 };
 use crate::{
+    batch::BATCH_ROWS,
     condition::{Condition, KeySet},
+    digest::{Digest, Hasher},
     error::Result,
-    exchange::Stream,
+    exchange::{Lineage, Stream},
     ops::join::{Joiner, Prepared},
-    run::{Part, Reservation},
+    run::{Part, Reservation, Run},
 };
 
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
 
 pub(super) enum PlannedJoin<'r> {
-    /// The right side has run.
-    Ready(Joiner<'r>, Arc<Prepared>),
+    /// The right side has run. For a cache, this is the digest of its rows.
+    Ready(Joiner<'r>, Arc<Prepared>, Option<Digest>),
     /// The right side waits for the left side's keys.
     Waiting(Sides<'r>, Conditions<'r>),
 }
@@ -55,33 +57,49 @@ impl<'r> Executor<'r> {
         let sides = Sides { joiner, right, estimates };
         if self.prepared.borrow().is_some() {
             let prepared = self.profile.charge(step, || self.prepare_for_rounds(step, &sides, right_conditions))?;
-            return Ok(PlannedJoin::Ready(sides.joiner, prepared));
+            return Ok(PlannedJoin::Ready(sides.joiner, prepared, None));
         }
         // The side that goes first is kept, so between sides of about as many rows their width decides.
         let [left, right] = estimates;
         let has_fewer_rows = left.rows < right.rows.min(KeySet::MOST_ROWS as f64);
         let is_left_smaller = has_fewer_rows && (left.rows * 2.0 < right.rows || left.row_bytes <= right.row_bytes);
-        if is_left_smaller && sides.can_thin(RIGHT) && !left_demand.is_partial {
+        let waits = is_left_smaller && sides.can_thin(RIGHT) && !left_demand.is_partial;
+        // Waiting reads all of the left side. A plain right side gives the same result either way, unless it fails.
+        if waits && !(left_demand.is_resumed && self.is_plain(sides.right)) {
             return Ok(PlannedJoin::Waiting(sides, right_conditions));
         }
+        let mut digest = None;
         let prepared = self.profile.charge(step, || {
-            self.prepare(&sides, right_conditions, self.run.memory.nothing(), &mut |rows| {
-                left_demand.conditions.extend(sides.conditions_on(LEFT, rows)?);
+            self.prepare(&sides, right_conditions.clone(), self.run.memory.nothing(), &mut |rows| {
+                digest = self.caching.map(|_| digest_of(self.run, rows)).transpose()?;
+                if !waits {
+                    left_demand.conditions.extend(sides.conditions_on(LEFT, rows)?);
+                }
                 Ok(())
             })
-        })?;
-        Ok(PlannedJoin::Ready(sides.joiner, Arc::new(prepared)))
+        });
+        match prepared {
+            Err(_) if waits => Ok(PlannedJoin::Waiting(sides, right_conditions)),
+            prepared => Ok(PlannedJoin::Ready(sides.joiner, Arc::new(prepared?), digest)),
+        }
     }
 
-    pub(super) fn join(&self, left: Stream<'r>, planned: PlannedJoin<'r>) -> Result<Stream<'r>> {
+    pub(super) fn join(&self, mut left: Stream<'r>, planned: PlannedJoin<'r>) -> Result<Stream<'r>> {
         let (sides, mut conditions) = match planned {
-            PlannedJoin::Ready(joiner, prepared) => return joiner.join(left, prepared),
+            PlannedJoin::Ready(joiner, prepared, digest) => {
+                let joined =
+                    |(own, digest): (Lineage, _)| Lineage { joined: Some(Digest::of(&(own.joined, digest))), ..own };
+                left.lineage = left.lineage.zip(digest).map(joined);
+                return joiner.join(left, prepared);
+            }
             PlannedJoin::Waiting(sides, conditions) => (sides, conditions),
         };
-        let left = left.keep(self.run)?;
-        conditions.extend(sides.conditions_on(RIGHT, &left.rows)?.into_iter().map(Condition::worthwhile));
+        // The tasks stay as they are, so that no float depends on which side went first.
+        let (rows, left) = left.keep_tasks(self.run)?;
+        conditions.extend(sides.conditions_on(RIGHT, &rows)?.into_iter().map(Condition::worthwhile));
+        drop(rows);
         let prepared = self.prepare(&sides, conditions, self.run.memory.nothing(), &mut |_| Ok(()))?;
-        sides.joiner.join(Stream::of_kept(self.run, left), Arc::new(prepared))
+        sides.joiner.join(left, Arc::new(prepared))
     }
 
     /// Runs the right side. If it is kept whole, `inspect` sees its rows.
@@ -117,6 +135,16 @@ impl<'r> Executor<'r> {
         self.prepared.replace(Some(all));
         Ok(prepared)
     }
+}
+
+/// It does not depend on how the rows came in blocks.
+fn digest_of(run: &Run, rows: &Part) -> Result<Digest> {
+    let of_piece = |piece: Part| {
+        let mut bytes = Vec::new();
+        run.registry.encode(&piece.load(run)?, &mut bytes)?;
+        Ok(Hasher::default().bytes(&bytes).finish())
+    };
+    Ok(Digest::of(&run.parallel(run.threads, rows.clone().cut(BATCH_ROWS / 4), of_piece)?))
 }
 
 impl<'r> Sides<'r> {

@@ -1,5 +1,6 @@
 //! Runs a plan from its sources to its end, on this machine or on a cluster.
 
+mod caching;
 mod estimate;
 mod executor;
 mod explain;
@@ -9,15 +10,18 @@ mod passage;
 mod plan;
 mod profile;
 mod program;
+mod resuming;
 mod route;
 mod teeing;
 
 use std::{io::Write, sync::Arc};
 
+use caching::Caching;
+pub use caching::explain_cache;
 use executor::Executor;
 use explain::Line;
 pub use explain::explain;
-pub use plan::{Chain, Head, Op, Plan, Step, Tee};
+pub use plan::{Captures, Chain, Head, Op, Plan, Step, Tee};
 use profile::Profile;
 use program::Planned;
 pub use program::{Program, Source, UsePlan};
@@ -40,6 +44,7 @@ pub struct Finished<T> {
     pub rows_read: u64,
     pub rows_rejected: u64,
     pub bytes_spilled: u64,
+    pub files_reused: u64,
 }
 
 /// Takes a pipeline's rows. Any file that it writes is put in place once nothing else can fail.
@@ -58,13 +63,14 @@ impl Program<'_> {
             consume(run, rows, fields).map(|(own, staged)| (value = Some(own), staged))
         };
         let finished = catch(|| self.planned(|planned| run_planned(planned, cluster, output, &mut erased)))?;
-        let Finished { accumulated, rows_read, rows_rejected, bytes_spilled, value: () } = finished;
+        let Finished { accumulated, rows_read, rows_rejected, bytes_spilled, files_reused, value: () } = finished;
         Ok(Finished {
             value: value.expect("the rows were consumed"),
             accumulated,
             rows_read,
             rows_rejected,
             bytes_spilled,
+            files_reused,
         })
     }
 }
@@ -75,9 +81,13 @@ fn run_planned(
     output: Option<&Target>,
     consume: Consumer<'_, ()>,
 ) -> Result<Finished<()>> {
-    let run = Run::new(planned.program.config.clone().unwrap_or_default(), planned.registry(), cluster)?;
+    let mut run = Run::new(planned.program.config.clone().unwrap_or_default(), planned.registry(), cluster)?;
+    let asked = Caching::new(planned, &run.config).transpose();
+    let caching;
+    (caching, run.cache) =
+        asked.inspect_err(|reason| run.warnings.add(format_args!("the cache is off: {reason}"))).ok().flatten().unzip();
     let profile = Profile::new(run.config.profile);
-    let prepared = || run.gauge.reporting(|| prepare(&run, planned, &profile, output, consume));
+    let prepared = || run.gauge.reporting(|| prepare(&run, planned, &profile, caching.as_ref(), output, consume));
     // A wait that was cancelled fails in the words of whatever was waiting.
     let (mut finished, staged) =
         heeding(run.config.cancels.clone(), prepared).or_else(|error| run.check_cancelled().and(Err(error)))?;
@@ -86,10 +96,16 @@ fn run_planned(
     run.give_warnings()?;
     run.check_cancelled()?;
     Staged::commit_all(staged)?;
+    // The output is in place, so nothing can fail the run any more.
+    if let Some(warning) = run.cache.as_ref().and_then(|cache| cache.commit()) {
+        run.warnings.add(warning);
+        run.config.strict = false;
+        run.give_warnings()?;
+    }
 
     let result = Line { depth: 0, text: "the result".to_owned(), address: Some(std::ptr::from_ref(&run).addr()) };
     if let Some(table) = profile.table(|| explain::lines(planned).into_iter().chain([result]).collect()) {
-        let _ = writeln!(std::io::stderr(), "{table}");
+        let _ = write!(std::io::stderr(), "{table}\n{}", caching.as_ref().map(Caching::describe).unwrap_or_default());
     }
     finished.bytes_spilled += run.bytes_spilled();
     Ok(finished)
@@ -100,12 +116,13 @@ fn prepare(
     run: &Run,
     planned: &Planned<'_>,
     profile: &Profile,
+    caching: Option<&Caching>,
     output: Option<&Target>,
     consume: Consumer<'_, ()>,
 ) -> Result<(Finished<()>, Vec<Staged>)> {
     run.decide(|| check_outputs(&Vec::from_iter(planned.tees().chain(output)), &planned.files()))?;
     let mut rejects = Rejects::default();
-    let executor = Executor::new(run, planned, profile, &mut rejects)?;
+    let executor = Executor::new(run, planned, profile, caching, &mut rejects)?;
     run.give_warnings()?;
 
     let rows = profile.input(run, executor.output()?);
@@ -118,7 +135,8 @@ fn prepare(
     let (rows_rejected, reject_files) = rejects.write(run, &mut notes)?;
 
     let Notes { rows_read, bytes_spilled, .. } = notes;
-    let finished = Finished { value: (), accumulated, rows_read, rows_rejected, bytes_spilled };
+    let files_reused = caching.map_or(0, Caching::files_reused);
+    let finished = Finished { value: (), accumulated, rows_read, rows_rejected, bytes_spilled, files_reused };
     // The rejects go first: an output is never in place without the rows that it lacks.
     Ok((finished, reject_files.into_iter().chain(tees).chain(output).collect()))
 }

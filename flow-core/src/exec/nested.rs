@@ -42,7 +42,7 @@ impl<'r> OpenSource<'r> for Nested<'r> {
     fn read(&self, Request { conditions, is_partial, .. }: Request<'r>) -> Result<Stream<'r>> {
         let pairs = self.pairs.clone();
         let inward = |condition| before(&pairs, condition).expect("a used column is never pruned");
-        let demand = Demand { conditions: conditions.iter().map(inward).collect(), is_partial, until_take: None };
+        let demand = Demand { conditions: conditions.iter().map(inward).collect(), is_partial, ..Demand::default() };
         let rows = with_stack(|| self.executor.chain(&self.executor.plan.root, demand))?;
         Ok(rows.map(move |batch| batch.renumber(&pairs)).on_growing_stack())
     }

@@ -3,6 +3,7 @@
 use crate::{
     batch::{Batch, ColumnId},
     condition::Test,
+    digest::Hasher,
     guard::Site,
     keys::SortColumn,
     ops::{group::Grouping, join::Join, keyed::Keyed, rows::Rows, scan::Scan, window::Window},
@@ -22,6 +23,21 @@ pub struct Plan<'a> {
     /// The column of each field of the result, and of the accumulated struct.
     pub output: &'static [ColumnId],
     pub accumulated: &'static [ColumnId],
+    /// Adds the values that the expressions capture.
+    pub captures: &'a dyn Fn(&mut Captures),
+}
+
+#[derive(Default)]
+pub struct Captures {
+    pub(crate) hasher: Hasher,
+    /// The first that cannot be compared with another run's, as it was written.
+    pub(crate) unknown: Option<&'static str>,
+}
+
+impl Captures {
+    pub fn unknown(&mut self, code: &'static str) {
+        self.unknown.get_or_insert(code);
+    }
 }
 
 pub struct Chain<'a> {
@@ -99,6 +115,11 @@ impl<'a> Op<'a> {
         matches!(self, Self::Rows(_) | Self::Filter(_) | Self::Renumber(_))
     }
 
+    /// Whether a cache can keep its states.
+    pub(super) fn can_resume(&self) -> bool {
+        matches!(self, Self::Group(_) | Self::Scan(Scan { unkept: Some(_), .. }))
+    }
+
     /// Whether it has to see every row, whatever becomes of them.
     pub(super) fn watches(&self) -> bool {
         matches!(self, Self::Accumulate { .. } | Self::Tee(_))
@@ -146,7 +167,7 @@ impl<'a> Op<'a> {
 #[derive(Clone, Copy)]
 pub enum Node<'a> {
     Head { head: &'a Head, is_repeated: bool },
-    Op(&'a Op<'a>),
+    Step(&'a Step<'a>),
 }
 
 impl<'a> Chain<'a> {
@@ -162,13 +183,13 @@ impl<'a> Chain<'a> {
 
 pub(super) fn are_watched<'a>(steps: &'a [Step<'a>]) -> bool {
     let mut found = false;
-    walk_steps(steps, false, &mut |node| found |= matches!(node, Node::Op(op) if op.watches()));
+    walk_steps(steps, false, &mut |node| found |= matches!(node, Node::Step(Step { op, .. }) if op.watches()));
     found
 }
 
 fn walk_steps<'a>(steps: &'a [Step<'a>], is_repeated: bool, visit: &mut dyn FnMut(Node<'a>)) {
     for step in steps {
-        visit(Node::Op(&step.op));
+        visit(Node::Step(step));
         match &step.op {
             Op::Join { right: chain, .. } | Op::Union(chain) => chain.walk(is_repeated, visit),
             Op::Recurse { body, .. } => walk_steps(body, true, visit),

@@ -1,6 +1,6 @@
 //! A pipeline with its types erased: its sources, and a way to build its plan.
 
-use super::plan::{Node, Op, Plan};
+use super::plan::{Node, Op, Plan, Step};
 use crate::{
     batch::Registry,
     config::Config,
@@ -21,6 +21,8 @@ pub struct Program<'a> {
     /// The fields of the result that `partition by` names.
     pub partitions: &'static [usize],
     pub build: Box<dyn Fn(UsePlan<'_>) -> Result<()> + Send + 'a>,
+    /// Where the code of `build` lies in the binary, which tells this pipeline from the program's others.
+    pub place: usize,
     pub fields: fn() -> Vec<Field>,
     pub config: Option<Config>,
 }
@@ -83,14 +85,15 @@ impl Planned<'_> {
 
     pub fn registry(&self) -> Registry {
         let mut registry = Registry::default();
-        // For positions, groups, samples and rejected rows.
-        for ty in [Type::of::<u32>(), Type::of::<u64>(), Type::of::<f64>(), Type::of::<String>()] {
+        // For positions, groups, samples, rejected rows and seeds.
+        for ty in [Type::of::<u32>(), Type::of::<u64>(), Type::of::<f64>(), Type::of::<String>(), Type::of::<Vec<u8>>()]
+        {
             registry.add(ty.blank());
         }
         for Planned { plan, .. } in self.all() {
             plan.types.iter().for_each(|(_, ty)| registry.add(ty.blank()));
             plan.walk(&mut |node| {
-                if let Node::Op(Op::Group(grouping) | Op::Accumulate { grouping, .. }) = node {
+                if let Node::Step(Step { op: Op::Group(grouping) | Op::Accumulate { grouping, .. }, .. }) = node {
                     grouping.aggregates.iter().for_each(|aggregate| registry.add(aggregate.blank_partials()));
                 }
             });

@@ -26,9 +26,11 @@ fn topic(tee: &Tee<'_>) -> Topic {
 }
 
 impl<'r> Executor<'r> {
-    pub(super) fn tee(&self, input: Stream<'r>, tee: &'r Tee<'r>) -> Result<Stream<'r>> {
+    pub(super) fn tee(&self, mut input: Stream<'r>, tee: &'r Tee<'r>) -> Result<Stream<'r>> {
         let run = self.run;
         if run.is_local() {
+            // Its rows are wanted in every run.
+            input.lineage = None;
             return Ok(input.steadied(run)?.watched(move |task, read, sink| {
                 let mut kept = Out::new(run);
                 read(&mut |batch| {
@@ -51,7 +53,9 @@ impl<'r> Executor<'r> {
     /// Runs the rest of each branch in a chain that has ended. A branch comes before those inside it.
     pub(super) fn write_tees(&self, chain: &'r Chain<'r>, staged: &mut Vec<Staged>) -> Result<()> {
         let mut tees = Vec::new();
-        chain.walk(false, &mut |node| tees.extend(if let Node::Op(Op::Tee(tee)) = node { Some(tee) } else { None }));
+        chain.walk(false, &mut |node| {
+            tees.extend(if let Node::Step(Step { op: Op::Tee(tee), .. }) = node { Some(tee) } else { None })
+        });
         for tee in tees {
             let rows = self.steps(Stream::of_part(self.run, self.run.take_noted(topic(tee))), split(tee).1)?;
             let pairs: Vec<_> = tee.output.iter().copied().zip(0..).collect();

@@ -18,14 +18,16 @@ use super::{
     columns::Wanted,
     fetching::Fetching,
     format::{FileSpec, FileTasks, Opening, Reading},
-    formats::{FORMATS, format_of, format_to_read},
+    formats::format_of,
     glob::has_wildcard,
     input_file::{FolderStamps, InputFile},
     listing::{Listing, list},
+    opening::{Memo, open_all},
     path_values::Constants,
     rejects::Rejects,
     request::{Request, Size},
     source::{OpenSource, Source},
+    staged::Staged,
     store::variables_for,
 };
 use crate::{
@@ -33,7 +35,7 @@ use crate::{
     condition::Condition,
     config::Config,
     error::{Error, ErrorKind, Result},
-    exchange::Stream,
+    exchange::{FileVersion, Lineage, Stream},
     row::Field,
     run::{Figure, Meter, Run, Task, Totals},
 };
@@ -75,14 +77,11 @@ impl Source for FileSpec {
         })?;
         let (folders, listing) = listed.into_inner().unwrap_or_default();
         let paths: Vec<_> = paths.into_iter().map(PathBuf::from).collect();
+        let opening =
+            Opening { run, spec: self, wanted, rejects: rejects.add(run, self)?, are_parts: paths != [&*self.path] };
         let mut files = OpenFiles {
-            opening: Opening {
-                run,
-                spec: self,
-                wanted,
-                rejects: rejects.add(run, self)?,
-                are_parts: paths != [&*self.path],
-            },
+            opening,
+            memo: Memo::load(opening),
             of_paths: Constants::of_paths(wanted, paths.iter().map(PathBuf::as_path)),
             opened: vec![OnceCell::new(); paths.len()],
             paths,
@@ -105,6 +104,7 @@ fn skips_rows(spec: &FileSpec, path: &Path) -> bool {
 
 struct OpenFiles<'r> {
     opening: Opening<'r>,
+    memo: Option<Memo<'r>>,
     paths: Vec<PathBuf>,
     of_paths: Vec<Constants>,
     opened: Vec<OnceCell<Arc<OpenFile<'r>>>>,
@@ -119,30 +119,6 @@ struct OpenFile<'r> {
     tasks: Arc<dyn FileTasks + 'r>,
     /// The used columns that it lacks.
     constants: Constants,
-}
-
-fn open_all<'r>(
-    opening: Opening<'r>,
-    listing: &Listing,
-    paths: Vec<&Path>,
-) -> Result<Vec<(InputFile, Arc<dyn FileTasks + 'r>)>> {
-    let Opening { run, spec, .. } = opening;
-    let look = |path| {
-        let input = listing.input(spec, path)?;
-        Ok((format_to_read(spec, &input)?.name.to_owned(), input))
-    };
-    let looked = run.decide(|| run.parallel(run.threads, paths.clone(), look))?;
-    if let Some((_, pipe)) = looked.iter().find(|(_, input)| input.size().is_none() && !run.is_local()) {
-        return Err(Error::usage(format_args!("workers cannot read {pipe}; save it to a file that all hosts can see")));
-    }
-    let mut files = Vec::new();
-    for alike in looked.chunk_by(|a, b| a.0 == b.0) {
-        let format = FORMATS.iter().find(|format| format.name == alike[0].0).expect("it is a format's name");
-        let inputs: Vec<_> = alike.iter().map(|(_, input)| input.clone()).collect();
-        let tasks = format.codec(inputs[0].path())?.open(opening, &inputs)?;
-        files.extend(inputs.into_iter().zip(tasks));
-    }
-    Ok(files)
 }
 
 impl<'r> OpenFiles<'r> {
@@ -169,9 +145,12 @@ impl<'r> OpenFiles<'r> {
         let new: Vec<_> = numbers.iter().copied().filter(|&number| self.opened[number].get().is_none()).collect();
         if !new.is_empty() {
             let paths: Vec<_> = new.iter().map(|&number| &*self.paths[number]).collect();
-            let all = open_all(self.opening, &self.listing, paths.clone())?;
+            let Opening { run, spec, .. } = self.opening;
+            let listing = &self.listing;
+            let inputs = run.decide(|| run.parallel(run.threads, paths.clone(), |path| listing.input(spec, path)))?;
+            let all = self.memo.as_ref().map_or_else(|| open_all(self.opening, &inputs), |memo| memo.open(&inputs))?;
             self.opening.run.decide(|| self.folders.check_unchanged(&paths))?;
-            for (&number, (input, tasks)) in new.iter().zip(all) {
+            for (&number, (input, tasks)) in new.iter().zip(inputs.into_iter().zip(all)) {
                 self.opened[number]
                     .get_or_init(|| Arc::new(OpenFile { constants: self.lacking(number, &*tasks), input, tasks }));
             }
@@ -237,6 +216,19 @@ impl<'r> OpenFiles<'r> {
         }
     }
 
+    fn lineage(&self, shares: &[Share<'_>]) -> Option<Lineage> {
+        let spec = self.opening.spec;
+        let version = |Share { file, .. }: &Share<'_>| {
+            Some(FileVersion {
+                name: file.input.to_string(),
+                identity: file.input.identity()?,
+                tasks: file.tasks.count(),
+            })
+        };
+        let files = shares.iter().map(version).collect::<Option<_>>()?;
+        Some(Lineage { place: spec.place(), options: spec.options(), joined: None, files })
+    }
+
     /// The numbers of the files whose paths pass.
     fn choose(&self, conditions: &[Condition<'_>]) -> Vec<usize> {
         let passing = |ignored: &[ColumnId]| {
@@ -264,7 +256,9 @@ impl<'r> OpenFiles<'r> {
         let Some(path) = numbers.iter().map(|&number| &*self.paths[number]).find(has_bytes) else { return Vec::new() };
         // A run of its own keeps this look out of a cluster's log.
         let look = |aside: Run| {
-            let file = open_all(Opening { run: &aside, ..self.opening }, &self.listing, vec![path])?.remove(0).1;
+            let file =
+                open_all(Opening { run: &aside, ..self.opening }, &[self.listing.input(self.opening.spec, path)?])?
+                    .remove(0);
             Ok(wanted.used.iter().filter(|&&(field, _)| !file.lacks(field)).map(|&(_, id)| id).collect())
         };
         // What is wrong with the file is reported if it is read.
@@ -313,6 +307,16 @@ impl<'r> OpenSource<'r> for OpenFiles<'r> {
         }
     }
 
+    fn is_plain(&self) -> bool {
+        self.of_paths.iter().all(Constants::is_empty)
+            && self.opened.iter().flat_map(OnceCell::get).all(|file| file.input.size().is_some())
+    }
+
+    fn finish(&self, _: &mut Vec<Staged>) -> Result<()> {
+        self.memo.iter().for_each(Memo::save);
+        Ok(())
+    }
+
     fn can_read_again(&self) -> bool {
         self.paths.iter().all(|path| skips_rows(self.opening.spec, path))
     }
@@ -333,6 +337,7 @@ impl<'r> OpenSource<'r> for OpenFiles<'r> {
 
         let size: Size = shares.iter().map(|share| share.file.tasks.size()).sum();
         let goes_in_turn = shares.iter().any(|share| share.file.tasks.goes_in_turn());
+        let lineage = self.memo.as_ref().and_then(|_| self.lineage(&shares));
         let has_objects = shares.iter().any(|share| share.file.input.is_object());
         let fetching = has_objects.then(|| Fetching::new(self.opening.run, if is_partial { 0 } else { tasks }));
         let mut stream = Stream::new(tasks, size.bytes, move |task, index, sink| {
@@ -347,6 +352,7 @@ impl<'r> OpenSource<'r> for OpenFiles<'r> {
             }
         });
         stream.goes_in_turn = goes_in_turn;
+        stream.lineage = lineage;
         Ok(stream)
     }
 }

@@ -8,7 +8,7 @@ use std::{
     ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use positioned_io::{RandomAccessFile, ReadAt};
@@ -20,6 +20,7 @@ use super::{
     store::{self, Download, Held, Object},
 };
 use crate::{
+    digest::Digest,
     error::{Error, ErrorKind, Result},
     run::Memory,
 };
@@ -106,6 +107,25 @@ impl InputFile {
             Origin::Object(download) => Some(download.object.size),
             Origin::Pipe(_) => None,
         }
+    }
+
+    /// What tells this version from any other, if anything does. A web server's tag is often just a size and a time.
+    pub fn identity(&self) -> Option<Digest> {
+        match &self.origin {
+            Origin::File(stamp) => Some(Digest::of(&(&self.path, stamp, stamp.inode?))),
+            Origin::Object(own) if own.object.tag.is_some() && !store::is_web(self.path()) => {
+                Some(Digest::of(&(&self.path, own.object.size, &own.object.tag)))
+            }
+            _ => None,
+        }
+    }
+
+    /// A file system's clock moves in steps. Until it has, the file could change again and keep its identity.
+    pub fn time_to_settle(&self) -> Duration {
+        let Origin::File(Stamp { inode_changed: (seconds, nanos), .. }) = self.origin else { return Duration::ZERO };
+        let step = Duration::from_millis(if nanos == 0 { 2100 } else { 25 });
+        let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32);
+        step.saturating_sub(changed.elapsed().unwrap_or_default())
     }
 
     pub fn is_object(&self) -> bool {

@@ -16,7 +16,10 @@ use super::{
     store::{Address, Object, Snapshot, is_url, is_web},
     tree::{Disk, Entry, Tree},
 };
-use crate::error::{Error, ErrorKind, Result};
+use crate::{
+    digest::Digest,
+    error::{Error, ErrorKind, Result},
+};
 
 #[derive(Default)]
 pub struct Listing {
@@ -59,6 +62,12 @@ pub fn list(spec: &FileSpec) -> Result<Listing> {
         listing.paths.append(&mut own);
     }
     Ok(listing)
+}
+
+/// Those of a source's files, in order.
+pub fn identities(spec: &FileSpec) -> Result<Vec<Option<Digest>>> {
+    let listing = list(spec)?;
+    listing.paths.iter().map(|path| Ok(listing.input(spec, path)?.identity())).collect()
 }
 
 /// Such as Spark's `_SUCCESS` and `_temporary`, and the lock file of an open workbook.

@@ -71,6 +71,7 @@ mod rejects;
 
 mod source;
 
+mod opening;
 mod path_values;
 
 mod files;
@@ -96,6 +97,7 @@ pub use format::{Format, Placing};
 pub use formats::FORMATS;
 pub use infer::infer_row;
 pub use iterator::{RowStream, stream, try_stream};
+pub use listing::identities;
 pub use memory::{Batches, Rows};
 #[cfg(feature = "arrow60")]
 pub use memory::{RowTasks, Tasks};

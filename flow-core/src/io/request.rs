@@ -17,7 +17,7 @@ pub struct Request<'r> {
 }
 
 /// Exact, or a guess that rests on the input alone.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Size {
     pub rows: usize,
     /// Of the used columns, in memory.

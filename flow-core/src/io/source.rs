@@ -55,6 +55,11 @@ pub trait OpenSource<'r> {
         false
     }
 
+    /// Whether it can be read again, and gives the same warnings and bad rows whatever it is told.
+    fn is_plain(&self) -> bool {
+        self.can_read_again()
+    }
+
     /// Called once the run has read all that it will. Adds any outputs of its own.
     fn finish(&self, _staged: &mut Vec<Staged>) -> Result<()> {
         Ok(())

@@ -14,8 +14,8 @@ use crate::{
 
 /// The flags that give way to a user's own of the same name, and then begin with `--flow-`. A
 /// program could have had these before a release added them.
-pub const YIELDING: [&str; 5] =
-    ["flow-append", "flow-replace-partitions", "flow-profile", "flow-strict", "flow-for-spreadsheet"];
+pub const YIELDING: [&str; 6] =
+    ["flow-cache", "flow-append", "flow-replace-partitions", "flow-profile", "flow-strict", "flow-for-spreadsheet"];
 
 // The ids keep these apart from the user's own arguments. A doc comment here would replace theirs.
 #[derive(Args)]
@@ -51,6 +51,9 @@ pub struct Options {
     /// The folder for spill files [default: the system's temporary folder]
     #[arg(id = "flow-spill-dir", long = "spill-dir", value_name = "FOLDER")]
     spill_dir: Option<PathBuf>,
+    /// Keep states in this folder, so that the next run reads only new files
+    #[arg(id = "flow-cache", long = "cache", value_name = "FOLDER")]
+    cache: Option<PathBuf>,
     /// The most rounds of a recursion [default: 1000]
     #[arg(id = "flow-max-rounds", long = "max-rounds", value_name = "N")]
     max_rounds: Option<usize>,
@@ -103,6 +106,7 @@ impl Options {
             threads: self.threads.map_or(own.threads, |threads| (threads > 0).then_some(threads)),
             memory_limit: self.memory.or(own.memory_limit).or(on_spark),
             spill_dir: self.spill_dir.clone().or(own.spill_dir),
+            cache_dir: self.cache.clone().or(own.cache_dir),
             max_rounds: self.max_rounds.unwrap_or(own.max_rounds),
             progress: !self.quiet && self.spark.is_none(),
             profile: (self.profile || own.profile) && self.spark.is_none(),

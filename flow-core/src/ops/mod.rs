@@ -8,6 +8,7 @@ mod group_table;
 pub mod join;
 pub mod keyed;
 pub mod recurse;
+pub mod resume;
 pub mod rows;
 pub mod scan;
 mod seen;

@@ -2,19 +2,29 @@
 //!
 //! [`Keyed`] sorts the rows and puts the output in order. Only the current key's states are in memory, so
 //! one key can have any number of rows.
+//!
+//! For a cache, a `fold` keeps a *seed* for each key: its last row, with the states after it. In the next run the seeds go
+//! before the new rows. One that the sort does not leave first shows that some new row belongs among the old ones.
 
-use std::{cell::Cell, ops::Range};
+use std::{
+    cell::{Cell, RefCell},
+    ops::Range,
+    sync::atomic::Ordering::Relaxed,
+};
 
 use super::{
     keyed::{Keyed, Leaf, position_of},
+    resume::{Keeping, Resumption},
     rows::{Emit, assemble},
+    sort::sort,
 };
 use crate::{
-    batch::{Batch, ColumnId, GROUP, Sink},
-    error::{Result, RowError},
+    batch::{Batch, ColumnId, GROUP, NO_ROW, POSITION, SEED, Sink},
+    error::{Error, Result, RowError},
     exchange::Stream,
+    keys::position_order,
     run::{Run, Task},
-    value::values,
+    value::{Reader, Type, Writer, column_of, values},
 };
 
 /// Calls the generated body with each batch in turn. The states of a key that goes on into the
@@ -27,6 +37,8 @@ pub struct Scan<'a> {
     pub kernel: ScanKernel<'a>,
     /// For a `fold`: each key column, and the output column that shows it as first seen.
     pub shown_keys: &'a [(ColumnId, ColumnId)],
+    /// For a `fold`: the name of a state whose type a cache cannot keep, if any.
+    pub unkept: Option<&'a (dyn Fn() -> Option<&'static str> + Sync)>,
 }
 
 /// A batch of sorted rows.
@@ -37,6 +49,9 @@ pub struct SortedRows<'a> {
     around: (Option<u32>, Option<u32>),
     /// The first row of the span last given out.
     current: Cell<usize>,
+    seeds: Option<Reader<'a, Option<Vec<u8>>>>,
+    /// The last row of each key that has ended, and its states, if those are wanted.
+    ends: Option<RefCell<(Vec<u32>, Writer<Vec<u8>>)>>,
 }
 
 /// The rows of one key in a batch.
@@ -47,6 +62,40 @@ pub struct Span {
 }
 
 impl SortedRows<'_> {
+    /// The kept states of a key that opens with this span. Its first row is then no row of the input.
+    #[inline]
+    pub fn seed(&self, span: &Span) -> Option<&[u8]> {
+        self.seeds.as_ref()?.get(span.rows.start)
+    }
+
+    /// Called when a key of a `fold` ends.
+    #[inline]
+    pub fn keep(&self, span: &Span, states: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
+        if let Some(ends) = &self.ends {
+            let mut bytes = Vec::new();
+            states(&mut bytes)?;
+            let (rows, kept) = &mut *ends.borrow_mut();
+            rows.push(span.rows.end as u32 - 1);
+            kept.push(&bytes);
+        }
+        Ok(())
+    }
+
+    fn has_late_rows(&self) -> bool {
+        let Some(seeds) = &self.seeds else { return false };
+        let key_before = |row: usize| row.checked_sub(1).map_or(self.around.0, |row| Some(self.groups[row]));
+        (0..self.groups.len()).any(|row| seeds.get(row).is_some() && key_before(row) == Some(self.groups[row]))
+    }
+
+    /// `keys` has each key as first seen, and its first position.
+    fn into_seeds(self, keys: &Batch) -> Option<Batch> {
+        let (rows, mut states) = self.ends?.into_inner();
+        let last = self.batch.gather(&rows);
+        let keys = keys.gather(values::<u32>(last.column(GROUP)));
+        let positions = Batch::new(rows.len(), [(POSITION, column_of(vec![0u64; rows.len()]))]);
+        Some(keys.beside(positions).beside(last.without(GROUP).with(SEED, states.take())))
+    }
+
     #[inline]
     pub fn spans(&self) -> impl Iterator<Item = Span> {
         let mut end = 0;
@@ -60,17 +109,57 @@ impl SortedRows<'_> {
 }
 
 impl Scan<'_> {
-    pub fn apply<'r>(&self, run: &Run, input: Stream<'_>, keep: &[ColumnId]) -> Result<Stream<'r>> {
+    pub fn apply<'r>(
+        &self,
+        run: &Run,
+        input: Stream<'_>,
+        keep: &[ColumnId],
+        resumption: Option<Resumption<'_>>,
+    ) -> Result<Stream<'r>> {
         let keep = [keep, &[GROUP]].concat();
-        self.keyed.apply(run, input, &|task, leaf, sink| self.pass(task, leaf, &keep, sink))
+        let keeping = resumption.as_ref().map(|own| own.keeping);
+        let input = match resumption.filter(|own| own.tasks > 0) {
+            Some(Resumption { states, tasks, .. }) => {
+                let seeds = sort(run, Stream::of_part(run, states), &[position_order()], usize::MAX)?;
+                let nothing = Type::of::<Vec<u8>>().builder().finish();
+                let unseeded = move |batch: Batch| {
+                    let nulls = nothing.gather(&vec![NO_ROW; batch.rows()]);
+                    batch.with(SEED, nulls)
+                };
+                seeds.map(|batch| batch.without(POSITION)).chain(input.after(tasks).map(unseeded))
+            }
+            None => input,
+        };
+        self.keyed.apply(run, input, &|task, leaf, sink| {
+            self.pass(task, leaf, &keep, keeping, sink).inspect_err(|_| keeping.iter().for_each(|own| own.fail()))
+        })
     }
 
-    fn pass(&self, task: &Task<'_>, leaf: Leaf<'_>, keep: &[ColumnId], sink: Sink<'_>) -> Result<()> {
+    fn pass(
+        &self,
+        task: &Task<'_>,
+        leaf: Leaf<'_>,
+        keep: &[ColumnId],
+        keeping: Option<&Keeping<'_>>,
+        sink: Sink<'_>,
+    ) -> Result<()> {
+        let keep_seeds = keeping.and_then(|own| own.keep);
         (self.kernel)(&mut |body| {
             let mut before = None;
             let mut give = |batch: &Batch, after: Option<u32>| {
                 let groups = values::<u32>(batch.column(GROUP));
-                let sorted = SortedRows { batch, groups, around: (before, after), current: Cell::new(0) };
+                let sorted = SortedRows {
+                    batch,
+                    groups,
+                    around: (before, after),
+                    current: Cell::new(0),
+                    seeds: batch.find(SEED).map(|seeds| Reader::new(seeds.as_slice())),
+                    ends: keep_seeds.map(|_| (Vec::new(), Writer::new(0)).into()),
+                };
+                if let Some(keeping) = keeping.filter(|_| sorted.has_late_rows()) {
+                    keeping.has_late_rows.store(true, Relaxed);
+                    return Err(Error::data("a new row comes before an old one of its key"));
+                }
                 before = groups.last().copied();
                 let given = body(&sorted, &mut |picked, made| {
                     assemble(batch, keep, picked, made, &mut |output| {
@@ -82,7 +171,10 @@ impl Scan<'_> {
                 });
                 given.map_err(|error| {
                     RowError::new(sorted.current.get(), error).located(|row| position_of(leaf.keys, groups[row]))
-                })
+                })?;
+                let seeds = sorted.into_seeds(leaf.keys.get().expect("set before any row"));
+                keep_seeds.zip(seeds).into_iter().for_each(|(keep, seeds)| keep(&seeds));
+                Ok(())
             };
             // A batch waits for the next, which tells whether its last key goes on.
             let mut waiting: Option<Batch> = None;

@@ -17,7 +17,7 @@ use crate::{
     config::Config,
     error::{Error, Result, lock},
     exchange::Stream,
-    exec::{Consumer, Program, explain},
+    exec::{Consumer, Program, explain, explain_cache},
     io::{Destination, Preview},
     row::Row,
     run::Run,
@@ -64,10 +64,12 @@ impl<'a, R, A> Pipeline<'a, R, A> {
         self
     }
 
-    /// The plan as text, with the columns that each source reads. It opens no file. The wording is
-    /// for people, and may change.
+    /// The plan as text, with the columns that each source reads. It reads no rows. With a cache, it lists the
+    /// files, and says what a run would reuse. The wording is for people, and may change.
     pub fn explain(&self) -> String {
-        self.program.planned(|planned| Ok(explain(planned))).unwrap_or_else(|error| format!("{error}\n"))
+        self.program
+            .planned(|planned| Ok(explain(planned) + &explain_cache(planned)))
+            .unwrap_or_else(|error| format!("{error}\n"))
     }
 }
 

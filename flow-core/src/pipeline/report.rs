@@ -9,16 +9,23 @@ pub struct Report {
     written: u64,
     rejected: u64,
     spilled: u64,
+    reused: u64,
 }
 
 impl Report {
     pub(super) fn of(finished: &Finished<u64>) -> Self {
         let read = finished.rows_read;
         let written = finished.value;
-        Self { read, written, rejected: finished.rows_rejected, spilled: finished.bytes_spilled }
+        Self {
+            read,
+            written,
+            rejected: finished.rows_rejected,
+            spilled: finished.bytes_spilled,
+            reused: finished.files_reused,
+        }
     }
 
-    /// The rows taken from all sources, rejected ones included.
+    /// The rows taken from all sources, rejected ones included, and not those that a cache stood for.
     pub fn rows_read(&self) -> u64 {
         self.read
     }
@@ -31,6 +38,11 @@ impl Report {
     /// The bad rows that went to a `rejects` file.
     pub fn rows_rejected(&self) -> u64 {
         self.rejected
+    }
+
+    /// The files that were not read, as a [cache](crate::Config::cache_dir) stood for them; 0 without one.
+    pub fn files_reused(&self) -> u64 {
+        self.reused
     }
 
     /// The bytes written to spill files; 0 if the run fitted in its memory limit.

@@ -40,6 +40,7 @@ pub use warnings::Warnings;
 
 use crate::{
     batch::{Batch, Registry, suit_allocator},
+    cache::Cache,
     codec,
     config::Config,
     error::{Error, ErrorKind, Result, lock},
@@ -55,6 +56,7 @@ pub struct Run {
     pub memory: Arc<Memory>,
     pub registry: Registry,
     pub cluster: Option<Arc<dyn Cluster>>,
+    pub cache: Option<Cache>,
     spill: spill::Spill,
     pool: threads::Threads,
     pub warnings: Warnings,
@@ -78,6 +80,7 @@ impl Run {
             memory: memory.clone(),
             registry,
             cluster,
+            cache: None,
             spill: spill::Spill::new(config.spill_dir.clone().unwrap_or_else(std::env::temp_dir)),
             pool: threads::Threads::new(memory.threads),
             warnings: Warnings::default(),

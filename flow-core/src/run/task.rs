@@ -37,10 +37,6 @@ impl<'r> Task<'r> {
         if self.queue.wants(self.index) { self.run.check_cancelled() } else { Err(Error::stop()) }
     }
 
-    pub fn first_position(&self) -> u64 {
-        (self.index as u64) << TASK_SHIFT
-    }
-
     pub fn count_read(&self, rows: usize) {
         self.notes.borrow_mut().rows_read += rows as u64;
         self.run.gauge.add(rows as u64, 0);

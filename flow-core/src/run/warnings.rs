@@ -2,7 +2,7 @@
 //! their texts at set points of the run.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt::Display,
     io::{self, Write},
     sync::Mutex,
@@ -14,13 +14,21 @@ use crate::{
     signals::Warning,
 };
 
-/// Each text, and whether it has been given.
+/// Each text, and whether it has been given; and those that are being recorded.
 #[derive(Default)]
-pub struct Warnings(Mutex<BTreeMap<String, bool>>);
+pub struct Warnings(Mutex<BTreeMap<String, bool>>, Mutex<Option<BTreeSet<String>>>);
 
 impl Warnings {
     pub fn add(&self, text: impl Display) {
-        lock(&self.0).entry(printable(&text.to_string())).or_insert(false);
+        let text = printable(&text.to_string());
+        lock(&self.1).iter_mut().for_each(|recorded| _ = recorded.insert(text.clone()));
+        lock(&self.0).entry(text).or_insert(false);
+    }
+
+    /// Gives those that `work` raises, even if they have been raised before.
+    pub fn recording<T>(&self, work: impl FnOnce() -> T) -> (T, BTreeSet<String>) {
+        *lock(&self.1) = Some(BTreeSet::new());
+        (work(), lock(&self.1).take().unwrap_or_default())
     }
 
     pub fn take_new(&self) -> Vec<String> {

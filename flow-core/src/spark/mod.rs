@@ -34,6 +34,11 @@ pub fn cluster(
     is_quiet: bool,
 ) -> Result<Arc<dyn Cluster>> {
     let config = program.config.clone().unwrap_or_default();
+    if config.cache_dir.is_some() {
+        return Err(Error::usage(
+            "a cache lies on one machine, so it cannot be used with `--spark`; leave one of them out",
+        ));
+    }
     let (plan, variables) = program.planned(|planned| {
         let outputs = planned.tees().filter_map(Target::as_files).chain(output).flat_map(FileSpec::variables);
         Ok((explain(planned), planned.sources().flat_map(Source::variables).chain(outputs).collect::<Vec<_>>()))

@@ -127,6 +127,7 @@ macro_rules! counts {
 counts!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 
 /// A destination for rows that are partitioned by these fields.
+#[inline(never)]
 pub fn partitioned(destination: Target, fields: &'static [usize]) -> Target {
     destination.partitioned(fields)
 }
@@ -138,8 +139,14 @@ pub fn pipeline<'a, R: Row, A>(
     partitions: &'static [usize],
     build: impl Fn(UsePlan<'_>) -> Result<(PhantomData<R>, PhantomData<A>)> + Send + 'a,
 ) -> Pipeline<'a, R, A> {
-    let build = Box::new(move |then: UsePlan<'_>| build(then).map(drop));
-    Pipeline::of(Program { sources, tees, partitions, build, fields: R::__fields, config: None })
+    #[inline(never)]
+    fn call<T, F: Fn(UsePlan<'_>) -> Result<T>>(build: &F, then: UsePlan<'_>) -> Result<()> {
+        build(then).map(drop)
+    }
+    let call: fn(&_, UsePlan<'_>) -> Result<()> = call;
+    let place = (call as usize).wrapping_sub(partitioned as *const () as usize);
+    let build = Box::new(move |then: UsePlan<'_>| call(&build, then));
+    Pipeline::of(Program { sources, tees, partitions, build, place, fields: R::__fields, config: None })
 }
 
 /// The formulas of a loop, if they are all of decimals.

@@ -2,12 +2,14 @@
 //! crate's version.
 
 mod arguments;
+mod captures;
 mod clamp;
 mod columns;
 mod constants;
 mod decimal;
 mod habits;
 mod held;
+mod keepers;
 mod kernel;
 mod numbers;
 mod operators;
@@ -27,10 +29,12 @@ pub use std::{
 };
 
 pub use arguments::*;
+pub use captures::Captured;
 pub use clamp::*;
 pub use columns::*;
 pub use constants::*;
 pub use held::*;
+pub use keepers::keeper;
 pub use kernel::*;
 pub use numbers::*;
 pub use operators::*;
@@ -48,7 +52,7 @@ pub use crate::{
     batch::{Batch, Column},
     condition::{Bounds, Reach, Relation, Test},
     error::Result,
-    exec::{Chain, Head, Op, Plan, Step, Tee},
+    exec::{Captures, Chain, Head, Op, Plan, Step, Tee},
     guard::{Site, guard, raise},
     ops::{
         formula::{Operator, Term},
@@ -74,7 +78,9 @@ pub mod methods {
         ClampsOthers as _, CopyTwin as _, CutsNothing as _, CutsShort as _, LeftOpen as _, MadeOptional as _,
         MadeWide as _, NoChecks as _, NoTwin as _, OtherType as _, OwnAny as _, OwnConverted as _, OwnDeclared as _,
         OwnView as _, SameText as _, SameType as _, Settled as _, ShowAny as _, ShowSome as _,
+        captures::{Lend as _, OfAnyType as _, OfColumnType as _, OfCopyType as _, OfKnownType as _, OfShownType as _},
         habits::traits::*,
+        keepers::{KeepsCollection as _, KeepsNothing as _, KeepsValue as _},
         strict::{
             NoStrictChecks as _, OfIntegers as _, OfIntegersInPlace as _, OfOthers as _, OfOthersInPlace as _,
             StrictChecks as _,

@@ -15,6 +15,7 @@ impl Plan {
             tees: Vec::new(),
             partitions: Vec::new(),
             outers: Vec::new(),
+            captures: Vec::new(),
             lets: Vec::new(),
             root: Chain { head: Head::Row, steps: Vec::new() },
             type_checks: Vec::new(),

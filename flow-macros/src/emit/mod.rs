@@ -24,7 +24,7 @@ pub use row::{field_list, implement_row};
 
 use crate::{
     diagnostic::Diagnostics,
-    plan::{Origin, Output, Plan, Site, Storage, Var},
+    plan::{Capture, Origin, Output, Plan, Site, Storage, Var},
     tokens::ends_of,
 };
 
@@ -32,11 +32,14 @@ struct Emitter<'a> {
     plan: &'a Plan,
     /// The definitions of kernels and aggregates.
     statements: TokenStream,
+    /// Those that need all the types to be known.
+    last_statements: TokenStream,
     names: usize,
 }
 
 pub fn emit(plan: &Plan, diagnostics: Diagnostics) -> TokenStream {
-    let pipeline = Emitter { plan, statements: TokenStream::new(), names: 0 }.pipeline();
+    let emitter = Emitter { plan, statements: TokenStream::new(), last_statements: TokenStream::new(), names: 0 };
+    let pipeline = emitter.pipeline(diagnostics.is_empty());
     let mut errors = diagnostics.into_errors().into_iter().map(syn::Error::into_compile_error);
     // To rustc an error has a type that suits everything, so what depends on it stays quiet.
     let Some(first) = errors.next() else { return pipeline };
@@ -86,7 +89,7 @@ impl Emitter<'_> {
         Ident::new(&format!("__flow_column_{var}"), self.plan.anchor.located_at(span))
     }
 
-    fn pipeline(mut self) -> TokenStream {
+    fn pipeline(mut self, is_sound: bool) -> TokenStream {
         let plan = self.plan;
         let sources: Vec<_> = plan.sources.iter().map(|source| self.source(source)).collect();
         let (let_names, lets): (Vec<_>, Vec<_>) =
@@ -107,16 +110,18 @@ impl Emitter<'_> {
         let (totals, accumulated) =
             plan.accumulated.as_ref().map_or_else(nothing, |output| self.output("Accumulated", output));
         let sites = plan.sites.iter().enumerate().map(define_site);
-        let statements = &self.statements;
+        let Self { statements, last_statements, .. } = &self;
+        let last_statements = is_sound.then_some(last_statements);
+        let captures = plan.captures.iter().filter(|_| is_sound).map(capture);
         let tees = plan.tees.iter().map(|(tee, partitions)| {
             let spec = quote_spanned!(ends_of(tee).0=> ::flow_core::Destination::__into_target(#tee));
             quote!(::flow_core::__private::partitioned(#spec, &[#(#partitions),*]))
         });
         let partitions = &plan.partitions;
-        let capture = plan.is_move.then(|| quote!(move));
+        let mode = plan.is_move.then(|| quote!(move));
         // What varies as a line is typed comes after the user's code, which an editor finds by offset.
         quote! {
-            ::flow_core::__private::pipeline(::flow_core::__private::Vec::from([#(#sources),*]), ::flow_core::__private::Vec::from([#(#tees),*]), &[#(#partitions),*], #capture |__flow_then| {
+            ::flow_core::__private::pipeline(::flow_core::__private::Vec::from([#(#sources),*]), ::flow_core::__private::Vec::from([#(#tees),*]), &[#(#partitions),*], #mode |__flow_then| {
                 use ::flow_core::__private as __flow;
                 #[allow(unused_imports)]
                 use ::flow_core::__private::methods::*;
@@ -131,12 +136,14 @@ impl Emitter<'_> {
                     #handles
                     #statements
                     #(#type_checks)*
+                    #last_statements
                     __flow_then(&__flow::Plan {
                         lets: __flow::Vec::from([#((#let_names, #lets)),*]),
                         root: #root,
                         types: __flow::Vec::from([#(#stored.typed()),*]),
                         output: &[#(#output),*],
                         accumulated: &[#(#accumulated),*],
+                        captures: &|__flow_captures| { #(#captures)* },
                     })?;
                     (#row, #totals)
                 };
@@ -177,6 +184,14 @@ impl Emitter<'_> {
             None => row::unnamed_row(name, columns.iter().map(|(name, var)| (name.clone(), self.handle(*var)))),
         };
         (row, columns.iter().map(|&(_, var)| self.storage(var)).collect())
+    }
+}
+
+fn capture(Capture { code, place, is_item }: &Capture) -> TokenStream {
+    let Some(place) = place else { return quote!(__flow_captures.unknown(#code);) };
+    quote! {
+        #[allow(deprecated)]
+        (&&&&&__flow::Captured { value: #place.__lend(), code: #code, is_item: #is_item }).__capture(__flow_captures);
     }
 }
 

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     plan::{Compute, Scan, State, Var},
-    tokens::{as_ident, ends_of, macro_name},
+    tokens::{as_ident, ends_of, macro_name, name_of},
 };
 
 /// The column that `emit!`s write, which is nullable until the last of them has been checked.
@@ -26,7 +26,26 @@ fn nullness(var: Var, emit: usize) -> Ident {
     format_ident!("__flow_nullness_{var}_{emit}")
 }
 
+/// For each state of a `fold`.
+fn keepers_of(kernel: &Ident, scan: &Scan) -> Vec<Ident> {
+    let count = scan.shown_keys.as_ref().map_or(0, |_| scan.states.len());
+    (0..count).map(|number| format_ident!("{kernel}_keeper_{number}")).collect()
+}
+
 impl Emitter<'_> {
+    /// Gives a way to tell which state a cache cannot keep, for a `fold`.
+    pub(super) fn keepers(&mut self, kernel: &Ident, scan: &Scan) -> TokenStream {
+        let keepers = keepers_of(kernel, scan);
+        let names = scan.states.iter().map(|state| name_of(&state.name));
+        self.last_statements.extend(quote!(#((&&&#keepers).__settle_keeper();)*));
+        match scan.shown_keys {
+            Some(_) => {
+                quote!(__flow::Some(&|| #(if !#keepers.is_able() { __flow::Some(#names) } else)* { __flow::None }))
+            }
+            None => quote!(__flow::None),
+        }
+    }
+
     /// Statements that define the kernel `name`.
     pub(super) fn scan_kernel(&self, name: &Ident, scan: &Scan) -> TokenStream {
         let body = &scan.body;
@@ -81,17 +100,37 @@ impl Emitter<'_> {
         });
 
         let states: Vec<_> = scan.states.iter().map(|state| &state.name).collect();
+        let keepers = keepers_of(name, scan);
+        let is_fold = scan.shown_keys.is_some();
+        let seed = if is_fold { quote!(__flow_piece.seed(&__flow_span)) } else { quote!(__flow::None::<()>) };
+        let load = is_fold.then(|| {
+            quote! {
+                else if let __flow::Some(mut __flow_seed) = __flow_seed {
+                    (__flow_seed.split_off_first() == __flow::Some(&1), #(#keepers.load(&mut __flow_seed)?,)*)
+                }
+            }
+        });
+        let save = is_fold.then(|| {
+            quote! {
+                __flow_piece.keep(&__flow_span, |__flow_out| {
+                    __flow_out.push(__flow_goes_on as ::core::primitive::u8);
+                    #(#keepers.save(&#states, __flow_out)?;)*
+                    __flow::Ok(())
+                })?;
+            }
+        });
         let rows = quote! {
             for __flow_span in __flow_piece.spans() {
+                let __flow_seed = #seed;
                 #[allow(unused_mut, unused_variables, non_snake_case)]
-                let (mut __flow_goes_on, #(mut #states,)*) = if __flow_span.opens {
+                let (mut __flow_goes_on, #(mut #states,)*) = if __flow_span.opens && __flow_seed.is_none() {
                     let __flow_row = __flow_span.rows.start;
                     #inits
                     (true, #(#states,)*)
-                } else {
+                } #load else {
                     __flow::Option::take(&mut __flow_open).expect("a key goes on from the piece before")
                 };
-                for __flow_row in __flow_span.rows.start..if __flow_goes_on { __flow_span.rows.end } else { 0 } {
+                for __flow_row in __flow_span.rows.start + __flow_seed.is_some() as ::core::primitive::usize..if __flow_goes_on { __flow_span.rows.end } else { 0 } {
                     #run
                     if !__flow_goes_on {
                         break;
@@ -100,6 +139,7 @@ impl Emitter<'_> {
                 }
                 if __flow_span.closes {
                     #after_key
+                    #save
                 } else {
                     __flow_open = __flow::Some((__flow_goes_on, #(#states,)*));
                 }
@@ -111,6 +151,7 @@ impl Emitter<'_> {
         let (before, after) = self.emitted_types(scan);
         quote! {
             #before
+            #(let #keepers = __flow::keeper();)*
             let #name = __flow::scan_kernel(|__flow_pieces| {
                 let mut __flow_open = __flow::None;
                 __flow_pieces(&mut |__flow_piece, __flow_emit| {

@@ -114,7 +114,8 @@ impl Emitter<'_> {
                 let shown =
                     self.pairs(scan.shown_keys.as_deref().unwrap_or_default(), |storage| keep.contains(&storage));
                 self.statements.extend(self.scan_kernel(&name, scan));
-                quote!(Scan(__flow::Scan { keyed: #keyed, kernel: &#name, shown_keys: #shown }))
+                let unkept = self.keepers(&name, scan);
+                quote!(Scan(__flow::Scan { keyed: #keyed, kernel: &#name, shown_keys: #shown, unkept: #unkept }))
             }
             Op::Window(window) => self.window(window),
             Op::Join(join) => self.join(join),

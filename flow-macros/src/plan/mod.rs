@@ -30,6 +30,7 @@ pub struct Plan {
     pub partitions: Vec<usize>,
     /// The variables named by `outer!`, each with the local that stands for it.
     pub outers: Vec<(Ident, Ident)>,
+    pub captures: Vec<Capture>,
     pub lets: Vec<(String, Chain)>,
     pub root: Chain,
     pub type_checks: Vec<TypeCheck>,
@@ -37,6 +38,15 @@ pub struct Plan {
     pub misspelt: Vec<(Ident, Vec<String>)>,
     pub output: Output,
     pub accumulated: Option<Output>,
+}
+
+/// Something outside the pipeline that its expressions use, which a cache has to watch.
+pub struct Capture {
+    /// As it was written.
+    pub code: String,
+    /// A variable or a constant, with any fields. `None` if it cannot be named anywhere else.
+    pub place: Option<Expr>,
+    pub is_item: bool,
 }
 
 pub struct Variable {

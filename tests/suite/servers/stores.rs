@@ -318,6 +318,27 @@ fn workers_read_and_write_urls() {
     assert!(copied(format!("{folder}/out")) == copied(scratch.path("out")));
 }
 
+#[test]
+#[ignore = "needs a server"]
+fn a_cache_spares_the_old_objects() {
+    let (scratch, folder) = (Scratch::new(), new_folder());
+    let input = events(&scratch, 500);
+    let proxy = proxy(|_| Fault::None);
+    let night = |day: &str, least: i64| {
+        let rows = pipeline! { from lines(&input) as { line: String }; derive { line = line.replace(".25,0.", &format!(".25,{least}.")) }; };
+        rows.write(lines(format!("{folder}/day={day}/events.csv"))).unwrap();
+        let mut cached = job_through(&proxy, "by_note", &folder);
+        let [output, profile] =
+            ended(cached.args(["--format", "csv", "--profile", "--cache"]).arg(scratch.path("cache")), 0);
+        assert!(output == ended(job("by_note", &folder).args(["--format", "csv"]), 0)[0]);
+        (profile.lines().last().unwrap().to_owned(), proxy.answers(&["GET", "1/events.csv"]).len())
+    };
+    let [first, second, edited] = [("1", 1), ("2", 1), ("1", 2)].map(|(day, least)| night(day, least));
+    assert_mentions(&second.0, &["reused 1 of 2 files"]);
+    assert_mentions(&edited.0, &["day=1/events.csv has changed"]);
+    assert!(first.1 > 0 && second.1 == first.1 && edited.1 > first.1);
+}
+
 /// Serves one file, at an address that holds a signature.
 fn web_server(name: &str, content: Vec<u8>, gives_ranges: bool) -> String {
     let address = serve(move |mut client| {

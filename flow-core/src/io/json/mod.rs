@@ -5,9 +5,11 @@ mod shape;
 mod split;
 mod write;
 
+use std::ops::ControlFlow;
+
 use envelope::{arrays_of_objects, value_len};
 use shape::JsonShape;
-use split::JsonSyntax;
+use split::{JsonSyntax, WantedKey};
 use write::JsonPrinter;
 
 use super::{
@@ -15,7 +17,7 @@ use super::{
     findings::{Findings, Remedy},
     format::{FileSpec, Format},
     spec::{format_value, text_options},
-    text::{RowPrinter, Sample, Survey, Syntax, TextCodec, TextFormat, TextShape},
+    text::{Reopen, RowPrinter, Sample, Survey, Syntax, TextCodec, TextFormat, TextShape},
 };
 use crate::{
     error::{Error, Result},
@@ -65,6 +67,32 @@ impl TextFormat for Objects {
         text: &mut TextShape,
     ) -> Result<JsonShape> {
         JsonShape::of(sample, self.bare_syntax(spec)?, sought, text)
+    }
+
+    /// Objects may leave out the key of an `Option`, so any one of them can be the first to have it.
+    fn look_further(&self, sought: &mut Sought<'_>, reopen: &Reopen<'_>) -> Result<()> {
+        let columns = sought.fields.iter().zip(&mut sought.folders);
+        let (keys, mut folders): (Vec<_>, Vec<_>) = columns
+            .filter(|(field, folder)| field.ty.nullable && folder.is_some())
+            .map(|(field, folder)| (WantedKey { exact: field.header.to_owned(), loose: None, unseen: None }, folder))
+            .unzip();
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let Some(text) = reopen()? else {
+            folders.into_iter().for_each(|folder| *folder = None);
+            return Ok(());
+        };
+        let syntax = JsonSyntax { keys, ..self.bare_syntax(text.spec)? };
+        // A fault of syntax is reported when the rows are read.
+        text.walk(&syntax, (0, folders.len()), &mut |_, stretch| {
+            let found =
+                folders.iter_mut().zip(&stretch.cells).filter(|(_, cells)| cells.iter().any(|cell| cell.end > 0));
+            found.for_each(|(folder, _)| **folder = None);
+            let is_settled = folders.iter().all(|folder| folder.is_none());
+            Ok(if is_settled { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        Ok(())
     }
 
     fn syntax(&self, settled: JsonShape, wanted: Wanted<'_>) -> Box<dyn Syntax> {

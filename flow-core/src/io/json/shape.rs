@@ -24,7 +24,6 @@ pub struct JsonShape {
     pointer: Option<String>,
     /// For each declared field that the file may have.
     keys: Vec<Option<Key>>,
-    of_folders: Vec<String>,
     /// The loose names that stand for two keys of one object, which are thus two columns.
     twins: Vec<String>,
 }
@@ -104,18 +103,7 @@ impl JsonShape {
         };
         let keys: Vec<_> = sought.fields.iter().zip(&found).enumerate().map(key).collect::<Result<_>>()?;
         text.bound(&keys);
-        let is_of_folder = |(number, field): &(usize, &Field)| {
-            keys[*number].is_none() && sought.folders[*number].is_some() && field.ty.nullable
-        };
-        let of_folders =
-            sought.fields.iter().enumerate().filter(is_of_folder).map(|(_, field)| field.header.to_owned()).collect();
-        Ok(Self {
-            is_array: syntax.is_array,
-            pointer: syntax.pointer,
-            keys,
-            of_folders,
-            twins: twins.into_iter().collect(),
-        })
+        Ok(Self { is_array: syntax.is_array, pointer: syntax.pointer, keys, twins: twins.into_iter().collect() })
     }
 
     pub fn syntax(self, wanted: Wanted<'_>) -> JsonSyntax {
@@ -136,12 +124,6 @@ impl JsonShape {
             }
         };
         let keys = wanted.used.iter().map(key).collect();
-        JsonSyntax {
-            is_array: self.is_array,
-            pointer: self.pointer,
-            keys,
-            of_folders: self.of_folders,
-            has_objects: false.into(),
-        }
+        JsonSyntax { is_array: self.is_array, pointer: self.pointer, keys, has_objects: false.into() }
     }
 }

@@ -21,8 +21,6 @@ pub struct JsonSyntax {
     /// Of that array, in a document that holds more.
     pub pointer: Option<String>,
     pub keys: Vec<WantedKey>,
-    /// Keys that objects may leave out, and whose columns have been taken from folders.
-    pub of_folders: Vec<String>,
     pub has_objects: AtomicBool,
 }
 
@@ -169,11 +167,9 @@ impl JsonSplitter<'_> {
             }
         };
         let mut has_others = false;
-        let mut late = None;
         let mut parsed = for_each_member(&bytes[record.range()], &mut |key, value| {
             let own = cells.iter_mut().zip(keys).filter(|(_, wanted)| wanted.exact == key);
             has_others |= own.map(|(cell, _)| fill(cell, key, value)).count() == 0;
-            late = late.or(self.syntax.of_folders.iter().find(|own| *own == key));
         });
         let mut lacking: Vec<_> = cells
             .iter_mut()
@@ -189,8 +185,7 @@ impl JsonSplitter<'_> {
                     .for_each(|(cell, _)| fill(cell, key, value));
             });
         }
-        let late = late.map(|key| format!("the key `{key}` is not in the first MiB, so its column comes from the file's folder; rename that folder"));
-        match parsed.err().or(repeated).or(late) {
+        match parsed.err().or(repeated) {
             Some(reason) => stretch.faults.push((record, reason)),
             None => {
                 let found = keys

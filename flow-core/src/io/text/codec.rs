@@ -27,6 +27,8 @@ use crate::{
     run::Run,
 };
 
+pub type Reopen<'a> = dyn Fn() -> Result<Option<Survey<'a>>> + 'a;
+
 /// All that is particular to one text format.
 pub trait TextFormat: Sync {
     /// What the start of a file settles.
@@ -39,6 +41,12 @@ pub trait TextFormat: Sync {
         sought: &Sought<'_>,
         text: &mut TextShape,
     ) -> Result<Self::Settled>;
+
+    /// Strikes out the folders whose columns the text has itself, where its sample cannot tell. `reopen` gives it
+    /// from the start, unless it is a pipe.
+    fn look_further(&self, _: &mut Sought<'_>, _reopen: &Reopen<'_>) -> Result<()> {
+        Ok(())
+    }
 
     /// The file has a column for each used field.
     fn syntax(&self, settled: Self::Settled, wanted: Wanted<'_>) -> Box<dyn Syntax>;
@@ -79,17 +87,19 @@ impl<F: TextFormat> Codec for TextCodec<F> {
             inputs,
             |_| 0..FIRST_LOOK,
             |input| {
-                let (mut text, mut lookahead) =
-                    TextInput { spec, input: input.clone(), memory_limit: run.memory.limit }.start()?;
+                let start = || TextInput { spec, input: input.clone(), memory_limit: run.memory.limit }.start();
+                let (mut text, mut lookahead) = start()?;
                 let sample = lookahead.sample().map_err(|error| input.failed(error))?;
 
                 if opening.are_parts && sample.bytes.is_empty() {
                     return Ok((None, None));
                 }
-                let settled = self
-                    .0
-                    .settle(sample, spec, &Sought::new(wanted.fields, input.path()), &mut text)
-                    .map_err(|error| error.within(input))?;
+                let mut sought = Sought::new(wanted.fields, input.path());
+                if !sample.is_whole {
+                    let reopen = || input.size().map(|_| Ok(Survey { spec, lookahead: start()?.1 })).transpose();
+                    self.0.look_further(&mut sought, &reopen)?;
+                }
+                let settled = self.0.settle(sample, spec, &sought, &mut text).map_err(|error| error.within(input))?;
                 Ok((Some((text, settled)), input.size().is_none().then_some(lookahead)))
             },
         )?;

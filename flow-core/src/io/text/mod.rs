@@ -10,7 +10,7 @@ mod records;
 mod survey;
 mod unpacked;
 
-pub use codec::{Framing, RowPrinter, TextCodec, TextFormat};
+pub use codec::{Framing, Reopen, RowPrinter, TextCodec, TextFormat};
 pub use input::TextShape;
 pub use lookahead::{Sample, count_lines, line_after};
 pub use records::{Splitter, Stretch, Syntax};

@@ -1,4 +1,6 @@
-//! A pass over a whole text with no row type, for `infer_row`.
+//! A pass over a whole text on one thread, with no row type.
+
+use std::ops::ControlFlow;
 
 use super::{
     lookahead::{Lookahead, Sample},
@@ -13,6 +15,8 @@ use crate::{
 };
 
 const STRETCH_BYTES: usize = 256 << 10;
+
+type Visit<'a> = dyn FnMut(&[u8], &Stretch) -> Result<ControlFlow<()>> + 'a;
 
 pub struct Survey<'a> {
     pub spec: &'a FileSpec,
@@ -31,45 +35,57 @@ impl Survey<'_> {
 
     /// Gives `visit` each stretch after the `skipped` bytes of the sample, with so many columns, and counts its bad rows.
     pub fn each_stretch(
-        mut self,
+        self,
         syntax: &dyn Syntax,
-        (skipped, columns): (usize, usize),
+        layout: (usize, usize),
         findings: &mut Findings<'_>,
         visit: &mut dyn FnMut(&str, &Stretch, &mut Findings<'_>),
     ) -> Result<()> {
+        let spec = self.spec;
+        let mut unreported = 0;
+        let failure = self.walk(syntax, layout, &mut |bytes, stretch| {
+            let text = simdutf8::basic::from_utf8(bytes).map_err(|_| not_text(spec, findings))?;
+            let faults = stretch.faults.iter().filter(|(record, _)| !syntax.is_blank(record.of(text)));
+            findings.bad_rows += faults.count() as u64 + u64::from(stretch.warning.is_some());
+            visit(text, stretch, findings);
+            unreported += stretch.used as u64;
+            (0..unreported / STEP_BYTES).for_each(|_| findings.bar.advance());
+            unreported %= STEP_BYTES;
+            Ok(ControlFlow::Continue(()))
+        })?;
+        failure.map_or(Ok(()), |reason| Err(Error::data(reason)))
+    }
+
+    /// Splits the text until `visit` has seen enough. If its syntax ends the walk early, this gives the reason.
+    pub fn walk(
+        mut self,
+        syntax: &dyn Syntax,
+        (skipped, columns): (usize, usize),
+        visit: &mut Visit<'_>,
+    ) -> Result<Option<String>> {
         self.lookahead.consume(skipped);
         let mut splitter = syntax.splitter();
         let mut stretch = Stretch::default();
         let mut wanted = STRETCH_BYTES;
-        let mut unreported = 0;
         loop {
             let (bytes, is_last) = self.lookahead.peek(wanted)?;
             stretch.reset(columns);
             splitter.split(bytes, usize::MAX, &mut stretch);
-            let text = simdutf8::basic::from_utf8(&bytes[..stretch.used]).map_err(|_| not_text(self.spec, findings))?;
-            let faults = stretch.faults.iter().filter(|(record, _)| !syntax.is_blank(record.of(text)));
-            findings.bad_rows += faults.count() as u64 + u64::from(stretch.warning.is_some());
-            visit(text, &stretch, findings);
+            if visit(&bytes[..stretch.used], &stretch)?.is_break() {
+                return Ok(None);
+            }
             let failure = match stretch.used {
                 _ if stretch.fatal.is_some() => stretch.fatal.take(),
                 0 if is_last => splitter.ending(bytes),
                 0 if wanted > self.spec.max_record_bytes => Some(too_long(self.spec.max_record_bytes)),
                 _ => None,
             };
-            if let Some(reason) = failure {
-                return Err(Error::data(format_args!(
-                    "line {}: {reason}",
-                    self.lookahead.lines_before(stretch.used) + 1
-                )));
-            }
-            if stretch.used == 0 && is_last {
-                return Ok(());
+            if failure.is_some() || (stretch.used == 0 && is_last) {
+                let line = self.lookahead.lines_before(stretch.used) + 1;
+                return Ok(failure.map(|reason| format!("line {line}: {reason}")));
             }
             wanted = if stretch.used == 0 { wanted * 4 } else { STRETCH_BYTES };
             self.lookahead.consume(stretch.used);
-            unreported += stretch.used as u64;
-            (0..unreported / STEP_BYTES).for_each(|_| findings.bar.advance());
-            unreported %= STEP_BYTES;
         }
     }
 }

@@ -5,7 +5,8 @@
 //! 3. The partitions' groups are merged by the position of each one's first row.
 //!
 //! A task holds a table of a few MiB. The partitions' tables share the budget, and spill. Each key's
-//! partials meet from left to right whatever the budget, so its result is always the same.
+//! partials meet from left to right whatever the budget, so its result is always the same. For that reason the
+//! partials that a cache has kept can stand for the first tasks.
 
 mod inbox;
 mod pace;
@@ -16,8 +17,8 @@ use inbox::Inbox;
 use partition::Partition;
 use send::Sender;
 
-use super::group_table::GroupTable;
 pub use super::group_table::Grouping;
+use super::{group_table::GroupTable, resume::Resumption};
 use crate::{
     condition::{Condition, sift},
     error::{Result, lock},
@@ -28,13 +29,21 @@ use crate::{
 
 /// The groups that do not pass `conditions` are left out before the merge.
 pub fn group<'r>(
-    run: &'r Run,
-    input: Stream<'r>,
-    grouping: &'r Grouping<'r>,
+    run: &Run,
+    input: Stream<'_>,
+    grouping: &Grouping<'_>,
     conditions: &[Condition<'_>],
+    resumption: Option<Resumption<'_>>,
 ) -> Result<Stream<'r>> {
     let inbox = Inbox::new(run, grouping);
-    send_all(Sender::new(run, input, grouping)?, &inbox)?;
+    let keep = resumption.as_ref().and_then(|own| own.keeping.keep);
+    let mut sender = Sender::new(run, input, grouping)?;
+    let mut is_in_order = true;
+    if let Some(Resumption { states, tasks, .. }) = resumption.filter(|own| own.tasks > 0) {
+        sender = sender.resuming(states, tasks);
+        is_in_order = false;
+    }
+    send_all(sender, &inbox)?;
     let (partitions, rest) = inbox.into_rest();
     if grouping.keys.is_empty() && partitions.is_empty() {
         return Ok(Sorted::only(sift(GroupTable::new(run, grouping).finish()?, conditions)));
@@ -44,7 +53,22 @@ pub fn group<'r>(
     phase.is_small &= partitions.iter().all(|partition| lock(partition).is_new());
     let sorted = Sorted::produce(run, &phase, &[position_order()], &|task, strands| {
         let partition = std::mem::replace(&mut *lock(&partitions[task.index]), Partition::new(run, grouping));
-        partition.finish(task, rest.take(task.index), conditions, strands)
+        partition.finish(task, rest.take(task.index), &mut |mut table| {
+            if let Some(keep) = keep {
+                let partials = table.export();
+                keep(&partials);
+                table = GroupTable::new(run, grouping);
+                table.take_in_sent(&partials)?;
+            }
+            let groups = sift(table.finish()?, conditions);
+            // Kept partials come in the order of the partitions that they were in.
+            if is_in_order {
+                strands.push_sorted(groups)?
+            } else {
+                strands.push(groups)?
+            }
+            strands.close()
+        })
     })?;
     sorted.merge(run)
 }

@@ -4,9 +4,8 @@
 //! those. In the end what waits is split by key, and each piece starts afresh.
 
 use crate::{
-    condition::{Condition, sift},
     error::{Error, Result},
-    exchange::{Fit, Strands, split_until_fit},
+    exchange::{Fit, split_until_fit},
     ops::group_table::{GroupTable, Grouping},
     run::{Part, Reservation, Run, Task},
 };
@@ -82,13 +81,12 @@ impl<'a> Partition<'a> {
         Ok(())
     }
 
-    /// Writes the groups as strands: one, or one for each piece that it had to be split into.
+    /// Gives `done` its whole table, or one for each piece that it had to be split into.
     pub fn finish(
         mut self,
         task: &Task<'_>,
         last_wave: Part,
-        conditions: &[Condition<'_>],
-        strands: &mut Strands<'_, '_>,
+        done: &mut dyn FnMut(GroupTable<'a>) -> Result<()>,
     ) -> Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
         let grouping = self.grouping;
@@ -101,9 +99,9 @@ impl<'a> Partition<'a> {
                 return Ok(Fit::TooLarge([partition.waiting]));
             }
             if partition.count() > 0 {
-                strands.push_sorted(sift(partition.table.finish()?, conditions))?;
+                done(partition.table)?;
             }
-            strands.close().map(|()| Fit::Done)
+            Ok(Fit::Done)
         })
     }
 }

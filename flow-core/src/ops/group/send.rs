@@ -11,8 +11,10 @@ use crate::{
     error::Result,
     exchange::{Scatter, Stream, partition_count},
     ops::group_table::{GroupTable, Grouping},
-    run::{Out, Run, Task},
+    run::{Out, Part, Run, TASK_SHIFT, Task},
 };
+
+const FEW_GROUPS: usize = 256;
 
 pub struct Sender<'r> {
     pub run: &'r Run,
@@ -22,6 +24,8 @@ pub struct Sender<'r> {
     partitions: OnceLock<usize>,
     /// The groups of the table that was sent last.
     last_groups: AtomicUsize,
+    /// How many of the first tasks give kept partials, and how many tasks of the source those stand for.
+    resumed: (usize, usize),
 }
 
 impl<'r> Sender<'r> {
@@ -34,7 +38,15 @@ impl<'r> Sender<'r> {
             // Workers cannot learn it from each other.
             false => OnceLock::from(partition_count(run, input.bytes)),
         };
-        Ok(Self { run, grouping, input, partitions, last_groups: AtomicUsize::new(0) })
+        Ok(Self { run, grouping, input, partitions, last_groups: AtomicUsize::new(0), resumed: (0, 0) })
+    }
+
+    pub fn resuming(self, partials: Part, tasks: usize) -> Self {
+        if partials.rows() > FEW_GROUPS {
+            self.partitions.get_or_init(|| partition_count(self.run, partials.bytes() * 3));
+        }
+        let partials = Stream::of_part(self.run, partials);
+        Self { resumed: (partials.tasks, tasks), input: partials.chain(self.input.after(tasks)), ..self }
     }
 
     fn table(&self) -> GroupTable<'r> {
@@ -46,10 +58,15 @@ impl<'r> Sender<'r> {
     }
 
     pub fn send(&self, task: &Task<'_>, out: &mut Out<'_>) -> Result<()> {
+        let mut scatter = None;
+        let Some(own) = task.index.checked_sub(self.resumed.0) else {
+            let rows = self.run.config.task_rows;
+            self.input.read(task, &mut |kept| self.scatter(&mut scatter, &kept, rows).push(kept, None, out))?;
+            return scatter.map_or(Ok(()), |mut scatter| scatter.flush(out));
+        };
         let mut table = self.table();
         let mut pace = Pace::new(self.allocates());
-        let mut scatter = None;
-        let mut position = task.first_position();
+        let mut position = ((self.resumed.1 + own) as u64) << TASK_SHIFT;
         self.input.read(task, &mut |mut rest| {
             while rest.rows() > 0 {
                 let next = pace.next(&rest);
@@ -83,7 +100,7 @@ impl<'r> Sender<'r> {
     }
 
     fn guess_partitions(&self, groups: usize, rows: usize) -> usize {
-        let is_few = groups <= 256 && groups * 8 <= rows && groups * self.input.tasks <= 1 << 16;
+        let is_few = groups <= FEW_GROUPS && groups * 8 <= rows && groups * self.input.tasks <= 1 << 16;
         if is_few && !self.allocates() {
             return 1;
         }

@@ -1,6 +1,7 @@
 //! What a name means: a column, a `let`, or something of Rust's.
 
 mod fallback;
+mod file;
 mod functions;
 mod lets;
 mod resolve;

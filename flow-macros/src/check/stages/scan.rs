@@ -1,6 +1,7 @@
 //! `scan` and `fold`.
 
-use syn::{Block, visit_mut::VisitMut};
+use quote::ToTokens;
+use syn::Block;
 
 use super::{Flow, Lowering, rows::origin_of};
 use crate::{
@@ -33,7 +34,7 @@ impl Lowering<'_> {
         let mut statements = block.stmts.clone();
         let mut resolver = self.resolver(&visible, locals);
         resolver.emits = Some(Vec::new());
-        statements.iter_mut().for_each(|statement| resolver.visit_stmt_mut(statement));
+        resolver.visit_body(&mut statements);
         let emits = resolver.emits.take().unwrap_or_default();
         let can_break = resolver.can_break;
         let (scope, names) = resolver.finish();
@@ -41,7 +42,12 @@ impl Lowering<'_> {
         if let Some(emit) = emits.first().filter(|_| is_fold) {
             self.diagnostics.add(&emit.word, "a `fold` gives one row for each key; to use `emit!`, make it a `scan`");
         }
+        let captured = self.plan.captures.len();
         let (columns, entries) = self.emits(&visible, &emits);
+        // An entry is resolved apart from the body, so it does not see the items there.
+        if crate::tokens::mentions_item(block.to_token_stream()) {
+            self.plan.captures[captured..].iter_mut().for_each(|capture| capture.place = None);
+        }
 
         let finals = states.iter().map(|state| (name_of(&state.name), state.var));
         let shown_keys = is_fold

@@ -4,11 +4,11 @@ use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{Expr, Macro, Pat, Token, parse::ParseStream, parse_quote, visit_mut::VisitMut};
 
-use super::{Emit, Resolver};
+use super::{Emit, Resolver, captures::is_transparent};
 use crate::{
     check::names::Lookup,
     syntax,
-    tokens::{Arguments, as_ident, captures, macro_name, name_of},
+    tokens::{Arguments, as_ident, captures, macro_name, name_of, path_expr},
 };
 
 impl Resolver<'_> {
@@ -17,6 +17,7 @@ impl Resolver<'_> {
             return self.refuse(name, "`outer!` takes the name of a variable");
         };
         let local = Ident::new(&format!("__flow_outer_{}", self.plan.outers.len()), name.span());
+        self.capture_variable(&name);
         self.plan.outers.push((name, local.clone()));
         parse_quote!((*#local))
     }
@@ -43,6 +44,18 @@ impl Resolver<'_> {
 
     /// Gives what replaces the macro, if it is one of the language's own.
     pub(super) fn macro_call(&mut self, mac: &mut Macro) -> Option<Expr> {
+        // Any other may name variables of its own accord.
+        let is_unknown = !is_transparent(&macro_name(mac));
+        if is_unknown {
+            self.capture_unknown(format!("{}!", macro_name(mac)));
+        }
+        self.hidden += usize::from(is_unknown);
+        let replacement = self.visit_call(mac);
+        self.hidden -= usize::from(is_unknown);
+        replacement
+    }
+
+    fn visit_call(&mut self, mac: &mut Macro) -> Option<Expr> {
         let name = macro_name(mac);
         let test = |input: ParseStream<'_>| {
             let value: Expr = input.parse()?;
@@ -80,6 +93,7 @@ impl Resolver<'_> {
             }
             arguments.store(mac);
         } else {
+            self.capture_unknown(format!("{name}!"));
             mac.tokens = self.raw_tokens(mac.tokens.clone());
         }
         None
@@ -90,7 +104,13 @@ impl Resolver<'_> {
             if !matches!(&**name, "_" | "self" | "Self" | "super" | "crate") && name.is_ascii()
                 || matches!(self.schema.find(None, name), Lookup::Found(_))
             {
-                self.name(&Ident::new_raw(name, text.span()), is_certain);
+                let name = Ident::new_raw(name, text.span());
+                if is_certain {
+                    self.capture(&path_expr(name.clone()), false)
+                } else {
+                    self.capture_unsure(&name)
+                }
+                self.name(&name, is_certain);
             }
         }
     }

@@ -3,6 +3,7 @@
 //! It also rewrites what only the language knows: `e.x`, `outer!`, `emit!`, and a body's own
 //! `break` and `continue`. Names that are no columns are left for rustc.
 
+mod captures;
 mod macros;
 
 use std::collections::HashMap;
@@ -42,6 +43,8 @@ pub struct Resolver<'a> {
     /// Names that are neither columns nor locals, and those of called functions.
     free: Vec<String>,
     called: Vec<String>,
+    /// How deep it is in code where a name cannot be told from its spelling.
+    hidden: usize,
     closures: usize,
     loops: usize,
     /// In a body: each `emit!`, with the locals that it sees.
@@ -57,6 +60,10 @@ pub struct Emit {
 
 pub fn poison() -> Expr {
     parse_quote!(__flow_poison)
+}
+
+fn has_items(statements: &[Stmt]) -> bool {
+    statements.iter().any(|statement| matches!(statement, Stmt::Item(_)))
 }
 
 impl<'a> Resolver<'a> {
@@ -77,11 +84,18 @@ impl<'a> Resolver<'a> {
             names: Vec::new(),
             free: Vec::new(),
             called: Vec::new(),
+            hidden: 0,
             closures: 0,
             loops: 0,
             emits: None,
             can_break: false,
         }
+    }
+
+    /// The statements of a body, whose locals last to its end.
+    pub fn visit_body(&mut self, statements: &mut [Stmt]) {
+        self.hidden += usize::from(has_items(statements));
+        statements.iter_mut().for_each(|statement| self.visit_stmt_mut(statement));
     }
 
     /// Gives the scope, and the names of its distinct columns.
@@ -235,6 +249,29 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// Whether it is a path with any fields, none of which is a joined row's column.
+    fn is_plain_place(&self, expr: &Expr) -> bool {
+        let root = captures::root_of(expr);
+        let is_plain = |name: &Ident| {
+            let name = name_of(name);
+            !self.schema.has_alias(&name)
+                && !self.schema.is_open
+                && matches!(self.schema.find(None, &name), Lookup::Unknown)
+        };
+        let mut field = expr;
+        while let Expr::Field(inner) = field
+            && !std::ptr::eq(&*inner.base, root)
+        {
+            field = &inner.base;
+        }
+        let is_refused = |(alias, name): (&Ident, &Ident)| {
+            !matches!(self.schema.find(Some(&name_of(alias)), &name_of(name)), Lookup::Unknown)
+        };
+        matches!(root, Expr::Path(_))
+            && (std::ptr::eq(expr, root)
+                || as_ident(root).is_none_or(is_plain) && !as_qualified(field).is_some_and(is_refused))
+    }
+
     fn replacement(&mut self, expr: &mut Expr) -> Option<Expr> {
         if let Some(local) = as_qualified(expr).and_then(|(alias, name)| self.qualified(alias, name)) {
             return Some(path_expr(local));
@@ -244,7 +281,10 @@ impl<'a> Resolver<'a> {
         }
         let is_own_jump = self.loops == 0 && self.closures == 0;
         match expr {
-            Expr::Path(_) => as_ident(expr).into_iter().for_each(|name| self.name(name, true)),
+            Expr::Path(_) | Expr::Field(_) if self.is_plain_place(expr) => {
+                self.capture(expr, false);
+                as_ident(captures::root_of(expr)).into_iter().for_each(|name| self.name(name, true));
+            }
             Expr::Macro(call) => return self.macro_call(&mut call.mac),
             Expr::Break(jump) if is_own_jump && jump.label.is_none() && jump.expr.is_none() => {
                 return Some(self.jump("break", jump.break_token.span));
@@ -260,6 +300,7 @@ impl<'a> Resolver<'a> {
             Expr::Call(call) if as_ident(&call.func).is_some() => {
                 let function = as_ident(&call.func).expect("it was just seen").clone();
                 let name = name_of(&function);
+                self.capture(&call.func, true);
                 let cure = misplaced_call(&name, &call.args.iter().collect::<Vec<_>>(), &Expr::Call(call.clone()));
                 let is_free = !self.locals.contains(&name);
                 if let Some(stand_in) =
@@ -315,8 +356,17 @@ impl VisitMut for Resolver<'_> {
         }
     }
 
+    fn visit_expr_unsafe_mut(&mut self, code: &mut syn::ExprUnsafe) {
+        self.hidden += 1;
+        self.visit_block_mut(&mut code.block);
+        self.hidden -= 1;
+    }
+
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        let depth = usize::from(has_items(&block.stmts));
+        self.hidden += depth;
         self.scoped([], |this| visit_mut::visit_block_mut(this, block));
+        self.hidden -= depth;
     }
 
     fn visit_stmt_mut(&mut self, statement: &mut Stmt) {

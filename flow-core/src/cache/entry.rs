@@ -1,0 +1,85 @@
+//! One file of a cache: frames, each a length, bytes, and the checksum of the whole file so far. The first is the
+//! program's digest, and the last is empty.
+
+use std::{
+    fs::File,
+    io::{self, BufReader, Read, Write},
+    path::PathBuf,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+use tempfile::NamedTempFile;
+
+use super::Miss;
+use crate::{codec, digest::Digest, error::Result};
+
+pub struct Writer {
+    /// A file that has failed is removed at once, as the disk may be full.
+    file: io::Result<NamedTempFile>,
+    path: PathBuf,
+    checksum: crc32fast::Hasher,
+}
+
+impl Writer {
+    pub(super) fn new(file: io::Result<NamedTempFile>, path: PathBuf, program: Digest) -> Self {
+        let mut writer = Self { file, path, checksum: crc32fast::Hasher::new() };
+        writer.put_value(&program);
+        writer
+    }
+
+    pub fn put(&mut self, bytes: Result<Vec<u8>>) {
+        let Ok(file) = &mut self.file else { return };
+        let write = |bytes: Vec<u8>| {
+            let len = (bytes.len() as u64).to_le_bytes();
+            self.checksum.update(&len);
+            self.checksum.update(&bytes);
+            [&len[..], &bytes, &self.checksum.clone().finalize().to_le_bytes()]
+                .iter()
+                .try_for_each(|part| file.write_all(part))
+        };
+        if let Err(error) = bytes.map_err(io::Error::other).and_then(write) {
+            self.file = Err(error);
+        }
+    }
+
+    pub fn put_value(&mut self, value: &impl Serialize) {
+        self.put(codec::to_bytes(value));
+    }
+
+    pub(super) fn finish(mut self) -> io::Result<(NamedTempFile, PathBuf)> {
+        self.put(Ok(Vec::new()));
+        Ok((self.file?, self.path))
+    }
+}
+
+pub struct Reader {
+    file: BufReader<File>,
+    checksum: crc32fast::Hasher,
+}
+
+impl Reader {
+    pub(super) fn new(file: File, program: Digest) -> Result<Self, Miss> {
+        let mut reader = Self { file: BufReader::new(file), checksum: crc32fast::Hasher::new() };
+        let own = codec::to_bytes(&program).ok();
+        if reader.next()? == own { Ok(reader) } else { Err(Miss::OtherProgram) }
+    }
+
+    /// `None` after the last.
+    pub fn next(&mut self) -> Result<Option<Vec<u8>>, Miss> {
+        let mut read = || -> io::Result<_> {
+            let (mut len, mut bytes, mut checksum) = ([0; 8], Vec::new(), [0; 4]);
+            self.file.read_exact(&mut len)?;
+            self.file.by_ref().take(u64::from_le_bytes(len)).read_to_end(&mut bytes)?;
+            self.file.read_exact(&mut checksum)?;
+            self.checksum.update(&len);
+            self.checksum.update(&bytes);
+            Ok((self.checksum.clone().finalize().to_le_bytes() == checksum).then_some(bytes))
+        };
+        let bytes = read().ok().flatten().ok_or(Miss::Damaged)?;
+        Ok((!bytes.is_empty()).then_some(bytes))
+    }
+
+    pub fn next_value<T: DeserializeOwned>(&mut self) -> Result<T, Miss> {
+        codec::decode(&mut &self.next()?.ok_or(Miss::Damaged)?[..]).map_err(|_| Miss::Damaged)
+    }
+}

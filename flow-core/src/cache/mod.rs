@@ -1,0 +1,141 @@
+//! The folder that a job keeps between runs. Its entries know nothing of each other, and each is whole or absent: one is
+//! written under another name and renamed, and one that is damaged counts as absent.
+//!
+//! It is no stored format. Each entry holds the digest of the binary that wrote it, and no other binary reads past that.
+
+mod entry;
+
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    sync::Mutex,
+    time::{Duration, SystemTime},
+};
+
+pub use entry::{Reader, Writer};
+
+use crate::{digest::Digest, error::lock};
+
+const EXTENSION: &str = "flow-cache";
+const UNFINISHED: &str = "flow-cache-new";
+/// A job keeps so many entries that its last run did not use, as it may be run on several sources in turn.
+const SPARE_ENTRIES: usize = 8;
+/// An entry that no run has used for so long is of a job that has been rewritten.
+const FORGOTTEN_AFTER: Duration = Duration::from_secs(100 * 24 * 3600);
+
+pub struct Cache {
+    folder: PathBuf,
+    /// Starts the name of each of the job's entries. It stays the same when the job is built again.
+    job: Digest,
+    program: Digest,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    used: HashSet<PathBuf>,
+    finished: Vec<(tempfile::NamedTempFile, PathBuf)>,
+    failure: Option<io::Error>,
+}
+
+/// Why an entry is of no use.
+#[derive(Clone, Copy)]
+pub enum Miss {
+    Absent,
+    OtherProgram,
+    Damaged,
+}
+
+impl Cache {
+    pub fn new(folder: &Path, job: Digest, program: Digest) -> Self {
+        Self { folder: folder.to_owned(), job, program, state: Mutex::default() }
+    }
+
+    fn path(&self, slot: Digest) -> PathBuf {
+        let path = self.folder.join(format!("{}-{}.{EXTENSION}", self.job.short(), slot.short()));
+        lock(&self.state).used.insert(path.clone());
+        path
+    }
+
+    pub fn read(&self, slot: Digest) -> Result<Reader, Miss> {
+        let path = self.path(slot);
+        // Another user's would be their word for our result.
+        path.symlink_metadata().ok().filter(|own| own.is_file() && is_ours(own)).ok_or(Miss::Absent)?;
+        Reader::new(File::open(path).map_err(|_| Miss::Absent)?, self.program)
+    }
+
+    /// A failure, now or later, only loses the entry.
+    pub fn write(&self, slot: Digest) -> Writer {
+        let create = || {
+            let mut folder = fs::DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+            folder.recursive(true).create(&self.folder)?;
+            let file =
+                tempfile::Builder::new().prefix("").suffix(&format!(".{UNFINISHED}")).tempfile_in(&self.folder)?;
+            // That tells it from one that a killed job has left.
+            let _ = file.as_file().try_lock();
+            Ok(file)
+        };
+        Writer::new(create(), self.path(slot), self.program)
+    }
+
+    /// It takes the old entry's place once the run has succeeded.
+    pub fn keep(&self, entry: Writer) {
+        let state = &mut *lock(&self.state);
+        match entry.finish() {
+            Ok(finished) => state.finished.push(finished),
+            Err(error) => state.failure = Some(error),
+        }
+    }
+
+    /// Gives a warning if any entry was lost.
+    pub fn commit(&self) -> Option<String> {
+        let State { used, finished, mut failure } = std::mem::take(&mut *lock(&self.state));
+        for (file, path) in finished {
+            failure = file.persist(path).err().map(|failure| failure.error).or(failure);
+        }
+        used.iter().for_each(|path| drop(File::open(path).and_then(|file| file.set_modified(SystemTime::now()))));
+        let _ = self.tidy(&used);
+        failure.map(|error| {
+            format!("cannot write the cache in {}, so the next run reads more: {error}", self.folder.display())
+        })
+    }
+
+    fn tidy(&self, used: &HashSet<PathBuf>) -> io::Result<()> {
+        let mut spare = Vec::new();
+        for entry in fs::read_dir(&self.folder)?.flatten().filter(|entry| !used.contains(&entry.path())) {
+            let Some(own) = entry.metadata().ok().filter(|own| own.is_file() && is_ours(own)) else { continue };
+            let (path, age) = (entry.path(), own.modified()?.elapsed().unwrap_or_default());
+            let is_done_with = match path.extension().and_then(|extension| extension.to_str()) {
+                Some(UNFINISHED) => {
+                    own.len() > 0 && File::open(&path).is_ok_and(|file| file.try_lock().is_ok())
+                        || age > FORGOTTEN_AFTER
+                }
+                Some(EXTENSION) if entry.file_name().to_string_lossy().starts_with(&self.job.short()) => {
+                    spare.push((age, path));
+                    continue;
+                }
+                Some(EXTENSION) => age > FORGOTTEN_AFTER,
+                _ => false,
+            };
+            if is_done_with {
+                let _ = fs::remove_file(path);
+            }
+        }
+        spare.sort();
+        spare.iter().skip(SPARE_ENTRIES).try_for_each(|(_, path)| fs::remove_file(path))
+    }
+}
+
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+fn is_ours(file: &fs::Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::uid(file) == rustix::process::geteuid().as_raw()
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+fn is_ours(_: &fs::Metadata) -> bool {
+    true
+}

@@ -1,0 +1,181 @@
+//! What a job's cache goes by, and what it tells of itself.
+
+use std::{cell::RefCell, fs::File, sync::LazyLock};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    explain::lines,
+    plan::{Captures, Node, Op, Step},
+    program::Planned,
+};
+use crate::{
+    cache::{Cache, Miss, Reader},
+    config::Config,
+    digest::Digest,
+    error::printable,
+    exchange::FileVersion,
+    io::identities,
+};
+
+/// All that a step's states depend on, but for the binary.
+#[derive(Serialize, Deserialize)]
+pub struct Basis {
+    pub settings: Settings,
+    pub options: Digest,
+    pub joined: Option<Digest>,
+    /// Of the conditions that have passed the step on their way to the source.
+    pub conditions: Digest,
+    pub files: Vec<FileVersion>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Settings {
+    captures: Digest,
+    tasks: Digest,
+}
+
+pub struct Caching {
+    pub settings: Settings,
+    /// The address and the stage of each op that can resume, in an order that does not depend on the data.
+    ops: Vec<(usize, &'static str)>,
+    /// For each of those that has run: its address, the files that it reused, and a sentence.
+    pub outcomes: RefCell<Vec<(usize, usize, String)>>,
+}
+
+static BINARY: LazyLock<Option<Digest>> = LazyLock::new(|| {
+    // That is the running one, even if it has been built again since.
+    let file = File::open("/proc/self/exe").or_else(|_| File::open(std::env::current_exe()?));
+    file.and_then(Digest::of_reader).ok()
+});
+
+pub fn address(op: &Op<'_>) -> usize {
+    std::ptr::from_ref(op).addr()
+}
+
+impl Miss {
+    pub(super) fn reason(self) -> String {
+        let reason = match self {
+            Self::Absent => "no earlier run has left its states",
+            Self::OtherProgram => "the program has changed",
+            Self::Damaged => "the cache is damaged",
+        };
+        reason.to_owned()
+    }
+}
+
+impl Caching {
+    /// `None` if no cache is asked for, and an `Err` that says why if one is but cannot be used.
+    pub fn new(planned: &Planned<'_>, config: &Config) -> Option<Result<(Self, Cache), String>> {
+        let folder = config.cache_dir.as_ref()?;
+        let mut captures = Captures::default();
+        let mut ops = Vec::new();
+        for Planned { plan, .. } in planned.all() {
+            (plan.captures)(&mut captures);
+            plan.walk(&mut |node| match node {
+                Node::Step(Step { op, label, .. }) if op.can_resume() => {
+                    ops.push((address(op), label.first().copied().unwrap_or("")))
+                }
+                _ => {}
+            });
+        }
+        if ops.is_empty() {
+            return Some(Err(
+                "it serves `group by`, `aggregate`, `distinct` and `fold`, and the job has none".to_owned()
+            ));
+        }
+        if let (Some(code), None) = (captures.unknown, &config.cache_key) {
+            return Some(Err(format!(
+                "it cannot tell whether `{code}` has changed; vouch for that with `cache_key(text)`"
+            )));
+        }
+        let Some(binary) = *BINARY else { return Some(Err("it cannot read the program's own binary".to_owned())) };
+        let places: Vec<_> = planned.all().iter().map(|planned| planned.program.place).collect();
+        let stages: Vec<_> =
+            lines(planned).into_iter().map(|line| line.text).filter(|text| !text.starts_with("from ")).collect();
+        let name = std::env::current_exe().ok().and_then(|path| path.file_name().map(ToOwned::to_owned));
+        let settings = Settings {
+            captures: captures.hasher.value(&config.cache_key).finish(),
+            tasks: Digest::of(&(config.task_rows, config.task_bytes, config.optimizes)),
+        };
+        let cache = Cache::new(folder, Digest::of(&(name, stages)), Digest::of(&(binary, places)));
+        Some(Ok((Self { settings, ops, outcomes: RefCell::default() }, cache)))
+    }
+
+    /// Of the entry for an op that reads the files at some place.
+    pub fn slot(&self, op: usize, place: Digest) -> Digest {
+        Digest::of(&(self.ops.iter().position(|&(own, _)| own == op), place))
+    }
+
+    /// An entry with these settings and options, read up to its states.
+    pub fn find(&self, cache: &Cache, slot: Digest, options: Digest) -> Result<(Basis, Reader), String> {
+        let mut entry = cache.read(slot).map_err(Miss::reason)?;
+        let basis: Basis = entry.next_value().map_err(Miss::reason)?;
+        let changed = match basis.settings {
+            old if old.captures != self.settings.captures => "a captured value or the `cache_key`",
+            old if old.tasks != self.settings.tasks => "the task size",
+            _ if basis.options != options => "an option of the source",
+            _ => return Ok((basis, entry)),
+        };
+        Err(format!("{changed} has changed"))
+    }
+
+    pub fn files_reused(&self) -> u64 {
+        self.outcomes.borrow().iter().map(|(_, files, _)| *files as u64).sum()
+    }
+
+    /// What a run would reuse. Only the run knows its joined rows, and which folders it skips.
+    pub fn forecast(&self, cache: &Cache, planned: &Planned<'_>) {
+        for &(op, _) in &self.ops {
+            let of_source = |spec: &&crate::io::FileSpec| {
+                let slot = self.slot(op, spec.place());
+                let found = || {
+                    let (basis, _) = self.find(cache, slot, spec.options())?;
+                    let now = identities(spec).map_err(|error| error.to_string())?;
+                    let all: std::collections::HashSet<_> = now.iter().flatten().collect();
+                    if let Some(file) = basis.files.iter().find(|file| !all.contains(&file.identity)) {
+                        return Err(changed_file(file));
+                    }
+                    let are_first = basis.files.iter().zip(&now).all(|(old, now)| Some(old.identity) == *now);
+                    let provisos = [
+                        (!are_first, "those among them are skipped"),
+                        (basis.joined.is_some(), "the joined rows are the same"),
+                    ];
+                    let provisos: Vec<_> =
+                        provisos.iter().filter(|(holds, _)| *holds).map(|(_, text)| format!(", if {text}")).collect();
+                    Ok(format!("will reuse {} of {} files{}", basis.files.len(), now.len(), provisos.concat()))
+                };
+                (!matches!(cache.read(slot), Err(Miss::Absent))).then(found)
+            };
+            let found = planned.files().iter().find_map(of_source).unwrap_or(Err(Miss::Absent.reason()));
+            self.outcomes.borrow_mut().push((
+                op,
+                0,
+                found.unwrap_or_else(|reason| format!("will reuse nothing: {reason}")),
+            ));
+        }
+    }
+
+    /// A line for each outcome.
+    pub fn describe(&self) -> String {
+        let name = |op: &usize| self.ops.iter().find(|(own, _)| own == op).map_or("", |(_, name)| name);
+        let line = |(op, _, text): &(usize, usize, String)| printable(&format!("cache: `{}` {text}", name(op))) + "\n";
+        self.outcomes.borrow().iter().map(line).collect()
+    }
+}
+
+pub fn changed_file(file: &FileVersion) -> String {
+    format!("{} has changed or is gone", file.name)
+}
+
+/// What `explain` adds.
+pub fn explain_cache(planned: &Planned<'_>) -> String {
+    match planned.program.config.as_ref().and_then(|config| Caching::new(planned, config)) {
+        None => String::new(),
+        Some(Err(reason)) => format!("the cache is off: {reason}\n"),
+        Some(Ok((caching, cache))) => {
+            caching.forecast(&cache, planned);
+            caching.describe()
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! A captured value that changes means a full run, however the pipeline comes by it.
+
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicI64, Ordering::Relaxed},
+};
+
+use flow_core::prelude::*;
+
+use super::{Move, Nights};
+use crate::{embedding::Number, harness::*};
+
+fn one_night() -> Nights {
+    let mut nights = Nights::new();
+    nights.add(20, 5);
+    nights
+}
+
+/// Checks that the cache serves for one value of `$n` twice, and not for another.
+macro_rules! watches {
+    ($n:ident $(, $v:ident = $e:expr)? => $($stages:tt)*) => {{
+        let nights = one_night();
+        let run = |$n: i64| nights.run(|days| { $(let $v = $e;)? pipeline! { move; from days as Move; $($stages)* } });
+        assert_eq!([1, 1, 2].map(run), [0, 1, 0], "{}", stringify!($($stages)*));
+    }};
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Mode {
+    Low,
+    High,
+}
+
+struct Args {
+    limits: (i64, f64),
+    mode: Mode,
+    _other: std::fs::Metadata,
+}
+
+#[test]
+fn values_of_known_types_are_compared() {
+    let args = |n| Args {
+        limits: (n, 0.0),
+        mode: [Mode::Low, Mode::High][n as usize - 1],
+        _other: std::fs::metadata(".").unwrap(),
+    };
+    watches!(n => filter user > n; distinct by user;);
+    watches!(n, at = n => filter user > outer!(at); distinct by user;);
+    watches!(n, own = args(n) => filter user > own.limits.0; distinct by user;);
+    watches!(n, own = args(n) => aggregate { count() where own.mode == Mode::Low };);
+    watches!(n, rates = HashMap::from([(0, n), (1, 5)]) => aggregate { total = sum(rates.get(&user).copied()) };);
+    watches!(n => group by key = format!("{n}{user}") { count() };);
+    watches!(n => filter matches!(user, own if own > n); distinct by user;);
+    watches!(n, share = n as f64 / 3.0 => aggregate { q = quantile(x, share) };);
+    watches!(n => fold by user with y = n { y += at; };);
+    watches!(n, scale = Decimal::new(10i64.pow(n as u32), n as u32) => aggregate { total = sum(price * scale) };);
+}
+
+static LIMIT: AtomicI64 = AtomicI64::new(0);
+const STEPS: [i64; 2] = [1, 2];
+
+fn same<T>(value: T) -> T {
+    value
+}
+
+#[test]
+fn items_need_no_comparing() {
+    let nights = one_night();
+    let job = |days| pipeline! { from days as Move; filter Some(user).map(same) > Some(same(STEPS[0]).min(i64::MAX)); distinct by user; };
+    assert_eq!([nights.run(job), nights.run(job)], [0, 1]);
+}
+
+#[test]
+fn any_other_turns_the_cache_off_unless_it_is_vouched_for() {
+    let nights = one_night();
+    let days = || nights.folder();
+    let limit = 1;
+    let is_large = |user: i64| user > limit;
+    macro_rules! hidden_limit {
+        () => {
+            limit
+        };
+    }
+    let by_closure =
+        || pipeline! { from days() as Move; filter is_large(user); aggregate { n = count() }; into Number; };
+    let all = [
+        ("`is_large`", by_closure()),
+        (
+            "`LIMIT`",
+            pipeline! { from days() as Move; filter user > LIMIT.load(Relaxed); aggregate { n = count() }; into Number; },
+        ),
+        (
+            "`hidden_limit!`",
+            pipeline! { from days() as Move; filter user > hidden_limit!(); aggregate { n = count() }; into Number; },
+        ),
+        (
+            "`OWN`",
+            pipeline! { from days() as Move; filter { const OWN: i64 = 1; user > OWN }; aggregate { n = count() }; into Number; },
+        ),
+    ];
+    for (name, pipeline) in all {
+        assert_mentions(
+            &pipeline.with(nights.cached().strict(true)).collect().unwrap_err(),
+            &["the cache is off", name, "`cache_key"],
+        );
+    }
+    assert!(!nights.scratch.path("cache").exists());
+    let vouched =
+        |key| by_closure().with(nights.cached().cache_key(key).strict(true)).write("/dev/null").unwrap().files_reused();
+    assert_eq!(["a", "a", "b"].map(vouched), [0, 1, 0]);
+}
+
+/// It borrows what the reference leads to, not the reference, or it could not be returned.
+fn among<'a>(users: &'a [i64], days: std::path::PathBuf) -> Pipeline<'a, Number> {
+    pipeline! { from days as Move; filter users.contains(&user); aggregate { n = count() }; into Number; }
+}
+
+#[test]
+fn a_borrowed_value_is_compared() {
+    let nights = one_night();
+    assert_eq!([[1], [1], [2]].map(|users| nights.run(|days| among(&users, days))), [0, 1, 0]);
+}

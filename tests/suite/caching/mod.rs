@@ -1,0 +1,262 @@
+//! Running again with a cache.
+
+mod captures;
+mod faults;
+mod histories;
+
+use std::{
+    collections::{HashMap, VecDeque},
+    fmt::Write,
+    path::{Path, PathBuf},
+};
+
+use flow_core::{Accumulated, prelude::*};
+
+use crate::{embedding::Number, harness::*};
+
+#[derive(Row)]
+struct Move {
+    user: i64,
+    at: i64,
+    x: f64,
+    price: Decimal,
+    note: Option<String>,
+}
+
+const HEADER: &str = "user,at,x,price,note\n";
+
+fn moves(random: &mut fastrand::Rng, day: i64, rows: usize, users: i64) -> String {
+    let mut text = HEADER.to_owned();
+    for _ in 0..rows {
+        let (user, at, x) =
+            (random.i64(0..users), day * 10 + random.i64(0..=10), random.f64() * 10f64.powi(random.i32(-8..8)));
+        let note = ["", "a", "bb", "a long note that is not inline"][random.usize(..4)];
+        writeln!(text, "{user},{at},{x},{},{note}", Decimal::new(random.i64(-999..9999), random.u32(0..3))).unwrap();
+    }
+    text
+}
+
+/// A folder of daily files, and a cache beside it.
+struct Nights {
+    scratch: Scratch,
+    random: fastrand::Rng,
+    days: i64,
+    config: Config,
+}
+
+impl Nights {
+    fn new() -> Self {
+        Self { scratch: Scratch::new(), random: fastrand::Rng::with_seed(1), days: 0, config: tasks_of(7, 400) }
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.scratch.path("days")
+    }
+
+    fn add(&mut self, rows: usize, users: i64) -> PathBuf {
+        self.days += 1;
+        self.scratch.file(&format!("days/{:03}.csv", self.days), moves(&mut self.random, self.days, rows, users))
+    }
+
+    fn cached(&self) -> Config {
+        self.config.clone().cache_dir(self.scratch.path("cache"))
+    }
+
+    /// Checks that the cache changes nothing, and gives the files that it stood for.
+    #[track_caller]
+    fn run<'a, R: Row>(&self, build: impl Fn(PathBuf) -> Pipeline<'a, R>) -> u64 {
+        let run = |config| {
+            let report = build(self.folder()).with(config).write(self.scratch.path("out.csv")).unwrap();
+            (text(self.scratch.path("out.csv")), report.files_reused())
+        };
+        let ((cached, reused), (full, _)) = (run(self.cached().strict(true)), run(self.config.clone()));
+        assert!(cached == full, "with the cache:\n{cached:.2000}\nand without:\n{full:.2000}");
+        reused
+    }
+
+    /// The files reused on each of four nights, of which the last has no new file.
+    #[track_caller]
+    fn reused<'a, R: Row>(build: impl Fn(PathBuf) -> Pipeline<'a, R>) -> [u64; 4] {
+        let mut nights = Self::new();
+        [30, 30, 30, 0].map(|rows| {
+            if rows > 0 {
+                nights.add(rows, 9);
+            }
+            nights.run(&build)
+        })
+    }
+
+    fn explain<R: Row, A: Accumulated>(&self, pipeline: Pipeline<'_, R, A>) -> String {
+        pipeline.with(self.cached()).explain()
+    }
+}
+
+fn totals(folder: PathBuf) -> Pipeline<'static, Totals> {
+    pipeline! { from folder as Move; group by user { x = sum(x), price = sum(price) }; into Totals; }
+}
+
+#[derive(Row)]
+struct Totals {
+    user: i64,
+    x: f64,
+    price: Decimal,
+}
+
+const EVERY_NIGHT: [u64; 4] = [0, 1, 2, 3];
+
+#[test]
+fn each_kind_of_step_goes_on_from_its_states() {
+    assert_eq!(Nights::reused(totals), EVERY_NIGHT);
+    assert_eq!(
+        Nights::reused(|days| pipeline! { from days as Move; aggregate { stats(x), median(x), last(at) }; }),
+        EVERY_NIGHT
+    );
+    assert_eq!(
+        Nights::reused(|days| pipeline! { from days as Move; filter user < 0; aggregate { count() }; }),
+        EVERY_NIGHT
+    );
+    assert_eq!(Nights::reused(|days| pipeline! { from days as Move; distinct by user, note; }), EVERY_NIGHT);
+    assert_eq!(
+        Nights::reused(|days| pipeline! { from days as Move; fold with y = 0.0 { y = y / 2.0 + x; }; }),
+        EVERY_NIGHT
+    );
+    assert_eq!(
+        Nights::reused(|days| pipeline! { from days as Move; fold order at with y = 0.0 { y = y / 2.0 + x; }; }),
+        EVERY_NIGHT
+    );
+    let balances = |days| {
+        pipeline! {
+            from days as Move;
+            fold by user order at with balance = dec!(0), last = None, recent = VecDeque::new(), seen = HashMap::new() {
+                recent.push_back(price);
+                *seen.entry(at % 3).or_insert(0) += 1;
+                balance = (balance + recent[recent.len() / 2] + Decimal::from(seen[&(at % 3)])).clamp(dec!(-50), dec!(500));
+                last = note.map(String::from);
+                if balance == dec!(500) {
+                    break;
+                }
+            };
+            select { user, balance, last };
+        }
+    };
+    assert_eq!(Nights::reused(balances), EVERY_NIGHT);
+    let through_others = |days: PathBuf| {
+        let inner = pipeline! { from days as Move; explode copy = 0..user % 3; };
+        pipeline! {
+            let rows = { from inner as { user: i64, x: f64, copy: i64 }; };
+            from rows;
+            group by user, copy { collect(x) };
+            group by copy { count() };
+            sort count;
+        }
+    };
+    assert_eq!(Nights::reused(through_others), EVERY_NIGHT);
+}
+
+#[test]
+fn a_join_serves_whichever_side_is_larger() {
+    for rows in [3, 100_000] {
+        let joined = |days| {
+            let others: Vec<_> = (0..rows).map(|n| Number { n }).collect();
+            pipeline! { from days as Move; join o in { from others as Number; } on user == o.n; group by at { sum(x) }; }
+        };
+        assert_eq!(Nights::reused(joined), EVERY_NIGHT);
+    }
+}
+
+#[test]
+fn keys_that_a_later_join_sends_back_count_too() {
+    let mut nights = Nights::new();
+    (0..3).for_each(|_| _ = nights.add(300, 90));
+    let with = |n| {
+        nights.run(|days| pipeline! { from totals(days) as Totals; semi join o in { from [Number { n }] as Number; } on user == o.n; })
+    };
+    assert_eq!([1, 1, 2].map(with), [0, 3, 0]);
+}
+
+#[test]
+fn what_cannot_go_on_runs_in_full() {
+    assert_eq!(Nights::reused(|days| pipeline! { from days as Move; sort x; group by user { sum(x) }; }), [0; 4]);
+    assert_eq!(Nights::reused(|days| pipeline! { from days as Move; skip 2; group by user { sum(x) }; }), [0; 4]);
+    assert_eq!(
+        Nights::reused(|days| pipeline! { from days as Move; tee { write "/dev/null"; }; distinct by user; }),
+        [0; 4]
+    );
+    let unkept = |days| pipeline! { from days as Move; fold by user with y = 0.0, own = std::num::Wrapping(0) { own += 1; y += x * own.0 as f64; }; drop { own }; };
+    assert_eq!(Nights::reused(unkept), [0; 4]);
+    let descending =
+        |days| pipeline! { from days as Move; fold by user order at desc with y = 0.0 { y = y / 2.0 + x; }; };
+    assert_eq!(Nights::reused(descending), [0, 0, 0, 3]);
+    let nights = Nights::new();
+    assert_mentions(&nights.explain(pipeline! { from nights.folder() as Move; }), &["the cache is off", "`group by`"]);
+}
+
+#[test]
+fn it_reads_only_the_new_rows_and_says_so() {
+    let mut nights = Nights::new();
+    let first = nights.add(50, 5);
+    let explained = |nights: &Nights| nights.explain(totals(nights.folder()));
+    assert_mentions(&explained(&nights), &["cache: `group by user", "will reuse nothing: no earlier run"]);
+    nights.run(totals);
+    nights.add(20, 5);
+    assert_mentions(&explained(&nights), &["will reuse 1 of 2 files\n"]);
+    assert_mentions(
+        &totals(nights.folder()).with(nights.cached().task_bytes(9)).explain(),
+        &["the task size has changed"],
+    );
+    let report = totals(nights.folder()).with(nights.cached()).write("/dev/null").unwrap();
+    assert_eq!((report.rows_read(), report.files_reused()), (20, 1));
+    std::fs::write(&first, text(&first)).unwrap();
+    assert_mentions(&explained(&nights), &["001.csv has changed"]);
+}
+
+#[test]
+fn two_pipelines_that_read_alike_are_kept_apart() {
+    fn scaled<const BY: i64>(days: PathBuf) -> Pipeline<'static, Number> {
+        fn by<const BY: i64>(at: i64) -> i64 {
+            at * BY
+        }
+        pipeline! { from days as Move; aggregate { n = sum(by::<BY>(at)) }; select { n = n.unwrap_or(0) }; into Number; }
+    }
+    let mut nights = Nights::new();
+    nights.add(9, 3);
+    assert_eq!([nights.run(scaled::<2>), nights.run(scaled::<3>), nights.run(scaled::<3>)], [0, 0, 1]);
+}
+
+#[test]
+fn skipped_partitions_can_change() {
+    let nights = Nights::new();
+    let add = |nights: &Nights, name: &str| {
+        nights.scratch.file(&format!("days/{name}.csv"), moves(&mut fastrand::Rng::with_seed(3), 1, 20, 5))
+    };
+    let of_shop =
+        |days| pipeline! { from days as { shop: i64, user: i64, x: f64 }; filter shop == 2; group by user { sum(x) }; };
+    let reused = ["shop=2/a", "shop=1/a", "shop=2/b", "shop=1/a", "shop=3/a", "shop=2/a"].map(|name| {
+        add(&nights, name);
+        nights.run(of_shop)
+    });
+    assert_eq!(reused, [0, 1, 1, 2, 2, 0]);
+}
+
+#[test]
+fn states_can_be_larger_than_memory() {
+    let mut nights = Nights::new();
+    nights.config = tasks_of(3000, 100_000).memory_limit(300_000).threads(2);
+    for night in 0..3 {
+        nights.add(9000, 20_000);
+        assert_eq!(
+            nights.run(|days| pipeline! { from days as Move; group by user { collect(x), last(note) }; }),
+            night
+        );
+        assert_eq!(
+            nights
+                .run(|days| pipeline! { from days as Move; fold by user order at with y = 0.0 { y = y / 2.0 + x; }; }),
+            night
+        );
+    }
+    assert!(size_of_folder(&nights.scratch.path("cache")) > 3 * 300_000);
+}
+
+fn size_of_folder(folder: &Path) -> usize {
+    tree(folder).values().map(Vec::len).sum()
+}
