@@ -2,3 +2,4 @@
 //! edited once it is released: a later release adds a file of its own.
 
 mod v0_1;
+mod v0_1_1;

@@ -332,3 +332,16 @@ fn a_row_is_not_taken_for_the_header_of_columns_that_may_be_missing() {
     let path = scratch.file("country=PE/b.csv", "a,b,c\n");
     fails(&["has 3"], || pipeline! { from csv(&path).header(false) as { name: String, country: String }; });
 }
+
+#[test]
+fn a_json_key_that_first_appears_late_still_wins_over_its_folder() {
+    let scratch = Scratch::new();
+    let early = "{\"n\":1,\"padding\":\"................................................\"}\n".repeat(20_000);
+    let count = |path: &Path| {
+        let groups = pipeline! { from path as { n: i64, city: Option<String> }; group by city { n = sum(n) }; };
+        groups.collect().unwrap().into_iter().map(|row| (row.city, row.n)).collect::<Vec<_>>()
+    };
+    let late = scratch.file("city=Lima/late.jsonl", early.clone() + "{\"n\":1,\"city\":\"Ica\"}\n");
+    assert_eq!(count(&late), [(None, 20_000), (Some("Ica".to_owned()), 1)]);
+    assert_eq!(count(&scratch.file("city=Lima/never.jsonl", early)), [(Some("Lima".to_owned()), 20_000)]);
+}

@@ -62,7 +62,7 @@ impl fmt::Debug for Format {
     }
 }
 
-pub trait Codec: Sync {
+pub trait Codec: Sync + std::panic::RefUnwindSafe {
     fn is_text(&self) -> bool {
         false
     }

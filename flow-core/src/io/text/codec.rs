@@ -30,7 +30,7 @@ use crate::{
 pub type Reopen<'a> = dyn Fn() -> Result<Option<Survey<'a>>> + 'a;
 
 /// All that is particular to one text format.
-pub trait TextFormat: Sync {
+pub trait TextFormat: Sync + std::panic::RefUnwindSafe {
     /// What the start of a file settles.
     type Settled: Serialize + DeserializeOwned + Send;
 
