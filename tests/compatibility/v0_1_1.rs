@@ -144,7 +144,8 @@ fn inside_a_program() -> Result<()> {
     let (last, token) = (seen.clone(), Cancel::new());
     let config = Config::new().profile(false).strict(true).cancel(token.clone()).on_warning(|_: &Warning| {});
     let config = config.on_progress(move |now: &Progress| {
-        *last.lock().unwrap() = Some((now.stage().is_empty(), now.rows(), now.total_rows(), now.bytes(), now.total_bytes()));
+        *last.lock().unwrap() =
+            Some((now.stage().is_empty(), now.rows(), now.total_rows(), now.bytes(), now.total_bytes()));
     });
     pipeline! { from sales() as Sale; }.with(config.clone()).collect()?;
     assert_eq!(*seen.lock().unwrap(), Some((false, 3, Some(3), 0, None)));

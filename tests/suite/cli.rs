@@ -213,11 +213,14 @@ fn every_example_runs_with_no_arguments() {
     let expected = [
         ("bill_of_materials", "│ bicycle  ┆ tube  ┆   7.3 │"),
         ("clamped_sum", "│       7 ┆ 2025-03-15 ┆    -2 ┆   3 │"),
+        ("database_to_workbook", "wrote 6 rows"),
+        ("embedded", "stopped after a second"),
         ("fifo_lots", "│ OAK    ┆ 2025-02-17 ┆ 2025-04-22 ┆     5 ┆  -8.00 │"),
         ("infer_row", "produkcja_k_wh: Decimal,"),
         ("longest", "│ u1   ┆ /shoes/walking ┆      4 │"),
         ("monthly_report", "56.08%"),
         ("moving_average", "│ 2025-03-01 ┆     23.22 ┆    22.77 ┆      5.78 ┆     5.78 │"),
+        ("nightly", "│       9 ┆       3 ┆     3 │"),
         ("org_chart", "[801,812,840,877]"),
         ("sessions", "/ > /shoes > /shoes/walking"),
         ("shortest_routes", "41 ┆ Ashby > Brook > Combe > Dale > Elton"),
@@ -228,7 +231,8 @@ fn every_example_runs_with_no_arguments() {
         sources.iter().filter_map(|name| name.strip_suffix(".rs")).collect::<Vec<_>>(),
         expected.map(|(name, _)| name)
     );
-    expected
-        .iter()
-        .for_each(|(name, part)| assert_mentions(&ended(&mut Command::new(built.join(name)), 0)[0], &[part]));
+    let is_built = |name: &str| name != "database_to_workbook" || cfg!(all(feature = "sqlite", feature = "excel"));
+    for (name, part) in expected.iter().filter(|(name, _)| is_built(name)) {
+        assert_mentions(&ended(&mut Command::new(built.join(name)), 0)[0], &[part]);
+    }
 }

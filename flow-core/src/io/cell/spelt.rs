@@ -113,13 +113,17 @@ impl Spelt {
 
 /// Whether the nearest float prints as this number again, or is it.
 #[cfg(feature = "_tables")]
-pub fn is_same_as<F: std::str::FromStr + std::fmt::LowerExp>(number: &str) -> bool {
+pub fn is_same_as<F: std::str::FromStr + std::fmt::LowerExp + zmij::Float>(number: &str) -> bool {
     let digits = |text: &str| {
         let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
         mantissa.replace(|c: char| !c.is_ascii_digit(), "").trim_matches('0').to_owned()
     };
     let own = digits(number);
-    let is_same =
-        |float: F| digits(&format!("{float:e}")) == own || own.len() > 15 && digits(&format!("{float:.60e}")) == own;
+    // A float midway between two shortest spellings has both: zmij picks the even one, and std the higher.
+    let is_same = |float: F| {
+        digits(zmij::Buffer::new().format(float)) == own
+            || digits(&format!("{float:e}")) == own
+            || own.len() > 15 && digits(&format!("{float:.60e}")) == own
+    };
     number.parse().is_ok_and(is_same)
 }
