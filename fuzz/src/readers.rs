@@ -1,29 +1,15 @@
-//! Feeds our own parsers any bytes. They may not panic, and the task size may not change the result.
-//!
-//! `cargo +nightly fuzz run readers`. The first byte picks the parser, and the second the task size.
+//! Feeds our own parsers any bytes. The first byte picks the parser, and the second the task size.
 
 #![no_main]
 
-use std::sync::LazyLock;
-
 use flow_core::prelude::*;
+use flow_fuzz::{FOLDER, check};
 
 #[derive(Row)]
 struct Mixed {
     a: Option<String>,
     b: Option<i64>,
     c: Option<Vec<(Decimal, Option<Date>)>>,
-}
-
-static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
-
-fn check<R: Row>(task_bytes: usize, build: impl Fn() -> Pipeline<'static, R>) {
-    let outcomes = [task_bytes, 1 << 16].map(|bytes| {
-        let table = build().with(Config::new().threads(1).task_bytes(bytes)).table();
-        table.map(|table| table.to_string()).map_err(|error| error.to_string())
-    });
-    assert_eq!(outcomes[0], outcomes[1]);
-    assert!(!outcomes[0].as_ref().is_err_and(|message| message.starts_with("panicked")), "{outcomes:?}");
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

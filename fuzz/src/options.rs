@@ -1,0 +1,77 @@
+//! Feeds any bytes to the text readers' options, to nested values and to folder names, and writes any text in each dialect of
+//! CSV to read it back. The first byte picks the job, the second the options, and the third the task size.
+
+#![no_main]
+
+use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt, path::Path};
+
+use flow_core::{Csv, prelude::*};
+use flow_fuzz::{FOLDER, check};
+
+#[derive(Nested, Clone)]
+struct Item {
+    n: Option<Decimal>,
+    tags: Option<Vec<(String, Option<i64>)>>,
+}
+
+#[derive(Row)]
+struct Order {
+    a: Option<String>,
+    #[column(default)]
+    b: i64,
+    c: Option<Vec<Item>>,
+}
+
+#[derive(Row, PartialEq, Debug)]
+struct Texts {
+    a: Option<String>,
+    b: String,
+}
+
+fn dialect(path: &Path, options: u8) -> Csv {
+    let has = |bit: u8| options & (1 << bit) != 0;
+    let file = csv(path).separator(if has(0) { '\t' } else { ',' }).quoting(!has(1)).header(has(2));
+    let file = if has(3) { file.escape(if has(4) { '^' } else { '\\' }) } else { file };
+    if has(5) { file.null_values(["NA", "-"]) } else { file }
+}
+
+/// A dialect may refuse a text, but may not change it.
+fn round_trip(path: &Path, options: u8, text: &str) {
+    let row = |row: &str| match row.split_once('\x02') {
+        Some((a, b)) => Texts { a: Some(a.to_owned()), b: b.to_owned() },
+        None => Texts { a: None, b: row.to_owned() },
+    };
+    let rows: Vec<_> = text.split('\x01').map(row).collect();
+    let config = || Config::new().threads(1);
+    let written = pipeline! { from &rows as Texts; }.with(config()).write(dialect(path, options));
+    if written.is_ok() {
+        let read = pipeline! { from dialect(path, options) as Texts; }.with(config()).collect();
+        assert_eq!(read.unwrap(), rows);
+    }
+}
+
+fn partition(name: &[u8], size: usize) {
+    let root = tempfile::tempdir_in(FOLDER.path()).unwrap();
+    let (root, name) = (root.path(), [b"k=", name].concat());
+    let folder = root.join(OsStr::from_bytes(&name));
+    if !name.contains(&b'/') && fs::create_dir(&folder).is_ok() {
+        fs::write(folder.join("part.csv"), "x\n1\n").unwrap();
+        check(size, || pipeline! { from root as { k: Option<String>, x: i64 }; });
+        check(size, || pipeline! { from root as { k: Option<Date>, x: i64 }; });
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let &[job, options, size, ref body @ ..] = data else { return };
+    let (path, size) = (FOLDER.path().join("input"), usize::from(size) + body.len() / 8 + 1);
+    fs::write(&path, body).unwrap();
+    let pointer = ["", "/a", "/a/1/b~1c", "/0"][usize::from(options % 4)];
+    match job % 6 {
+        0 => check(size, || pipeline! { from dialect(&path, options) as Order; }),
+        1 => check(size, || pipeline! { from dialect(&path, options) as Texts; }),
+        2 => check(size, || pipeline! { from json(&path).records_at(pointer) as Order; }),
+        3 => check(size, || pipeline! { from json_lines(&path) as Order; }),
+        4 => partition(body, size),
+        _ => round_trip(&path, options, &String::from_utf8_lossy(body)),
+    }
+});
