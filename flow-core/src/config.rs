@@ -117,22 +117,23 @@ impl Config {
         self
     }
 
-    /// Whether to print on standard error, after the run, what each stage took: its rows in and out, its
-    /// time, its memory and its spilled bytes, and the files and row groups that a source skipped. The
-    /// wording is for people, and may change.
+    /// Whether to print on standard error, after the run, what each stage took: its rows in and out, its time, its
+    /// memory and its spilled bytes, and the files and row groups that a source skipped. A run that fails prints none.
+    /// The wording is for people, and may change.
     pub fn profile(mut self, print: bool) -> Self {
         self.profile = print;
         self
     }
 
-    /// Whether a warning fails the run, with [`ErrorKind::Data`](crate::ErrorKind::Data), before any output
-    /// is put in place.
+    /// Whether a warning fails the run, with [`ErrorKind::Data`](crate::ErrorKind::Data), before any output is put in
+    /// place. A cache that cannot be written is found out after that, so it stays a warning.
     pub fn strict(mut self, strict: bool) -> Self {
         self.strict = strict;
         self
     }
 
-    /// Gives each warning to `f`, once and on the calling thread, in place of a line on standard error.
+    /// Gives each warning to `f`, once and on the calling thread, in place of a line on standard error. A panic in `f`
+    /// fails the run. A warning that [`strict`](Self::strict) makes an error is not given.
     pub fn on_warning(mut self, f: impl Fn(&Warning) + Send + Sync + 'static) -> Self {
         self.on_warning = Some(Callback::new(f));
         self
@@ -145,16 +146,17 @@ impl Config {
         self
     }
 
-    /// Lets `token` stop the run. A wait for a store or a database ends too, but your own code is not interrupted,
-    /// nor is a read of a pipe.
+    /// Lets `token` stop the run, in place of any earlier token. A wait for a store or a database ends too, but your
+    /// own code is not interrupted, nor is a read of a pipe.
     pub fn cancel(mut self, token: Cancel) -> Self {
         self.cancels = vec![token];
         self
     }
 
-    /// Keeps in this folder the states that a `group by`, `aggregate`, `distinct` or `fold` has reached. If the next run's
-    /// files begin with the same ones, it reads only the rest, and gives the same bytes as a full run. Any other change, or
-    /// damage to the folder, means a full run. If the folder cannot be written, that is a warning.
+    /// Keeps in this folder the states that a `group by`, `aggregate`, `distinct` or `fold` has reached. If the next
+    /// run's files begin with the same ones, it reads only the rest, and gives the same bytes as a full run. Any other
+    /// change, or damage to the folder, means a full run. If the folder cannot be written, that is a warning. A run
+    /// that fails keeps nothing new.
     ///
     /// The functions that expressions call must depend on their arguments alone.
     pub fn cache_dir(mut self, folder: impl Into<PathBuf>) -> Self {

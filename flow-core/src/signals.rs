@@ -28,8 +28,8 @@ impl Cancel {
         Self::default()
     }
 
-    /// Makes each run fail with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled) at its next batch, and
-    /// leave every output as it was. It cannot be undone.
+    /// Makes each run fail with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled) at its next batch, and leave
+    /// every output as it was. A run that has begun to put its outputs in place goes on. It cannot be undone.
     pub fn cancel(&self) {
         self.0.store(true, Relaxed);
     }
@@ -63,7 +63,8 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// The stage that is waiting for its rows, as it was written, or else `opening` or `output`. The wording may change.
+    /// The stage that is waiting for its rows, as it was written, or else `opening` or `output`. The wording may
+    /// change.
     pub fn stage(&self) -> &str {
         self.stage
     }
