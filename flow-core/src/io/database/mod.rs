@@ -199,40 +199,44 @@ macro_rules! database_value {
         pub struct $type($crate::io::database::TableSpec);
 
         impl $type {
-            /// A table to read or write, or a view to read. The name is quoted, so it needs no quotes of its own. A
-            /// write makes the table if it is missing, and otherwise fails unless it is told what to do.
+            /// A table to read or write, or a view to read. The name is quoted, so it needs no quotes of its own.
+            /// Reading one that is missing fails. A write makes the table if it is missing, even with no rows, and
+            /// otherwise fails unless it is told what to do.
             pub fn table(mut self, name: impl Into<String>) -> Self {
                 self.0.selection = Some($crate::io::database::Selection::Table(name.into()));
                 self
             }
 
-            /// Reads the rows of one statement, which may not change anything.
+            /// Reads the rows of one statement, which may not change anything. A write to it fails.
             pub fn query(mut self, sql: impl Into<String>) -> Self {
                 self.0.selection = Some($crate::io::database::Selection::Query(sql.into()));
                 self
             }
 
-            /// Binds the query's next placeholder.
+            /// Binds the query's next placeholder. `None` is null. The run fails unless there is one call for each
+            /// placeholder. With a `table`, any call fails it.
             pub fn param(mut self, value: impl $crate::io::database::Param) -> Self {
                 self.0.params.push(value.__into_column());
                 self
             }
 
-            /// Makes a write add its rows to the table's.
+            /// Makes a write add its rows to the table's. It fails if the table lacks one of the columns.
             pub fn append(mut self) -> Self {
                 self.0.mode = $crate::io::database::Mode::Append;
                 self
             }
 
             /// Makes a write replace the table's rows. Its indexes and grants stay, unless it lacks one of the columns:
-            /// then it is made anew, with a warning.
+            /// then it is made anew, with a warning. With no rows, the table is left empty. It fails if another table
+            /// has a foreign key to it.
             pub fn replace(mut self) -> Self {
                 self.0.mode = $crate::io::database::Mode::Replace;
                 self
             }
 
-            /// Makes a write update the rows that have its primary keys, and add the others. Of several new rows with one
-            /// key, the last wins. It fails for a table with no primary key.
+            /// Makes a write update the rows that have its primary keys, and add the others. Of several new rows with
+            /// one key, the last wins. A null in a key matches no row. It fails for a table with no primary key, or if
+            /// the rows lack a column of it. A missing table is made with none, and with a warning.
             pub fn upsert(mut self) -> Self {
                 self.0.mode = $crate::io::database::Mode::Upsert;
                 self

@@ -16,9 +16,9 @@ static POSTGRES: System = System {
 
 database_value!(postgres -> Postgres);
 
-/// A PostgreSQL database, with the `postgres` feature, by a URL or `key=value` pairs. A write is one transaction, so one
-/// that fails changes nothing. A value that does not fit its column exactly fails the run, and so does a null unless the
-/// column is an `Option`.
+/// A PostgreSQL database, with the `postgres` feature, by a URL or `key=value` pairs. A write is one transaction, so
+/// one that fails changes nothing, though if the connection is lost during the commit, all of it may have been done. A
+/// value that does not fit its column exactly fails the run, and so does a null unless the column is an `Option`.
 ///
 /// ```
 /// let shop = flow_core::postgres("postgres://ann@localhost/shop");
