@@ -70,9 +70,10 @@ pub fn derive_value(input: TokenStream) -> TokenStream {
 /// Makes a struct with named fields a column type that binds by field name to a Parquet or Arrow
 /// struct or a JSON object, and is written as one. In CSV it is JSON text.
 ///
-/// It needs `Clone`, and to be a key, `Eq`, `Hash` and `Ord`. It implements serde's traits, so do not
-/// derive those too. Its fields are column types, and take `#[column(…)]`. A field that a Parquet or
-/// Arrow struct lacks is an error unless it has `default`; in JSON a missing key is null.
+/// It needs `Clone`, and to be a key, `Eq`, `Hash` and `Ord`. It implements serde's traits, so do not derive those too.
+/// Its fields are column types, and take `#[column(…)]`. A field that a Parquet or Arrow struct lacks is an error
+/// unless it has `default`; in JSON a missing key is null, or that default. A null is a bad value unless its field or
+/// column is an `Option`. A struct that is generic, has no fields or holds itself does not compile.
 #[proc_macro_derive(Nested, attributes(column))]
 pub fn derive_nested(input: TokenStream) -> TokenStream {
     syn::parse(input).and_then(derive::nested).unwrap_or_else(syn::Error::into_compile_error).into()

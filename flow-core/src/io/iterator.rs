@@ -23,7 +23,8 @@ type Items<'a, R> = Box<dyn Iterator<Item = Result<R>> + Send + 'a>;
 pub struct RowStream<'a, R>(Mutex<Items<'a, R>>);
 
 /// A source of the rows of an iterator, which can be endless. They are pulled on one thread, in batches that grow from
-/// one row to 4,096, so the iterator can run that far ahead of a `take`.
+/// one row to 4,096, so the iterator can run that far ahead of a `take`. An empty one gives no rows, and a panic in it
+/// fails the run.
 ///
 /// ```
 /// use flow_core::prelude::*;

@@ -59,8 +59,9 @@ impl Location for Located {
     }
 }
 
-/// These files in this order, wherever a source's path is taken. A folder or a glob among them stands for its
-/// files, and an empty list has no rows. It cannot be written to.
+/// These files in this order, wherever a source's path is taken. A folder or a glob among them stands for its files,
+/// and an empty list has no rows. A missing file, or a folder or a glob with no files, fails the run. It cannot be
+/// written to.
 ///
 /// ```
 /// let source = flow_core::csv(flow_core::files(["march.csv", "april.csv"])).separator(';');
@@ -83,7 +84,8 @@ impl Location for Files {
     }
 }
 
-/// Bytes to read in place of a path's, as a pipe is: once, and on one thread. An error from it fails the run.
+/// Bytes to read in place of a path's, as a pipe is: once, and on one thread. No bytes are an empty file. An error
+/// from it fails the run, and so does a second use through a clone of the format value.
 ///
 /// ```
 /// use flow_core::prelude::*;
@@ -97,7 +99,7 @@ pub fn reader(bytes: impl Read + Send + 'static) -> impl Location + Send + Sync 
 }
 
 /// Takes the bytes of a write in place of a path, as they are made, and is flushed at the end. So a run that fails may
-/// have given it some. An error from it fails the run.
+/// have given it some. An error from it fails the run, and so does a second use through a clone of the format value.
 pub fn writer(bytes: impl Write + Send + 'static) -> impl Location + Send + Sync + 'static {
     Located(FileSpec { writer: Some(Lent::new(Box::new(bytes))), ..FileSpec::new(Path::new(STANDARD), None) })
 }
@@ -129,13 +131,15 @@ macro_rules! format_value {
                 self
             }
 
-            /// Makes a write add parts to a folder. They sort after the old ones, which are not touched.
+            /// Makes a write add parts to a folder. They sort after the old ones, which are not touched. With no rows,
+            /// a folder that has parts gets none. It fails unless the path ends in `/`.
             pub fn append(mut self) -> Self {
                 self.0.placing = $crate::io::format::Placing::Append;
                 self
             }
 
-            /// Makes a write with `partition by` replace just the `key=value` folders that get rows.
+            /// Makes a write with `partition by` replace just the `key=value` folders that get rows. With no rows, none
+            /// is replaced. It fails without a `partition by`.
             pub fn replace_partitions(mut self) -> Self {
                 self.0.placing = $crate::io::format::Placing::ReplacePartitions;
                 self
@@ -171,7 +175,8 @@ macro_rules! text_options {
                 self
             }
 
-            /// Checks every declared column of every row, and not just those that later stages use.
+            /// Checks every declared column of every row, and not just those that later stages use. A bad value in any
+            /// of them fails the run, or sends its row to `rejects`.
             pub fn check_all_columns(mut self) -> Self {
                 self.0.checks_all_columns = true;
                 self

@@ -87,21 +87,23 @@ impl Csv {
         self
     }
 
-    /// With `false`, a quote is an ordinary character. Writing then fails for text that holds the separator or a
-    /// line end, unless there is an `escape`.
+    /// With `false`, a quote is an ordinary character. Writing then fails for text that holds the separator or a line
+    /// end, unless there is an `escape`. Without one, empty text reads back as null in an `Option`.
     pub fn quoting(mut self, quoting: bool) -> Self {
         self.0.quoting = quoting;
         self
     }
 
-    /// An ASCII character that escapes the next, as MySQL, PostgreSQL's text format and Spark write. With `N` after
-    /// it, it is null. Each such file is read by one thread.
+    /// An ASCII character that escapes the next, as MySQL, PostgreSQL's text format and Spark write. With `N` after it,
+    /// it is null. Each such file is read by one thread. The run fails if it is not ASCII, or is NUL, a line end or the
+    /// `separator` that is set.
     pub fn escape(mut self, escape: char) -> Self {
         self.0.escape = Some(escape);
         self
     }
 
-    /// Unquoted, these are null in every `Option` column, text included. Writing uses the first.
+    /// Unquoted, these are null in every `Option` column, text included. Writing uses the first. An empty list leaves
+    /// just the usual nulls. With `quoting(false)`, writing a value that is one of them fails.
     pub fn null_values(mut self, words: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         self.0.null_values = words.into_iter().map(|word| word.as_ref().to_owned()).collect();
         self

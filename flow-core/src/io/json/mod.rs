@@ -137,8 +137,9 @@ format_value! {
 text_options!(JsonLines Json);
 
 impl Json {
-    /// The array of rows is at this JSON pointer, such as `"/data/items"`. It still streams. A document with no array
-    /// there is an error.
+    /// The array of rows is at this JSON pointer, such as `"/data/items"`. It still streams. An empty array has no
+    /// rows, and `""` is the whole document. A document with no array there is an error, and so is a malformed pointer
+    /// or a write.
     pub fn records_at(mut self, pointer: impl Into<String>) -> Self {
         self.0.records_at = Some(pointer.into());
         self
