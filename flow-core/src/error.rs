@@ -207,7 +207,7 @@ impl From<io::Error> for Error {
     }
 }
 
-/// So that `try_for_each` can take a function that writes.
+/// So that `try_for_each` can take a function that writes. Its kind is `Other`, and it holds the [`Error`].
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
         Self::other(error)

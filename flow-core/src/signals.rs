@@ -53,7 +53,7 @@ impl fmt::Display for Warning {
 
 /// How far a run has come, as [`Config::on_progress`](crate::Config::on_progress) is told. The counts are of what
 /// all its sources have given, so they stand still while a later stage works.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Progress {
     pub(crate) stage: &'static str,
     pub(crate) rows: u64,

@@ -114,11 +114,11 @@ impl Cache {
                     own.len() > 0 && File::open(&path).is_ok_and(|file| file.try_lock().is_ok())
                         || age > FORGOTTEN_AFTER
                 }
+                Some(EXTENSION) if age > FORGOTTEN_AFTER => true,
                 Some(EXTENSION) if entry.file_name().to_string_lossy().starts_with(&self.job.short()) => {
                     spare.push((age, path));
                     continue;
                 }
-                Some(EXTENSION) => age > FORGOTTEN_AFTER,
                 _ => false,
             };
             if is_done_with {

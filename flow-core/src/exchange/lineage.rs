@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::digest::Digest;
+use crate::{digest::Digest, run::Topic};
 
 #[derive(Clone)]
 pub struct Lineage {
     /// Where the files are, which stays the same from night to night.
     pub place: Digest,
     pub options: Digest,
+    /// What its bad rows are noted under, which depends on the other sources.
+    pub rejects: Option<Topic>,
     /// Of the right sides that the rows have been joined to.
     pub joined: Option<Digest>,
     pub files: Arc<[FileVersion]>,

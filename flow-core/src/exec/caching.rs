@@ -16,6 +16,7 @@ use crate::{
     error::printable,
     exchange::FileVersion,
     io::identities,
+    run::Topic,
 };
 
 /// All that a step's states depend on, but for the binary.
@@ -23,6 +24,7 @@ use crate::{
 pub struct Basis {
     pub settings: Settings,
     pub options: Digest,
+    pub rejects: Option<Topic>,
     pub joined: Option<Digest>,
     /// Of the conditions that have passed the step on their way to the source.
     pub conditions: Digest,
@@ -84,7 +86,8 @@ impl Caching {
                 "it serves `group by`, `aggregate`, `distinct` and `fold`, and the job has none".to_owned()
             ));
         }
-        if let (Some(code), None) = (captures.unknown, &config.cache_key) {
+        if !captures.unknown.is_empty() && config.cache_key.is_none() {
+            let code = Vec::from_iter(captures.unknown).join("` or `");
             return Some(Err(format!(
                 "it cannot tell whether `{code}` has changed; vouch for that with `cache_key(text)`"
             )));

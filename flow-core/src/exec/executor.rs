@@ -229,6 +229,8 @@ impl<'r> Executor<'r> {
                     Other::Join(self.plan_join(step, estimate_after(&steps[..at]), demand, other)?.into())
                 }
                 _ if demand.is_resumed && step.op.can_resume() => {
+                    // An earlier run may have let rows into the states untested.
+                    demand.conditions.iter().for_each(Condition::waive);
                     Other::Passed(Digest::of(&Vec::from_iter(demand.conditions.iter().map(Condition::digest))))
                 }
                 _ => Other::None,

@@ -1,5 +1,7 @@
 //! What the macro hands to the runtime: the stages, with the generated loops behind references.
 
+use std::collections::BTreeSet;
+
 use crate::{
     batch::{Batch, ColumnId},
     condition::Test,
@@ -30,13 +32,13 @@ pub struct Plan<'a> {
 #[derive(Default)]
 pub struct Captures {
     pub(crate) hasher: Hasher,
-    /// The first that cannot be compared with another run's, as it was written.
-    pub(crate) unknown: Option<&'static str>,
+    /// Those that cannot be compared with another run's, as they were written.
+    pub(crate) unknown: BTreeSet<&'static str>,
 }
 
 impl Captures {
     pub fn unknown(&mut self, code: &'static str) {
-        self.unknown.get_or_insert(code);
+        self.unknown.insert(code);
     }
 }
 

@@ -70,8 +70,9 @@ impl<'r> Executor<'r> {
             tell(0, format!("reused nothing: {reason}"));
             return apply(input, None);
         };
-        let Lineage { options, joined, .. } = lineage;
-        let basis = Basis { settings: caching.settings, options, joined, conditions, files: lineage.files.to_vec() };
+        let Lineage { options, rejects, joined, .. } = lineage;
+        let basis =
+            Basis { settings: caching.settings, options, rejects, joined, conditions, files: lineage.files.to_vec() };
         let attempt = Attempt { run: self.run, cache, slot: caching.slot(op, lineage.place), basis, input, apply };
 
         let reason = match attempt.load(caching) {
@@ -94,7 +95,7 @@ impl<'r> Executor<'r> {
 }
 
 const NO_LINEAGE: &str = "its rows do not come from files through only row stages, `accumulate`, and joins whose right sides \
-                          fit in memory";
+                          are read first and fit in memory";
 
 struct Attempt<'a, 'r> {
     run: &'r Run,
@@ -117,6 +118,9 @@ impl<'r> Attempt<'_, 'r> {
             } else {
                 changed_file(file)
             });
+        }
+        if old.rejects != self.basis.rejects {
+            return Err("an option of another source has changed".to_owned());
         }
         if old.joined != *joined || old.conditions != *conditions {
             return Err("the other side of a join has changed".to_owned());

@@ -226,7 +226,13 @@ impl<'r> OpenFiles<'r> {
             })
         };
         let files = shares.iter().map(version).collect::<Option<_>>()?;
-        Some(Lineage { place: spec.place(), options: spec.options(), joined: None, files })
+        Some(Lineage {
+            place: spec.place(),
+            options: spec.options(),
+            rejects: self.opening.rejects,
+            joined: None,
+            files,
+        })
     }
 
     /// The numbers of the files whose paths pass.
@@ -308,7 +314,8 @@ impl<'r> OpenSource<'r> for OpenFiles<'r> {
     }
 
     fn is_plain(&self) -> bool {
-        self.of_paths.iter().all(Constants::is_empty)
+        self.opening.rejects.is_none()
+            && self.of_paths.iter().all(Constants::is_empty)
             && self.opened.iter().flat_map(OnceCell::get).all(|file| file.input.size().is_some())
     }
 

@@ -161,6 +161,7 @@ impl InputFile {
     }
 
     /// With its length. What is piped is saved first, so that can be asked for only once.
+    #[cfg_attr(not(any(feature = "parquet", feature = "ipc", feature = "excel")), allow(dead_code))]
     pub fn by_range(&self) -> Result<(ByRange, u64)> {
         let of_file = |file, len| Ok((Arc::new(RandomAccessFile::try_new(file)?) as ByRange, len));
         let opened = match &self.origin {

@@ -55,7 +55,7 @@ pub trait OpenSource<'r> {
         false
     }
 
-    /// Whether it can be read again, and gives the same warnings and bad rows whatever it is told.
+    /// Whether it can be read again, sets no bad rows aside, and gives the same warnings whatever it is told.
     fn is_plain(&self) -> bool {
         self.can_read_again()
     }

@@ -50,9 +50,12 @@ pub struct SortedRows<'a> {
     /// The first row of the span last given out.
     current: Cell<usize>,
     seeds: Option<Reader<'a, Option<Vec<u8>>>>,
-    /// The last row of each key that has ended, and its states, if those are wanted.
-    ends: Option<RefCell<(Vec<u32>, Writer<Vec<u8>>)>>,
+    /// If they are wanted.
+    ends: Option<RefCell<Ends>>,
 }
+
+/// The last row of each key that has ended, and its states.
+type Ends = (Vec<u32>, Writer<Vec<u8>>);
 
 /// The rows of one key in a batch.
 pub struct Span {

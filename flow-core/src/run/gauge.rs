@@ -41,8 +41,8 @@ impl Totals {
 
 impl Gauge {
     pub fn new(callback: Option<Callback<Progress>>) -> Self {
-        let counts =
-            Counts { progress: Progress { stage: "opening", ..Progress::default() }, totals: Totals::of_rows(0) };
+        let progress = Progress { stage: "opening", rows: 0, bytes: 0, total_rows: None, total_bytes: None };
+        let counts = Counts { progress, totals: Totals::of_rows(0) };
         Self(callback.map(|callback| (callback, counts.into())))
     }
 

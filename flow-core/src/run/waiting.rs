@@ -31,6 +31,7 @@ pub fn heeding<T>(tokens: Vec<Cancel>, work: impl FnOnce() -> T) -> T {
 }
 
 /// `None` once nothing more can be sent.
+#[cfg_attr(not(any(feature = "object-store", feature = "_tables")), allow(dead_code))]
 pub fn receive<T>(from: &Receiver<T>) -> io::Result<Option<T>> {
     while !HEEDED.with_borrow(|tokens| tokens.iter().any(Cancel::is_cancelled)) {
         match from.recv_timeout(Duration::from_millis(50)) {

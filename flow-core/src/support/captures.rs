@@ -153,7 +153,8 @@ pub trait OfAnyType {
 
 impl<T: ?Sized> OfAnyType for Captured<'_, T> {
     fn __capture(&self, captures: &mut Captures) {
-        if size_of_val(self.value) > 0 {
+        // A trait object with no bytes still has its type to tell it from another.
+        if size_of_val(self.value) > 0 || size_of::<&T>() > size_of::<&()>() {
             captures.unknown(self.code);
         }
     }

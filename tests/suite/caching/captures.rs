@@ -120,3 +120,17 @@ fn a_borrowed_value_is_compared() {
     let nights = one_night();
     assert_eq!([[1], [1], [2]].map(|users| nights.run(|days| among(&users, days))), [0, 1, 0]);
 }
+
+#[test]
+#[allow(non_snake_case)]
+fn no_name_or_size_hides_a_value() {
+    let nights = one_night();
+    let days = || nights.folder();
+    let K = 1;
+    let at = |user: i64| user > K;
+    let RULE: fn(i64) -> i64 = i64::abs;
+    let rule: &(dyn Fn(f64) -> f64 + Sync) = &f64::ceil;
+    let all = pipeline! { from days() as Move; filter at(user) && user > RULE(K) && rule(x) > 0.0; distinct by user; };
+    assert_mentions(&nights.explain(all), &["the cache is off", "`K`", "`at`", "`RULE`", "`rule`"]);
+    watches!(n, LEAST = n => filter user > LEAST; distinct by user;);
+}

@@ -175,6 +175,56 @@ fn keys_that_a_later_join_sends_back_count_too() {
 }
 
 #[test]
+fn a_later_filter_sees_rows_that_its_early_copy_let_through() {
+    let mut nights = Nights::new();
+    nights.config = Config::new();
+    nights.scratch.file("days/1.csv", format!("n\n{}500\n", "0\n7\n".repeat(9000)));
+    let job = |days| pipeline! { from days as Number; group by n { rows = count() }; filter n != 0 && 1000 / n > 3; };
+    assert_eq!([nights.run(job), nights.run(job)], [0, 1]);
+}
+
+#[test]
+fn rejects_stay_with_their_source_and_in_their_order() {
+    let nights = Nights::new();
+    let scratch = &nights.scratch;
+    scratch.file("days/1.csv", "n\n1\nleft\n");
+    let rejects = |rows: usize, own: Option<&str>| {
+        let path = scratch
+            .file(&format!("others-{rows}.csv"), format!("n\n{}{}", "1\n".repeat(rows), own.map_or("", |_| "right\n")));
+        let [cached, full] = [nights.cached(), Config::new()].map(|config| {
+            let others = own.into_iter().fold(csv(&path), |file, name| file.rejects(scratch.path(name)));
+            let job = pipeline! {
+                let others = { from others as Number; };
+                from csv(nights.folder()).rejects(scratch.path("bad.csv")) as Number;
+                semi join o in others on n == o.n;
+                group by n { count() };
+            };
+            (job.with(config).write("/dev/null").unwrap().rows_rejected(), text(scratch.path("bad.csv")))
+        });
+        assert_eq!(cached, full);
+    };
+    [(1, None), (1, Some("other.csv")), (1, None), (9000, Some("bad.csv"))]
+        .into_iter()
+        .for_each(|(rows, own)| rejects(rows, own));
+}
+
+#[test]
+fn a_kept_warning_holds_for_a_longer_list() {
+    let nights = Nights::new();
+    let days = ["1", "2", "3"].map(|day| nights.scratch.file(&format!("{day}.jsonl"), "{\"n\": 1}\n"));
+    for count in [2, 3] {
+        let [cached, full] = [nights.cached(), nights.config.clone()].map(|config| {
+            let (sender, warnings) = std::sync::mpsc::channel();
+            let config = config.on_warning(move |warning| sender.send(warning.to_string()).unwrap());
+            let job = pipeline! { from files(&days[..count]) as { n: i64, m: Option<i64> }; group by n { sum(m) }; };
+            job.with(config).table().unwrap();
+            Vec::from_iter(warnings.try_iter())
+        });
+        assert!(cached == full && !full.is_empty(), "{cached:?} {full:?}");
+    }
+}
+
+#[test]
 fn what_cannot_go_on_runs_in_full() {
     assert_eq!(Nights::reused(|days| pipeline! { from days as Move; sort x; group by user { sum(x) }; }), [0; 4]);
     assert_eq!(Nights::reused(|days| pipeline! { from days as Move; skip 2; group by user { sum(x) }; }), [0; 4]);

@@ -162,9 +162,17 @@ impl fmt::Debug for TableSpec {
     }
 }
 
+mod sealed {
+    pub trait Sealed {}
+    #[diagnostic::do_not_recommend]
+    impl<T: super::Value> Sealed for T {}
+    impl Sealed for &str {}
+    impl Sealed for &String {}
+}
+
 /// A value for a query's placeholder: one of any column type, or a `&str`. `None` is null.
 #[diagnostic::on_unimplemented(message = "a query's parameter cannot be of type `{Self}`", label = "not a column type")]
-pub trait Param {
+pub trait Param: sealed::Sealed {
     #[doc(hidden)]
     fn __into_column(self) -> (Field, Column);
 }

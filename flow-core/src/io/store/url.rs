@@ -13,6 +13,7 @@ pub enum Service {
 pub struct Url<'a> {
     pub service: Service,
     /// The scheme and the bucket, or all of a web address.
+    #[cfg_attr(not(feature = "object-store"), allow(dead_code))]
     pub root: &'a str,
     /// With no `/` at its end.
     pub key: &'a str,

@@ -248,10 +248,10 @@ impl<'a> TextFile<'a> {
         }
         // Whether one worker gets all of a file's tasks is chance.
         if warns && (run.is_local() || self.tasks == 1) {
-            self.syntax
-                .warnings()
-                .iter()
-                .for_each(|text| run.warnings.add(format_args!("{}: {text}", self.origin.spec)));
+            // A list is shown by its length, which would be out of date when a cache gives the warning again.
+            let (spec, input) = (self.origin.spec, &self.origin.input);
+            let name = if spec.listed.is_some() { input.to_string() } else { spec.to_string() };
+            self.syntax.warnings().iter().for_each(|text| run.warnings.add(format_args!("{name}: {text}")));
         }
     }
 

@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::HashSet, path::PathBuf, rc::Rc};
 
 use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
 
-use crate::tokens::name_of;
+use crate::tokens::{is_lower_case, name_of};
 
 /// The generic functions that need no import.
 const IN_PRELUDE: [&str; 5] = ["drop", "size_of", "size_of_val", "align_of", "align_of_val"];
@@ -26,6 +26,8 @@ struct Names {
     plain_functions: HashSet<String>,
     /// Or that are imported.
     generic_functions: HashSet<String>,
+    /// Of structs and constants. No variable can hide those.
+    patterns: HashSet<String>,
     has_glob: bool,
     /// In its pipelines too. A name that is not among them comes from a doc comment, or from another macro.
     all: HashSet<String>,
@@ -64,6 +66,9 @@ impl Names {
                     self.all.insert(name_of(word));
                     let names = match arguments {
                         _ if is_path_mark(after) => continue,
+                        _ if (is(before, "struct") || is(before, "const")) && !is_lower_case(&name_of(word)) => {
+                            &mut self.patterns
+                        }
                         Some(arguments) if is(before, "fn") && !arguments.to_string().contains("impl ") => {
                             &mut self.plain_functions
                         }
@@ -106,4 +111,14 @@ pub fn meaning_of(name: &Ident, is_called: bool) -> Meaning {
     } else {
         Meaning::Variable
     }
+}
+
+/// Such a name is nearly always an item's, but rustc only warns of `let K = …`.
+pub fn may_be_variable_in_capitals(name: &Ident) -> bool {
+    let own = name_of(name);
+    let is_bound = |names: Rc<Names>| {
+        names.bound.contains(&own) && !names.patterns.contains(&own) && !names.generic_functions.contains(&own)
+    };
+    !["None", "Some", "Ok", "Err", "Self"].contains(&&*own)
+        && name.span().unwrap().local_file().and_then(names_in).is_some_and(is_bound)
 }

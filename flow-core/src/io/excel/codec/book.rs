@@ -1,6 +1,7 @@
 //! Any kind of workbook, as sheets of cells. Only `.xlsx` and `.xlsm` stream; the others are held whole.
 
 use std::{
+    collections::HashSet,
     fmt::Display,
     io::{self, BufReader, Read},
     ops::ControlFlow,
@@ -132,6 +133,7 @@ impl Book {
                 COMPOUND_START if matches!(Xlsx::new(source()), Err(XlsxError::Password)) => {
                     return Err(Error::data("it has a password; save it without one"));
                 }
+                COMPOUND_START if len > MOST_HELD_BYTES => return Err(too_large(MOST_HELD_BYTES, "it")),
                 COMPOUND_START => Sheets::Xls(Xls::new(source()).map_err(damaged)?),
                 _ => return Err(Error::data("it is not a workbook; if it is text, name it with `csv(path)`")),
             })
@@ -153,7 +155,7 @@ impl Book {
     }
 
     /// Gives the cells row by row, until `visit` has had enough. The library tells either a cell's format or its formula,
-    /// so only with `marks_utc` is it the first.
+    /// so `marks_utc` can take a second pass.
     pub fn each_cell(
         &mut self,
         sheet: &str,
@@ -171,10 +173,22 @@ impl Book {
         };
         let utc_styles: Vec<_> = cells.styles().iter().map(is_utc).collect();
         let marks_utc = marks_utc && utc_styles.contains(&true);
+        let mut unsaved = HashSet::new();
+        if marks_utc {
+            while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
+                unsaved.extend((cell.formula.is_some() && cell.value == DataRef::Empty).then_some(cell.pos));
+            }
+            drop(cells);
+            cells = book.worksheet_cells_reader(sheet).map_err(damaged)?;
+        }
         loop {
             let ((row, column), value, mark) = if marks_utc {
                 let Some((cell, style)) = cells.next_cell_with_style_id().map_err(damaged)? else { return Ok(()) };
-                let mark = if utc_styles.get(style) == Some(&true) { Mark::Utc } else { Mark::None };
+                let mark = match utc_styles.get(style) {
+                    _ if unsaved.contains(&cell.get_position()) => Mark::UnsavedFormula,
+                    Some(true) => Mark::Utc,
+                    _ => Mark::None,
+                };
                 (cell.get_position(), cell.get_value().clone(), mark)
             } else {
                 let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? else { return Ok(()) };

@@ -8,7 +8,7 @@ use super::Resolver;
 use crate::{
     check::names::{
         Lookup,
-        file::{Meaning, meaning_of},
+        file::{Meaning, may_be_variable_in_capitals, meaning_of},
     },
     plan::Capture,
     tokens::{as_ident, is_lower_case, name_of, path_expr, source_of},
@@ -71,15 +71,19 @@ impl Resolver<'_> {
         let Expr::Path(path) = root else { return };
         let Some(last) = path.path.segments.last().map(|last| name_of(&last.ident)) else { return };
         let name = as_ident(root);
-        if name.is_some() && !self.is_outside(&last) {
+        // A column does not hide a function of its name.
+        let is_outside = if is_called { !self.locals.contains(&last) } else { self.is_outside(&last) };
+        if name.is_some() && !is_outside {
             return;
         }
+        let may_be_variable = name.is_some_and(may_be_variable_in_capitals);
         let is_in_module = path.qself.is_none()
             && path.path.segments.iter().rev().nth(1).is_none_or(|outer| is_lower_case(&name_of(&outer.ident)));
         let (meaning, is_item) = match name {
             _ if last == "self" => (Meaning::Variable, false),
             Some(name) if is_lower_case(&last) => (meaning_of(name, is_called), false),
-            _ if is_constant(&last) && is_in_module && !is_called => (Meaning::Variable, true),
+            _ if is_constant(&last) && is_in_module && !is_called => (Meaning::Variable, !may_be_variable),
+            _ if may_be_variable => (Meaning::Unsure, false),
             _ => return,
         };
         match meaning {
