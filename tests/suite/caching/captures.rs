@@ -66,7 +66,7 @@ fn same<T>(value: T) -> T {
 #[test]
 fn items_need_no_comparing() {
     let nights = one_night();
-    let job = |days| pipeline! { from days as Move; filter Some(user).map(same) > Some(same(STEPS[0]).min(i64::MAX)); distinct by user; };
+    let job = |days| pipeline! { from days as Move; filter user.checked_abs().map(same) > Some(same(STEPS[0]) % i64::MAX); distinct by user; };
     assert_eq!([nights.run(job), nights.run(job)], [0, 1]);
 }
 

@@ -176,7 +176,7 @@ fn lost_answers_and_refusals_are_retried() {
         assert!(copied(&to) == expected, "{name}");
         from = to;
     }
-    assert!(proxy.answers(&["partNumber=2"]).len() > 0 && !keys_under(&folder).concat().contains(".flow"));
+    assert!(!proxy.answers(&["partNumber=2"]).is_empty() && !keys_under(&folder).concat().contains(".flow"));
 }
 
 #[test]
