@@ -23,7 +23,9 @@ from .timing import median_seconds, timed_runs
 from .tpch.answers import plain_rows, same_rows
 
 FILES = 101
-TYPES = {"account": pl.Int64, "valor": pl.Int64, "day": pl.Date, "price": pl.Decimal(12, 2), "weight": pl.Float64}
+TYPES = pl.Schema(
+    {"account": pl.Int64(), "valor": pl.Int64(), "day": pl.Date(), "price": pl.Decimal(12, 2), "weight": pl.Float64()}
+)
 COLUMNS = "{account: BIGINT, valor: BIGINT, day: DATE, price: 'DECIMAL(12, 2)', weight: DOUBLE}"
 QUERIES = {
     "monthly": "SELECT date_trunc('month', day)::DATE, sum(price), max(price), count(*) FROM x GROUP BY 1",
@@ -52,7 +54,9 @@ def clamped(accounts: np.ndarray, values: np.ndarray) -> np.ndarray:
 def peers(job: str, days: Path, answer: pl.DataFrame, repeats: int) -> dict[str, float]:
     database = duckdb.connect()
     database.execute("SET enable_progress_bar = false")
-    database.execute(f"CREATE VIEW x AS FROM read_csv('{days}/*.csv', columns = {COLUMNS}, auto_detect = false, header)")
+    database.execute(
+        f"CREATE VIEW x AS FROM read_csv('{days}/*.csv', columns = {COLUMNS}, auto_detect = false, header)"
+    )
     frame, loop = frame_of(job, pl.scan_csv(days / "*.csv", schema=TYPES)), numba.njit(clamped)
 
     def seconds(query: Callable[[], pl.DataFrame]) -> float:
@@ -80,7 +84,9 @@ def ours(job: str, days: Path, repeats: int) -> tuple[list[float], pl.DataFrame]
 
     def run(*flags: object) -> float:
         started = time.perf_counter()
-        subprocess.run([BINARIES / "nightly", days, job, "--output", work / "out.parquet", *map(str, flags)], check=True)
+        subprocess.run(
+            [BINARIES / "nightly", days, job, "--output", work / "out.parquet", *map(str, flags)], check=True
+        )
         return time.perf_counter() - started
 
     def checked(*flags: object) -> float:

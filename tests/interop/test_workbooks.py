@@ -75,8 +75,8 @@ def with_odfpy(path, _):
     book.save(path)
 
 
-def refusal(path):
-    done = subprocess.run([JOBS, "sheet", path], capture_output=True, text=True, check=False)
+def refusal(path, job="sheet"):
+    done = subprocess.run([JOBS, job, path], capture_output=True, text=True, check=False)
     assert done.returncode == 1
     return done.stderr
 
@@ -114,6 +114,15 @@ def test_a_formula_that_was_never_worked_out_is_no_null(tmp_path):
     book.active.append([date(2024, 1, 1), None, None, None, "=1+1"])
     book.save(tmp_path / "a.xlsx")
     assert "cell E2, column `net`: its formula has no saved value" in refusal(tmp_path / "a.xlsx")
+
+
+def test_so_it_is_beside_instants(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["at", "n"])
+    book.active.append([MOMENT, "=1+1"])
+    book.active["A2"].number_format = 'yyyy-mm-dd hh:mm:ss "UTC"'
+    book.save(tmp_path / "a.xlsx")
+    assert "cell B2, column `n`: its formula has no saved value" in refusal(tmp_path / "a.xlsx", "instants")
 
 
 def test_an_archive_that_lies_about_its_size_is_refused(tmp_path):

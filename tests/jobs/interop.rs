@@ -69,6 +69,7 @@ pub fn main() -> ExitCode {
             day: Date, at: Option<DateTime>, time: Option<Time>, span: Option<SignedDuration>, net: Option<Decimal>, paid: Option<bool>,
             note: Option<String>,
         },
+        "instants" => { at: Timestamp, n: Option<i64> },
         "span" => { span: Option<SignedDuration> },
         "alltypes" => {
             id: i64, bool_col: bool, tinyint_col: i8, smallint_col: i16, int_col: i32, bigint_col: i64, float_col: f32, double_col: f64,

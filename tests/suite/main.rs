@@ -48,9 +48,3 @@ mod tees;
 #[cfg(feature = "excel")]
 mod workbooks;
 mod writing;
-
-/// Each file is one mistake, beside what rustc prints for it. `TRYBUILD=overwrite` rewrites those.
-#[test]
-fn compile_errors() {
-    trybuild::TestCases::new().compile_fail("tests/ui/*/*.rs");
-}

@@ -58,18 +58,6 @@ fn a_sheet_reads_as_people_keep_it() {
 }
 
 #[test]
-fn a_formula_with_no_value_is_bad_beside_instants_too() {
-    let scratch = Scratch::new();
-    let fill: Fill<'_> = &|sheet| {
-        let utc = Format::new().set_num_format("yyyy-mm-dd hh:mm:ss \"UTC\"");
-        sheet.set_formula_result_default("").write_row(0, 0, ["at", "n"])?.write_with_format(1, 0, 45351, &utc)?;
-        sheet.write(1, 1, Formula::new("1+1"))
-    };
-    let path = book(&scratch, &[("Q1", fill)]);
-    fails(&["cell B2", "no saved value"], || pipeline! { from &path as { at: Timestamp, n: Option<i64> }; });
-}
-
-#[test]
 fn a_bad_cell_is_named_or_set_aside() {
     let scratch = Scratch::new();
     let path = book(
