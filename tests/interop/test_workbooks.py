@@ -1,5 +1,6 @@
 """Workbooks that other programs write, and ours as they read them."""
 
+import os
 import subprocess
 import zipfile
 from datetime import date, datetime, time, timedelta
@@ -125,11 +126,17 @@ def test_so_it_is_beside_instants(tmp_path):
     assert "cell B2, column `n`: its formula has no saved value" in refusal(tmp_path / "a.xlsx", "instants")
 
 
-def test_an_archive_that_lies_about_its_size_is_refused(tmp_path):
-    path = tmp_path / "a.xlsx"
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        with archive.open("xl/sharedStrings.xml", "w") as entry:
-            for _ in range(1025):
-                entry.write(bytes(1 << 20))
-        archive.filelist[0].file_size = 100
-    assert "unpacks to more than 1 GiB" in refusal(path)
+@pytest.mark.parametrize(("size", "message"), [(100, "larger than its declared"), (2 << 30, "more than 1 GiB")])
+def test_an_archive_that_says_too_much_or_too_little_is_refused(tmp_path, size, message):
+    with_xlsxwriter(tmp_path / "whole.xlsx", False)
+    with zipfile.ZipFile(tmp_path / "whole.xlsx") as whole, zipfile.ZipFile(tmp_path / "a.xlsx", "w") as archive:
+        for name in whole.namelist():
+            archive.writestr(name, whole.read(name), zipfile.ZIP_DEFLATED)
+        archive.getinfo("xl/sharedStrings.xml").file_size = size
+    assert message in refusal(tmp_path / "a.xlsx")
+
+
+def test_an_xls_past_the_limit_is_refused(tmp_path):
+    with_xlwt(tmp_path / "a.xls", False)
+    os.truncate(tmp_path / "a.xls", (1 << 30) + 512)
+    assert "more than 1 GiB" in refusal(tmp_path / "a.xls")

@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     fmt::Display,
-    io::{self, BufReader, Read},
+    io::{self, BufReader},
     ops::ControlFlow,
 };
 
@@ -21,8 +21,6 @@ use crate::{
 /// The most that a workbook may unpack to, and the most of that which is not a streamed sheet.
 const MOST_BYTES: u64 = 4 << 30;
 const MOST_HELD_BYTES: u64 = 1 << 30;
-/// Deflate packs no better than this.
-const BEST_SHRINKAGE: u64 = 1032;
 /// The end of the number format by which a written `Timestamp` is known again.
 pub const UTC_MARK: &str = "UTC";
 
@@ -93,7 +91,7 @@ fn too_large(limit: u64, what: &str) -> Error {
     )
 }
 
-/// Gives whether it is OpenDocument. An entry can lie about its size, so one that could be too large is measured.
+/// Gives whether it is OpenDocument. The library refuses an entry that is larger than it says.
 fn check_archive(source: Source) -> Result<bool> {
     let mut archive = ZipArchive::new(source).map_err(damaged)?;
     let (mut all, mut held) = (0u64, 0u64);
@@ -101,13 +99,7 @@ fn check_archive(source: Source) -> Result<bool> {
         let entry = archive.by_index(number).map_err(damaged)?;
         let name = entry.name().map_err(damaged)?.to_ascii_lowercase();
         let is_held = !name.contains("worksheets/") && (name.ends_with(".xml") || name.ends_with(".rels"));
-        let mut size = entry.size();
-        if is_held
-            && size <= MOST_HELD_BYTES
-            && entry.compressed_size().saturating_mul(BEST_SHRINKAGE) > MOST_HELD_BYTES
-        {
-            size = io::copy(&mut entry.take(MOST_HELD_BYTES + 1), &mut io::sink()).map_err(damaged)?;
-        }
+        let size = entry.size();
         all = all.saturating_add(size);
         held = held.saturating_add(if is_held { size } else { 0 });
         if all > MOST_BYTES {
