@@ -45,7 +45,7 @@ fn round_trip(path: &Path, options: u8, text: &str) {
     let config = || Config::new().threads(1);
     let written = pipeline! { from &rows as Texts; }.with(config()).write(dialect(path, options));
     if written.is_ok() {
-        let read = pipeline! { from dialect(path, options) as Texts; }.with(config()).collect();
+        let read = pipeline! { from dialect(path, options) as Texts; into Texts; }.with(config()).collect();
         assert_eq!(read.unwrap(), rows);
     }
 }

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     explain::lines,
-    plan::{Captures, Node, Op, Step},
+    plan::Captures,
     program::Planned,
+    served::{Candidate, candidates},
 };
 use crate::{
     cache::{Cache, Miss, Reader},
@@ -39,8 +40,7 @@ pub struct Settings {
 
 pub struct Caching {
     pub settings: Settings,
-    /// The address and the stage of each op that can resume, in an order that does not depend on the data.
-    ops: Vec<(usize, &'static str)>,
+    ops: Vec<Candidate>,
     /// For each of those that has run: its address, the files that it reused, and a sentence.
     pub outcomes: RefCell<Vec<(usize, usize, String)>>,
 }
@@ -50,10 +50,6 @@ static BINARY: LazyLock<Option<Digest>> = LazyLock::new(|| {
     let file = File::open("/proc/self/exe").or_else(|_| File::open(std::env::current_exe()?));
     file.and_then(Digest::of_reader).ok()
 });
-
-pub fn address(op: &Op<'_>) -> usize {
-    std::ptr::from_ref(op).addr()
-}
 
 impl Miss {
     pub(super) fn reason(self) -> String {
@@ -74,17 +70,17 @@ impl Caching {
         let mut ops = Vec::new();
         for Planned { plan, .. } in planned.all() {
             (plan.captures)(&mut captures);
-            plan.walk(&mut |node| match node {
-                Node::Step(Step { op, label, .. }) if op.can_resume() => {
-                    ops.push((address(op), label.first().copied().unwrap_or("")))
-                }
-                _ => {}
-            });
+            ops.extend(candidates(plan));
         }
         if ops.is_empty() {
             return Some(Err(
                 "it serves `group by`, `aggregate`, `distinct` and `fold`, and the job has none".to_owned()
             ));
+        }
+        let obstacles =
+            ops.iter().map(|op| Some(format!("it cannot serve `{}`, as {}", op.stage, op.obstacle.as_ref()?)));
+        if let Some(all) = obstacles.collect::<Option<Vec<_>>>() {
+            return Some(Err(all.join("; ")));
         }
         if !captures.unknown.is_empty() && config.cache_key.is_none() {
             let code = Vec::from_iter(captures.unknown).join("` or `");
@@ -107,7 +103,11 @@ impl Caching {
 
     /// Of the entry for an op that reads the files at some place.
     pub fn slot(&self, op: usize, place: Digest) -> Digest {
-        Digest::of(&(self.ops.iter().position(|&(own, _)| own == op), place))
+        Digest::of(&(self.ops.iter().position(|own| own.address == op), place))
+    }
+
+    pub fn obstacle(&self, op: usize) -> Option<String> {
+        self.ops.iter().find(|own| own.address == op)?.obstacle.clone()
     }
 
     /// An entry with these settings and options, read up to its states.
@@ -117,7 +117,7 @@ impl Caching {
         let changed = match basis.settings {
             old if old.captures != self.settings.captures => "a captured value or the `cache_key`",
             old if old.tasks != self.settings.tasks => "the task size",
-            _ if basis.options != options => "an option of the source",
+            _ if basis.options != options => "the source's path as it is spelt, its `rejects` path or another option",
             _ => return Ok((basis, entry)),
         };
         Err(format!("{changed} has changed"))
@@ -129,7 +129,7 @@ impl Caching {
 
     /// What a run would reuse. Only the run knows its joined rows, and which folders it skips.
     pub fn forecast(&self, cache: &Cache, planned: &Planned<'_>) {
-        for &(op, _) in &self.ops {
+        for op in self.ops.iter().map(|op| op.address) {
             let of_source = |spec: &&crate::io::FileSpec| {
                 let slot = self.slot(op, spec.place());
                 let found = || {
@@ -150,7 +150,8 @@ impl Caching {
                 };
                 (!matches!(cache.read(slot), Err(Miss::Absent))).then(found)
             };
-            let found = planned.files().iter().find_map(of_source).unwrap_or(Err(Miss::Absent.reason()));
+            let found = planned.files().iter().find_map(of_source);
+            let found = found.unwrap_or_else(|| Err(self.obstacle(op).unwrap_or(Miss::Absent.reason())));
             self.outcomes.borrow_mut().push((
                 op,
                 0,
@@ -161,7 +162,7 @@ impl Caching {
 
     /// A line for each outcome.
     pub fn describe(&self) -> String {
-        let name = |op: &usize| self.ops.iter().find(|(own, _)| own == op).map_or("", |(_, name)| name);
+        let name = |op: &usize| self.ops.iter().find(|own| own.address == *op).map_or("", |own| own.stage);
         let line = |(op, _, text): &(usize, usize, String)| printable(&format!("cache: `{}` {text}", name(op))) + "\n";
         self.outcomes.borrow().iter().map(line).collect()
     }

@@ -214,8 +214,7 @@ impl<'r> Executor<'r> {
                 is_partial: step.op.reads_in_part(demand.is_partial),
                 until_take: Passage::before(step, after.clone()),
                 is_resumed: self.caching.is_some() && step.op.can_resume()
-                    || demand.is_resumed
-                        && (step.op.is_of_rows() || matches!(step.op, Op::Join { .. } | Op::Accumulate { .. })),
+                    || demand.is_resumed && step.op.keeps_tasks(),
             };
             let other = match &step.op {
                 Op::Union(_) => Other::Union(Demand {

@@ -12,6 +12,7 @@ mod profile;
 mod program;
 mod resuming;
 mod route;
+mod served;
 mod teeing;
 
 use std::{io::Write, sync::Arc};

@@ -117,6 +117,11 @@ impl<'a> Op<'a> {
         matches!(self, Self::Rows(_) | Self::Filter(_) | Self::Renumber(_))
     }
 
+    /// Whether each of its tasks can be one task of its input, so that a cache can pass over the old ones.
+    pub(super) fn keeps_tasks(&self) -> bool {
+        self.is_of_rows() || matches!(self, Self::Join { .. } | Self::Accumulate { .. })
+    }
+
     /// Whether a cache can keep its states.
     pub(super) fn can_resume(&self) -> bool {
         matches!(self, Self::Group(_) | Self::Scan(Scan { unkept: Some(_), .. }))

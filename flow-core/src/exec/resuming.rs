@@ -11,9 +11,10 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    caching::{Basis, Caching, address, changed_file},
+    caching::{Basis, Caching, changed_file},
     executor::Executor,
     plan::{Op, Step},
+    served::address,
 };
 use crate::{
     batch::{BATCH_BYTES, BATCH_ROWS, Batch},
@@ -65,8 +66,8 @@ impl<'r> Executor<'r> {
         };
         let unkept = if let Op::Scan(scan) = &step.op { scan.unkept.and_then(|unkept| unkept()) } else { None };
         let Some(lineage) = input.lineage.clone().filter(|_| unkept.is_none()) else {
-            let reason =
-                unkept.map_or(NO_LINEAGE.to_owned(), |name| format!("its state `{name}` is of no column type"));
+            let unkept = unkept.map(|name| format!("its state `{name}` is of no column type"));
+            let reason = caching.obstacle(op).or(unkept).unwrap_or(NO_LINEAGE.to_owned());
             tell(0, format!("reused nothing: {reason}"));
             return apply(input, None);
         };

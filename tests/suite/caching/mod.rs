@@ -226,12 +226,6 @@ fn a_kept_warning_holds_for_a_longer_list() {
 
 #[test]
 fn what_cannot_go_on_runs_in_full() {
-    assert_eq!(Nights::reused(|days| pipeline! { from days as Move; sort x; group by user { sum(x) }; }), [0; 4]);
-    assert_eq!(Nights::reused(|days| pipeline! { from days as Move; skip 2; group by user { sum(x) }; }), [0; 4]);
-    assert_eq!(
-        Nights::reused(|days| pipeline! { from days as Move; tee { write "/dev/null"; }; distinct by user; }),
-        [0; 4]
-    );
     let unkept = |days| pipeline! { from days as Move; fold by user with y = 0.0, own = std::num::Wrapping(0) { own += 1; y += x * own.0 as f64; }; drop { own }; };
     assert_eq!(Nights::reused(unkept), [0; 4]);
     let descending =
@@ -239,6 +233,39 @@ fn what_cannot_go_on_runs_in_full() {
     assert_eq!(Nights::reused(descending), [0, 0, 0, 3]);
     let nights = Nights::new();
     assert_mentions(&nights.explain(pipeline! { from nights.folder() as Move; }), &["the cache is off", "`group by`"]);
+}
+
+#[test]
+fn a_job_that_can_never_be_served_is_told_why() {
+    fn is_off<R: Row>(nights: &Nights, cause: &str, build: impl Fn() -> Pipeline<'static, R>) {
+        assert_mentions(&nights.explain(build()), &["the cache is off", cause]);
+        assert_mentions(&build().with(nights.cached().strict(true)).table().unwrap_err(), &["the cache is off", cause]);
+    }
+    let mut nights = Nights::new();
+    nights.add(30, 9);
+    let days = || nights.folder();
+    is_off(
+        &nights,
+        "`sort x` comes before it",
+        || pipeline! { from days() as Move; sort x; group by user { sum(x) }; },
+    );
+    is_off(
+        &nights,
+        "`skip 2` comes before it",
+        || pipeline! { from days() as Move; skip 2; group by user { sum(x) }; },
+    );
+    is_off(&nights, "`tee", || pipeline! { from days() as Move; tee { write "/dev/null"; }; distinct by user; });
+    is_off(
+        &nights,
+        "inside a `tee`",
+        || pipeline! { from days() as Move; tee { distinct by user; write "/dev/null"; }; },
+    );
+    is_off(&nights, "`some` is read more than once", || {
+        pipeline! { let some = { from days() as Move; filter at > 0; }; from some; semi join o in some on at == o.user; distinct by user; }
+    });
+    let twice = |days| pipeline! { from days as Move; group by user, at { x = sum(x) }; group by user { max(x) }; };
+    assert_eq!([nights.run(twice), nights.run(twice)], [0, 1]);
+    assert_mentions(&nights.explain(twice(days())), &["will reuse 1 of 1", "will reuse nothing: `group by user, at"]);
 }
 
 #[test]
