@@ -132,7 +132,12 @@ def test_an_archive_that_says_too_much_or_too_little_is_refused(tmp_path, size, 
     with zipfile.ZipFile(tmp_path / "whole.xlsx") as whole, zipfile.ZipFile(tmp_path / "a.xlsx", "w") as archive:
         for name in whole.namelist():
             archive.writestr(name, whole.read(name), zipfile.ZIP_DEFLATED)
-        archive.getinfo("xl/sharedStrings.xml").file_size = size
+        entry = archive.getinfo("xl/sharedStrings.xml")
+        entry.file_size = size
+    # The entry's own header has the size too.
+    with open(tmp_path / "a.xlsx", "r+b") as file:
+        file.seek(entry.header_offset + 22)
+        file.write(size.to_bytes(4, "little"))
     assert message in refusal(tmp_path / "a.xlsx")
 
 
