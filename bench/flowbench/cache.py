@@ -55,7 +55,7 @@ def peers(job: str, days: Path, answer: pl.DataFrame, repeats: int) -> dict[str,
     database = duckdb.connect()
     database.execute("SET enable_progress_bar = false")
     database.execute(
-        f"CREATE VIEW x AS FROM read_csv('{days}/*.csv', columns = {COLUMNS}, auto_detect = false, header)"
+        f"CREATE VIEW x AS FROM read_csv('{days}/*.csv', columns = {COLUMNS}, auto_detect = false, header = true)"
     )
     frame, loop = frame_of(job, pl.scan_csv(days / "*.csv", schema=TYPES)), numba.njit(clamped)
 
@@ -85,7 +85,7 @@ def ours(job: str, days: Path, repeats: int) -> tuple[list[float], pl.DataFrame]
     def run(*flags: object) -> float:
         started = time.perf_counter()
         subprocess.run(
-            [BINARIES / "nightly", days, job, "--output", work / "out.parquet", *map(str, flags)], check=True
+            [BINARIES / "nightly", days, job, "--quiet", "--output", work / "out.parquet", *map(str, flags)], check=True
         )
         return time.perf_counter() - started
 

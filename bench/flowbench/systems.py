@@ -141,6 +141,8 @@ def store(bench: Bench) -> None:
 
 def same_sales(ours: pl.DataFrame, theirs: pl.DataFrame) -> bool:
     """Some peers give a decimal as text or as a float."""
+    if isinstance(theirs.schema["price"], pl.BaseExtension):
+        theirs = theirs.with_columns(pl.col("price").ext.storage())
     totals = [pl.len(), pl.col("id").cast(pl.Int64).sum(), (pl.col("price").cast(pl.Float64) * 100).round().sum()]
     return ours.select(totals).rows() == theirs.select(totals).rows()
 

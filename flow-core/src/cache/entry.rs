@@ -1,5 +1,5 @@
 //! One file of a cache: frames, each a length, bytes, and the checksum of the whole file so far. The first is the
-//! program's digest, and the last is empty.
+//! program's signature, and the last is empty.
 
 use std::{
     fs::File,
@@ -10,8 +10,8 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
-use super::Miss;
-use crate::{codec, digest::Digest, error::Result};
+use super::{Miss, Program};
+use crate::{codec, error::Result};
 
 pub struct Writer {
     /// A file that has failed is removed at once, as the disk may be full.
@@ -21,9 +21,9 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub(super) fn new(file: io::Result<NamedTempFile>, path: PathBuf, program: Digest) -> Self {
+    pub(super) fn new(file: io::Result<NamedTempFile>, path: PathBuf, program: &Program) -> Self {
         let mut writer = Self { file, path, checksum: crc32fast::Hasher::new() };
-        writer.put_value(&program);
+        writer.put(program.signature().map_err(Into::into).and_then(|own| codec::to_bytes(&own)));
         writer
     }
 
@@ -58,10 +58,14 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(super) fn new(file: File, program: Digest) -> Result<Self, Miss> {
+    pub(super) fn new(file: File, program: &Program) -> Result<Self, Miss> {
         let mut reader = Self { file: BufReader::new(file), checksum: crc32fast::Hasher::new() };
-        let own = codec::to_bytes(&program).ok();
-        if reader.next()? == own { Ok(reader) } else { Err(Miss::OtherProgram) }
+        let signature = codec::decode(&mut &reader.next()?.ok_or(Miss::Damaged)?[..]);
+        if signature.is_ok_and(|signature| program.has_signed(&signature)) {
+            Ok(reader)
+        } else {
+            Err(Miss::OtherProgram)
+        }
     }
 
     /// `None` after the last.

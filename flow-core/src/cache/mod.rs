@@ -4,6 +4,7 @@
 //! It is no stored format. Each entry holds the digest of the binary that wrote it, and no other binary reads past that.
 
 mod entry;
+mod program;
 
 use std::{
     collections::HashSet,
@@ -15,6 +16,7 @@ use std::{
 };
 
 pub use entry::{Reader, Writer};
+pub use program::Program;
 
 use crate::{digest::Digest, error::lock};
 
@@ -29,7 +31,7 @@ pub struct Cache {
     folder: PathBuf,
     /// Starts the name of each of the job's entries. It stays the same when the job is built again.
     job: Digest,
-    program: Digest,
+    program: Program,
     state: Mutex<State>,
 }
 
@@ -49,7 +51,7 @@ pub enum Miss {
 }
 
 impl Cache {
-    pub fn new(folder: &Path, job: Digest, program: Digest) -> Self {
+    pub fn new(folder: &Path, job: Digest, program: Program) -> Self {
         Self { folder: folder.to_owned(), job, program, state: Mutex::default() }
     }
 
@@ -63,7 +65,7 @@ impl Cache {
         let path = self.path(slot);
         // Another user's would be their word for our result.
         path.symlink_metadata().ok().filter(|own| own.is_file() && is_ours(own)).ok_or(Miss::Absent)?;
-        Reader::new(File::open(path).map_err(|_| Miss::Absent)?, self.program)
+        Reader::new(File::open(path).map_err(|_| Miss::Absent)?, &self.program)
     }
 
     /// A failure, now or later, only loses the entry.
@@ -79,7 +81,7 @@ impl Cache {
             let _ = file.as_file().try_lock();
             Ok(file)
         };
-        Writer::new(create(), self.path(slot), self.program)
+        Writer::new(create(), self.path(slot), &self.program)
     }
 
     /// It takes the old entry's place once the run has succeeded.

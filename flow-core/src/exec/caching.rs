@@ -1,6 +1,6 @@
 //! What a job's cache goes by, and what it tells of itself.
 
-use std::{cell::RefCell, fs::File, sync::LazyLock};
+use std::cell::RefCell;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use super::{
     served::{Candidate, candidates},
 };
 use crate::{
-    cache::{Cache, Miss, Reader},
+    cache::{Cache, Miss, Program, Reader},
     config::Config,
     digest::Digest,
     error::printable,
@@ -44,12 +44,6 @@ pub struct Caching {
     /// For each of those that has run: its address, the files that it reused, and a sentence.
     pub outcomes: RefCell<Vec<(usize, usize, String)>>,
 }
-
-static BINARY: LazyLock<Option<Digest>> = LazyLock::new(|| {
-    // That is the running one, even if it has been built again since.
-    let file = File::open("/proc/self/exe").or_else(|_| File::open(std::env::current_exe()?));
-    file.and_then(Digest::of_reader).ok()
-});
 
 impl Miss {
     pub(super) fn reason(self) -> String {
@@ -88,8 +82,10 @@ impl Caching {
                 "it cannot tell whether `{code}` has changed; vouch for that with `cache_key(text)`"
             )));
         }
-        let Some(binary) = *BINARY else { return Some(Err("it cannot read the program's own binary".to_owned())) };
         let places: Vec<_> = planned.all().iter().map(|planned| planned.program.place).collect();
+        let Ok(program) = Program::running(Digest::of(&places)) else {
+            return Some(Err("it cannot read the program's own binary".to_owned()));
+        };
         let stages: Vec<_> =
             lines(planned).into_iter().map(|line| line.text).filter(|text| !text.starts_with("from ")).collect();
         let name = std::env::current_exe().ok().and_then(|path| path.file_name().map(ToOwned::to_owned));
@@ -97,7 +93,7 @@ impl Caching {
             captures: captures.hasher.value(&config.cache_key).finish(),
             tasks: Digest::of(&(config.task_rows, config.task_bytes, config.optimizes)),
         };
-        let cache = Cache::new(folder, Digest::of(&(name, stages)), Digest::of(&(binary, places)));
+        let cache = Cache::new(folder, Digest::of(&(name, stages)), program);
         Some(Ok((Self { settings, ops, outcomes: RefCell::default() }, cache)))
     }
 

@@ -119,9 +119,11 @@ fn another_binary_does_a_full_run() {
         // In a process of its own, as a file that this one has open for writing cannot be run.
         let script = "cat \"$1\" > \"$2\" && printf %s \"$3\" >> \"$2\" && chmod +x \"$2\"";
         ended(Command::new("sh").args(["-c", script, "sh"]).arg(own.get_program()).arg(&copy).arg(end), 0);
+        // Only a binary of some age is known by its inode and times.
+        std::thread::sleep(std::time::Duration::from_millis(1100));
         ended(Command::new(&copy).args(own.get_args()).arg("--profile"), 0)[1].clone()
     };
-    let [_, same, other] = ["", "", "x"].map(profile);
+    let [_, same, other] = ["x", "x", "y"].map(profile);
     assert_mentions(&same, &["reused 1 of 1 files"]);
     assert_mentions(&other, &["the program has changed"]);
 }

@@ -1,0 +1,69 @@
+//! Tells whether an entry is this program's own.
+
+use std::{fs::File, io, sync::OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+
+/// Reading a whole binary can take as long as a night's new rows. So an entry that was written from the very same
+/// file gives the digest, and only a file that was built or copied since is read.
+static CONTENT: OnceLock<Option<Digest>> = OnceLock::new();
+
+pub struct Program {
+    binary: File,
+    file: Option<Digest>,
+    places: Digest,
+}
+
+/// An entry's first frame.
+#[derive(Serialize, Deserialize)]
+pub struct Signature {
+    file: Option<Digest>,
+    content: Digest,
+    places: Digest,
+}
+
+impl Program {
+    /// `places` tells apart the pipelines of one binary.
+    pub fn running(places: Digest) -> io::Result<Self> {
+        // That is the running one, even if it has been built again since.
+        let binary = File::open("/proc/self/exe").or_else(|_| File::open(std::env::current_exe()?))?;
+        Ok(Self { file: identity(&binary.metadata()?), binary, places })
+    }
+
+    fn content(&self) -> Option<Digest> {
+        *CONTENT.get_or_init(|| Digest::of_reader(&self.binary).ok())
+    }
+
+    pub(super) fn signature(&self) -> io::Result<Signature> {
+        let content = self.content().ok_or_else(|| io::Error::other("the program's own binary cannot be read"))?;
+        Ok(Signature { file: self.file, content, places: self.places })
+    }
+
+    pub(super) fn has_signed(&self, signature: &Signature) -> bool {
+        if self.file.is_some() && signature.file == self.file {
+            CONTENT.get_or_init(|| Some(signature.content));
+        }
+        self.content() == Some(signature.content) && self.places == signature.places
+    }
+}
+
+/// There is none if the file could change again within one step of the clock, or if its times are whole seconds, as
+/// the made-up ones of an image are.
+#[cfg(unix)]
+fn identity(file: &std::fs::Metadata) -> Option<Digest> {
+    use std::{
+        os::unix::fs::MetadataExt,
+        time::{Duration, SystemTime},
+    };
+
+    let changed = SystemTime::UNIX_EPOCH + Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec() as u32);
+    let is_settled = file.ctime_nsec() != 0 && changed.elapsed().ok()? > Duration::from_secs(1);
+    is_settled.then(|| Digest::of(&(file.dev(), file.ino(), file.len(), file.mtime(), file.mtime_nsec(), changed)))
+}
+
+#[cfg(not(unix))]
+fn identity(_: &std::fs::Metadata) -> Option<Digest> {
+    None
+}
