@@ -9,7 +9,7 @@ pub static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::temp
 /// The pipeline may fail but not panic, and the task size may not change its result.
 pub fn check<R: Row>(task_bytes: usize, build: impl Fn() -> Pipeline<'static, R>) {
     let outcomes = [task_bytes, 1 << 16].map(|bytes| {
-        let table = build().with(Config::new().threads(1).task_bytes(bytes)).table();
+        let table = build().with(Config::new().threads(1).task_bytes(bytes).on_warning(|_| ())).table();
         table.map(|table| table.to_string()).map_err(|error| error.to_string())
     });
     assert_eq!(outcomes[0], outcomes[1]);

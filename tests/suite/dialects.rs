@@ -92,6 +92,12 @@ fn each_dialect_reads_what_it_writes() {
         );
     }
     assert_mentions(&pipeline! { from &notes as Note; }.write(file().quoting(false)).unwrap_err(), &["quoting(true)"]);
+    let bare = || file().quoting(false);
+    let empty = pipeline! { from { n = 1, a = Some(String::new()) }; }.write(bare());
+    assert_mentions(&empty.unwrap_err(), &["empty text in a nullable column", "quoting(true)"]);
+    let blank = pipeline! { from { n = None::<i64>, a = String::new() }; }.write(bare());
+    assert_mentions(&blank.unwrap_err(), &["a row of empty fields", "quoting(true)"]);
+    pipeline! { from { n = 1, a = String::new() }; }.write(bare()).unwrap();
 }
 
 #[test]

@@ -40,12 +40,20 @@ impl RowPrinter for CsvPrinter<'_> {
             let is_fraction = has_comma && matches!(field.ty.kind, Kind::F32 | Kind::F64 | Kind::Decimal);
             let is_text = matches!(field.ty.kind, Kind::Text | Kind::Custom { by_name: true, .. });
             let is_nested = matches!(field.ty.kind, Kind::List { .. } | Kind::Struct { .. } | Kind::Custom { .. });
-            (is_fraction, is_text, !is_safe || is_fraction || is_text || is_nested || field.format.is_some())
+            (
+                is_fraction,
+                is_text,
+                !is_safe || is_fraction || is_text || is_nested || field.format.is_some(),
+                field.ty.nullable,
+            )
         };
         let printers = printers(self.fields, batch, text_printer);
         let traits: Vec<_> = self.fields.iter().map(column).collect();
+        let is_bare = !self.marks.has_quotes && !self.marks.is_dump();
+        let skips_empty_rows = is_bare && !self.fields.iter().all(|field| field.ty.nullable);
         for row in 0..batch.rows() {
-            for (printer, &(is_fraction, is_text, may_need_quotes)) in printers.iter().zip(&traits) {
+            let row_start = out.len();
+            for (printer, &(is_fraction, is_text, may_need_quotes, empty_is_null)) in printers.iter().zip(&traits) {
                 let start = out.len();
                 if !printer.print(row, out)? {
                     out.extend_from_slice(&null);
@@ -53,9 +61,15 @@ impl RowPrinter for CsvPrinter<'_> {
                     if is_fraction {
                         out[start..].iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = b',');
                     }
+                    if is_bare && empty_is_null && out.len() == start {
+                        return Err(needs_quotes("empty text in a nullable column"));
+                    }
                     self.protect(out, start, is_text)?;
                 }
                 out.push(self.marks.separator);
+            }
+            if skips_empty_rows && out.len() - row_start == printers.len() {
+                return Err(needs_quotes("a row of empty fields"));
             }
             if !printers.is_empty() {
                 out.pop();
@@ -83,10 +97,7 @@ impl CsvPrinter<'_> {
         let ends_field = |byte: u8| byte == separator || matches!(byte, b'\n' | b'\r');
         let is_null = self.spec.null_values.iter().any(|word| word.as_bytes() == field);
         if !has_quotes && (is_null || escape.is_none() && field.iter().copied().any(ends_field)) {
-            let text = quoted(&String::from_utf8_lossy(&field));
-            return Err(Error::data(format_args!(
-                "cannot write {text} so that it reads back; it needs `quoting(true)`"
-            )));
+            return Err(needs_quotes(&quoted(&String::from_utf8_lossy(&field))));
         }
         let is_special = |&byte: &u8| ends_field(byte) || byte == b'"' || Some(byte) == escape;
         let quote = (has_quotes && (is_null || field.is_empty() || field.iter().any(is_special))).then_some(b'"');
@@ -125,6 +136,10 @@ impl CsvPrinter<'_> {
         }
         Ok(())
     }
+}
+
+fn needs_quotes(what: &str) -> Error {
+    Error::data(format_args!("cannot write {what} so that it reads back; it needs `quoting(true)`"))
 }
 
 fn is_formula(text: &[u8]) -> bool {

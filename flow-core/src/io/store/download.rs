@@ -102,7 +102,11 @@ impl Download {
         for range in pieces {
             match self.fetched_ahead(range.start).filter(|fetch| fetch.range.end >= range.end) {
                 Some(fetch) => held.push(fetch),
-                None => new.push((memory.reserve((range.end - range.start) as usize)?, range)),
+                None => {
+                    // What follows a short range, such as the next row groups' indexes, is likely to be wanted too.
+                    let range = range.start..range.end.max(range.start + GAP_BYTES);
+                    new.push((memory.reserve((range.end - range.start) as usize)?, range));
+                }
             }
         }
         let new: Vec<_> = new.into_iter().map(|(room, range)| self.begin(&*store, range, Some(room))).collect();
