@@ -89,18 +89,24 @@ impl CsvPrinter<'_> {
         }
     }
 
+    /// With no header, a field may start the file, where a reader drops a byte order mark.
+    fn passes_for_mark(&self, field: &[u8]) -> bool {
+        !self.spec.header && field.starts_with("\u{feff}".as_bytes())
+    }
+
     /// Like `protect`, in the rarer dialects.
     #[cold]
     fn protect_in_dialect(&self, out: &mut Vec<u8>, start: usize) -> Result<()> {
         let FieldMarks { separator, has_quotes, escape } = self.marks;
         let field = out.split_off(start);
         let ends_field = |byte: u8| byte == separator || matches!(byte, b'\n' | b'\r');
-        let is_null = self.spec.null_values.iter().any(|word| word.as_bytes() == field);
-        if !has_quotes && (is_null || escape.is_none() && field.iter().copied().any(ends_field)) {
+        let is_misread =
+            self.spec.null_values.iter().any(|word| word.as_bytes() == field) || self.passes_for_mark(&field);
+        if !has_quotes && (is_misread || escape.is_none() && field.iter().copied().any(ends_field)) {
             return Err(needs_quotes(&quoted(&String::from_utf8_lossy(&field))));
         }
         let is_special = |&byte: &u8| ends_field(byte) || byte == b'"' || Some(byte) == escape;
-        let quote = (has_quotes && (is_null || field.is_empty() || field.iter().any(is_special))).then_some(b'"');
+        let quote = (has_quotes && (is_misread || field.is_empty() || field.iter().any(is_special))).then_some(b'"');
         out.extend(quote);
         for byte in field {
             let control = CONTROLS[..3].iter().find(|&&(_, control)| !has_quotes && control == byte);
@@ -125,7 +131,7 @@ impl CsvPrinter<'_> {
         }
         let is_special =
             |found, &byte: &u8| found | (byte == self.marks.separator) | matches!(byte, b'"' | b'\n' | b'\r');
-        if out.len() == start || out[start..].iter().fold(false, is_special) {
+        if out.len() == start || out[start..].iter().fold(false, is_special) || self.passes_for_mark(&out[start..]) {
             let field = out.split_off(start);
             out.push(b'"');
             for piece in field.split_inclusive(|&byte| byte == b'"') {
