@@ -98,6 +98,8 @@ fn each_dialect_reads_what_it_writes() {
     let blank = pipeline! { from { n = None::<i64>, a = String::new() }; }.write(bare());
     assert_mentions(&blank.unwrap_err(), &["a row of empty fields", "quoting(true)"]);
     pipeline! { from { n = 1, a = String::new() }; }.write(bare()).unwrap();
+    pipeline! { from { n = None::<i64>, a = "\n".to_owned() }; }.write(file().header(false)).unwrap();
+    assert_eq!(to_csv(pipeline! { from file().header(false) as { n: Option<i64>, a: String }; }), "n,a\n,\"\n\"\n");
     let marked = || pipeline! { from { a = "\u{feff}x".to_owned() }; };
     marked().write(file().header(false)).unwrap();
     assert_eq!(to_csv(pipeline! { from file().header(false) as { a: String }; }), "a\n\u{feff}x\n");

@@ -49,7 +49,7 @@ pub fn header_candidates<'a>(bytes: &'a [u8], choices: &'a [FieldMarks]) -> impl
         let record = first_record(&mut tokens, rest, marks, false)?;
         let name = |at| marks.text(&String::from_utf8_lossy(&rest[record.field(at).range()])).into_owned();
         let names: Vec<_> = (0..record.ends.len()).map(name).collect();
-        let is_blank = names.iter().all(|name| name.trim().is_empty());
+        let is_blank = names.iter().all(|name| name.trim().is_empty() && !name.contains(['\n', '\r']));
         (!is_blank).then(|| Candidate { marks, names, start, next: start + record.next })
     })
 }
