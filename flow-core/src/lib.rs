@@ -29,6 +29,8 @@ mod codec;
 
 mod digest;
 
+mod stamp;
+
 mod batch;
 
 mod value;

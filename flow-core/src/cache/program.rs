@@ -4,7 +4,7 @@ use std::{fs::File, io, sync::OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::digest::Digest;
+use crate::{digest::Digest, stamp::Stamp};
 
 /// Reading a whole binary can take as long as a night's new rows. So an entry that was written from the very same
 /// file gives the digest, and only a file that was built or copied since is read.
@@ -29,7 +29,8 @@ impl Program {
     pub fn running(places: Digest) -> io::Result<Self> {
         // That is the running one, even if it has been built again since.
         let binary = File::open("/proc/self/exe").or_else(|_| File::open(std::env::current_exe()?))?;
-        Ok(Self { file: identity(&binary.metadata()?), binary, places })
+        let stamp = Stamp::of(&binary.metadata()?).filter(|own| !own.is_coarse() && own.time_to_settle().is_zero());
+        Ok(Self { file: stamp.and_then(Stamp::identity), binary, places })
     }
 
     fn content(&self) -> Option<Digest> {
@@ -47,23 +48,4 @@ impl Program {
         }
         self.content() == Some(signature.content) && self.places == signature.places
     }
-}
-
-/// There is none if the file could change again within one step of the clock, or if its times are whole seconds, as
-/// the made-up ones of an image are.
-#[cfg(unix)]
-fn identity(file: &std::fs::Metadata) -> Option<Digest> {
-    use std::{
-        os::unix::fs::MetadataExt,
-        time::{Duration, SystemTime},
-    };
-
-    let changed = SystemTime::UNIX_EPOCH + Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec() as u32);
-    let is_settled = file.ctime_nsec() != 0 && changed.elapsed().ok()? > Duration::from_secs(1);
-    is_settled.then(|| Digest::of(&(file.dev(), file.ino(), file.len(), file.mtime(), file.mtime_nsec(), changed)))
-}
-
-#[cfg(not(unix))]
-fn identity(_: &std::fs::Metadata) -> Option<Digest> {
-    None
 }

@@ -3,12 +3,12 @@
 use std::{
     collections::HashMap,
     ffi::OsString,
-    fs::{self, File, Metadata},
+    fs::{self, File},
     io::{self, Read, Seek},
     ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use positioned_io::{RandomAccessFile, ReadAt};
@@ -23,6 +23,7 @@ use crate::{
     digest::Digest,
     error::{Error, ErrorKind, Result},
     run::Memory,
+    stamp::Stamp,
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,40 +42,6 @@ enum Origin {
 
 /// Any number of threads can read one at once.
 pub type ByRange = Arc<dyn ReadAt + Send + Sync>;
-
-/// What shows that a file has changed. A program can set the time of its content, but not that of its inode.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Stamp {
-    size: u64,
-    modified: Option<SystemTime>,
-    inode_changed: (i64, i64),
-    /// Another host's mount may number the file differently, so this is not sent there.
-    #[serde(skip)]
-    inode: Option<u64>,
-}
-
-impl Stamp {
-    fn of(metadata: &Metadata) -> Option<Self> {
-        #[cfg(unix)]
-        let (inode_changed, inode) = {
-            use std::os::unix::fs::MetadataExt;
-            ((metadata.ctime(), metadata.ctime_nsec()), Some(metadata.ino()))
-        };
-        #[cfg(not(unix))]
-        let (inode_changed, inode) = Default::default();
-        metadata.is_file().then(|| Self {
-            size: metadata.len(),
-            modified: metadata.modified().ok(),
-            inode_changed,
-            inode,
-        })
-    }
-
-    fn still_is(self, now: Self) -> bool {
-        let times = |stamp: Self| (stamp.size, stamp.modified, stamp.inode_changed);
-        times(self) == times(now) && (self.inode.is_none() || self.inode == now.inode)
-    }
-}
 
 impl InputFile {
     pub fn at(path: &Path) -> Result<Self> {
@@ -112,7 +79,7 @@ impl InputFile {
     /// What tells this version from any other, if anything does. A web server's tag is often just a size and a time.
     pub fn identity(&self) -> Option<Digest> {
         match &self.origin {
-            Origin::File(stamp) => Some(Digest::of(&(&self.path, stamp, stamp.inode?))),
+            Origin::File(stamp) => Some(Digest::of(&(&self.path, stamp.identity()?))),
             Origin::Object(own) if own.object.tag.is_some() && !store::is_web(self.path()) => {
                 Some(Digest::of(&(&self.path, own.object.size, &own.object.tag)))
             }
@@ -120,12 +87,9 @@ impl InputFile {
         }
     }
 
-    /// A file system's clock moves in steps. Until it has, the file could change again and keep its identity.
+    /// Until then, its identity is not to be trusted.
     pub fn time_to_settle(&self) -> Duration {
-        let Origin::File(Stamp { inode_changed: (seconds, nanos), .. }) = self.origin else { return Duration::ZERO };
-        let step = Duration::from_millis(if nanos == 0 { 2100 } else { 25 });
-        let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32);
-        step.saturating_sub(changed.elapsed().unwrap_or_default())
+        if let Origin::File(stamp) = self.origin { stamp.time_to_settle() } else { Duration::ZERO }
     }
 
     pub fn is_object(&self) -> bool {
