@@ -69,7 +69,7 @@ impl Reader {
     }
 
     /// `None` after the last.
-    pub fn next(&mut self) -> Result<Option<Vec<u8>>, Miss> {
+    fn next(&mut self) -> Result<Option<Vec<u8>>, Miss> {
         let mut read = || -> io::Result<_> {
             let (mut len, mut bytes, mut checksum) = ([0; 8], Vec::new(), [0; 4]);
             self.file.read_exact(&mut len)?;
@@ -81,6 +81,17 @@ impl Reader {
         };
         let bytes = read().ok().flatten().ok_or(Miss::Damaged)?;
         Ok((!bytes.is_empty()).then_some(bytes))
+    }
+
+    /// Frames until they pass so many bytes, and whether the last is among them.
+    pub fn next_frames(&mut self, bytes: usize) -> Result<(Vec<Vec<u8>>, bool), Miss> {
+        let (mut frames, mut read) = (Vec::new(), 0);
+        while read <= bytes {
+            let Some(frame) = self.next()? else { return Ok((frames, true)) };
+            read += frame.len();
+            frames.push(frame);
+        }
+        Ok((frames, false))
     }
 
     pub fn next_value<T: DeserializeOwned>(&mut self) -> Result<T, Miss> {

@@ -66,6 +66,7 @@ pub(crate) fn rounds_decimals() -> bool {
     to_bytes(&rust_decimal::Decimal::ONE).is_ok_and(|bytes| bytes[0] == tag::F64)
 }
 
+#[inline]
 pub(crate) fn put_number(mut number: u128, out: &mut Vec<u8>) {
     while number >= 0x80 {
         out.push(number as u8 | 0x80);
@@ -74,10 +75,12 @@ pub(crate) fn put_number(mut number: u128, out: &mut Vec<u8>) {
     out.push(number as u8);
 }
 
+#[inline]
 pub(crate) fn put_len(len: usize, out: &mut Vec<u8>) {
     put_number(len as u128, out);
 }
 
+#[inline]
 fn take_number(input: &mut &[u8]) -> Result<u128, Fault> {
     let mut number = 0;
     for shift in (0..128).step_by(7) {
@@ -90,12 +93,19 @@ fn take_number(input: &mut &[u8]) -> Result<u128, Fault> {
     Ok(number)
 }
 
+#[inline]
 pub(crate) fn take_len(input: &mut &[u8]) -> Result<usize, Fault> {
     Ok(take_number(input)? as usize)
 }
 
+#[inline]
 pub(crate) fn take_bytes<'a>(input: &mut &'a [u8], len: usize) -> Result<&'a [u8], Fault> {
-    input.split_off(..len).ok_or_else(|| Fault("the bytes end too early".into()))
+    input.split_off(..len).ok_or_else(early_end)
+}
+
+#[cold]
+fn early_end() -> Fault {
+    Fault("the bytes end too early".into())
 }
 
 /// Serde's error, kept apart so that [`Error`] implements no serde trait in public.

@@ -7,15 +7,18 @@ use super::{Fault, tag, take_bytes, take_len, take_number};
 pub(super) struct Reader<'a, 'de>(pub &'a mut &'de [u8]);
 
 impl<'de> Reader<'_, 'de> {
+    #[inline]
     fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
         take_bytes(self.0, N)?.try_into().map_err(Fault::custom)
     }
 
+    #[inline]
     fn bytes(&mut self) -> Result<&'de [u8], Fault> {
         let len = take_len(self.0)?;
         take_bytes(self.0, len)
     }
 
+    #[inline]
     fn text(&mut self) -> Result<&'de str, Fault> {
         str::from_utf8(self.bytes()?).map_err(Fault::custom)
     }

@@ -22,6 +22,7 @@ impl Target for Vec<u8> {
     fn mark(&mut self, tag: u8) {
         self.push(tag);
     }
+    #[inline]
     fn number(&mut self, tag: u8, number: u128, _: usize) {
         self.push(tag);
         put_number(number, self);
@@ -31,11 +32,13 @@ impl Target for Vec<u8> {
         self.push(tag);
         self.extend_from_slice(bytes);
     }
+    #[inline]
     fn bytes(&mut self, tag: u8, bytes: &[u8]) {
         self.push(tag);
         put_len(bytes.len(), self);
         self.extend_from_slice(bytes);
     }
+    #[inline]
     fn name(&mut self, name: &str) {
         self.bytes(tag::TEXT, name.as_bytes());
     }

@@ -164,6 +164,7 @@ impl<'r> Stream<'r> {
         let feed = self.feed;
         Self {
             tasks: self.tasks - skipped,
+            bytes: self.bytes - self.bytes / self.tasks.max(1) * skipped,
             lineage: None,
             feed: Box::new(move |task, index, sink| feed(task, index + skipped, sink)),
             ..self

@@ -102,8 +102,12 @@ impl Caching {
         Digest::of(&(self.ops.iter().position(|own| own.address == op), place))
     }
 
+    fn candidate(&self, op: usize) -> Option<&Candidate> {
+        self.ops.iter().find(|own| own.address == op)
+    }
+
     pub fn obstacle(&self, op: usize) -> Option<String> {
-        self.ops.iter().find(|own| own.address == op)?.obstacle.clone()
+        self.candidate(op)?.obstacle.clone()
     }
 
     /// An entry with these settings and options, read up to its states.
@@ -158,7 +162,7 @@ impl Caching {
 
     /// A line for each outcome.
     pub fn describe(&self) -> String {
-        let name = |op: &usize| self.ops.iter().find(|own| own.address == *op).map_or("", |own| own.stage);
+        let name = |op: &usize| self.candidate(*op).map_or("", |own| own.stage);
         let line = |(op, _, text): &(usize, usize, String)| printable(&format!("cache: `{}` {text}", name(op))) + "\n";
         self.outcomes.borrow().iter().map(line).collect()
     }

@@ -135,16 +135,28 @@ impl<'r> Attempt<'_, 'r> {
         let run = self.run;
         let mut earlier = Earlier::default();
         let mut states = Out::new(run);
-        while let Some(frame) = entry.next().map_err(|miss| Error::data(miss.reason()))? {
-            run.check_cancelled()?;
+        let decode = |frame: Vec<u8>| {
             let rest = &mut &frame[..];
-            match codec::decode(rest)? {
-                Item::States => states.push(0, run.registry.decode(rest)?)?,
-                Item::Note(topic) => {
-                    let blocks = run.keep_batch(run.registry.decode(rest)?)?.blocks(run)?;
-                    earlier.notes.blocks.extend(blocks.into_iter().map(|block| (topic, block)));
+            let item: Item = codec::decode(rest)?;
+            let batch = if let Item::Warnings(_) = item { Batch::new(0, []) } else { run.registry.decode(rest)? };
+            Ok((item, batch))
+        };
+        let mut is_last = false;
+        while !is_last {
+            run.check_cancelled()?;
+            let frames;
+            (frames, is_last) = entry
+                .next_frames((run.threads * BATCH_BYTES).min(run.memory.share))
+                .map_err(|miss| Error::data(miss.reason()))?;
+            for (item, batch) in run.parallel(run.threads, frames, decode)? {
+                match item {
+                    Item::States => states.push(0, batch)?,
+                    Item::Note(topic) => {
+                        let blocks = run.keep_batch(batch)?.blocks(run)?;
+                        earlier.notes.blocks.extend(blocks.into_iter().map(|block| (topic, block)));
+                    }
+                    Item::Warnings(all) => earlier.warnings = all,
                 }
-                Item::Warnings(all) => earlier.warnings = all,
             }
         }
         Ok(Earlier { states: states.into_part()?, ..earlier })

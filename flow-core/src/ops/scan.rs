@@ -55,7 +55,11 @@ pub struct SortedRows<'a> {
 }
 
 /// The last row of each key that has ended, and its states.
-type Ends = (Vec<u32>, Writer<Vec<u8>>);
+struct Ends {
+    rows: Vec<u32>,
+    states: Writer<Vec<u8>>,
+    scratch: Vec<u8>,
+}
 
 /// The rows of one key in a batch.
 pub struct Span {
@@ -75,11 +79,11 @@ impl SortedRows<'_> {
     #[inline]
     pub fn keep(&self, span: &Span, states: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
         if let Some(ends) = &self.ends {
-            let mut bytes = Vec::new();
-            states(&mut bytes)?;
-            let (rows, kept) = &mut *ends.borrow_mut();
-            rows.push(span.rows.end as u32 - 1);
-            kept.push(&bytes);
+            let ends = &mut *ends.borrow_mut();
+            ends.scratch.clear();
+            states(&mut ends.scratch)?;
+            ends.rows.push(span.rows.end as u32 - 1);
+            ends.states.push(&ends.scratch);
         }
         Ok(())
     }
@@ -92,7 +96,7 @@ impl SortedRows<'_> {
 
     /// `keys` has each key as first seen, and its first position.
     fn into_seeds(self, keys: &Batch) -> Option<Batch> {
-        let (rows, mut states) = self.ends?.into_inner();
+        let Ends { rows, mut states, .. } = self.ends?.into_inner();
         let last = self.batch.gather(&rows);
         let keys = keys.gather(values::<u32>(last.column(GROUP)));
         let positions = Batch::new(rows.len(), [(POSITION, column_of(vec![0u64; rows.len()]))]);
@@ -157,7 +161,8 @@ impl Scan<'_> {
                     around: (before, after),
                     current: Cell::new(0),
                     seeds: batch.find(SEED).map(|seeds| Reader::new(seeds.as_slice())),
-                    ends: keep_seeds.map(|_| (Vec::new(), Writer::new(0)).into()),
+                    ends: keep_seeds
+                        .map(|_| Ends { rows: Vec::new(), states: Writer::new(0), scratch: Vec::new() }.into()),
                 };
                 if let Some(keeping) = keeping.filter(|_| sorted.has_late_rows()) {
                     keeping.has_late_rows.store(true, Relaxed);

@@ -27,7 +27,7 @@ impl<T> Default for List<T> {
 impl<T: Value> List<T> {
     fn push_or_fill(&mut self, (bounds, items): (&[usize], &[T]), row: u32) {
         match bounds.get(row as usize..(row as usize).saturating_add(2)) {
-            Some(&[start, end]) => self.push(&items[start..end]),
+            Some(&[start, end]) if start < end => self.push(&items[start..end]),
             _ => self.push_filler(),
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::time::numeric_order;
+use super::time::{numeric_order, starts_with_year};
 use crate::{row::Field, value::Kind};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -68,17 +68,34 @@ impl Marks {
 }
 
 /// The first value that settles a question answers it. A later one that disagrees is a bad value.
-#[derive(Default)]
 pub struct Evidence {
+    /// A number tells nothing new unless it holds one of these.
+    telling_marks: Vec<u8>,
     mark: Option<u8>,
     is_grouped: bool,
     day_first: Option<bool>,
 }
 
 impl Evidence {
+    /// `can_occur` is false of a byte that no cell holds.
+    pub fn new(can_occur: impl Fn(u8) -> bool) -> Self {
+        let telling_marks = [b'.', b','].into_iter().filter(|&mark| can_occur(mark)).collect();
+        Self { telling_marks, mark: None, is_grouped: false, day_first: None }
+    }
+
     pub fn can_come_from(field: &Field) -> bool {
         field.ty.kind.is_number()
             || matches!(field.ty.kind, Kind::Date | Kind::DateTime | Kind::Timestamp) && field.format.is_none()
+    }
+
+    /// A quick test that most cells fail.
+    #[inline]
+    pub fn may_learn_from(&self, field: &Field, cell: &[u8]) -> bool {
+        if field.ty.kind.is_number() {
+            self.telling_marks.iter().any(|mark| cell.contains(mark))
+        } else {
+            self.day_first.is_none() && !starts_with_year(cell)
+        }
     }
 
     pub fn note(&mut self, field: &Field, text: &str) {
@@ -94,16 +111,14 @@ impl Evidence {
     }
 
     fn note_number(&mut self, text: &str, is_integer: bool) {
-        let can_tell = self.mark.is_none_or(|mark| !self.is_grouped && text.as_bytes().contains(&other_mark(mark)));
-        let Marks::Proven(mark, is_grouped) = (if can_tell { Marks::of(text.trim()) } else { Marks::None }) else {
-            return;
-        };
+        let Marks::Proven(mark, is_grouped) = Marks::of(text.trim()) else { return };
         let style = Style { mark: Some(mark), grouping: Some(true), day_first: None };
         if (is_grouped || !is_integer)
             && super::number::is_number(text.trim(), style)
             && *self.mark.get_or_insert(mark) == mark
         {
             self.is_grouped |= is_grouped;
+            self.telling_marks.retain(|&own| own != mark && !is_grouped);
         }
     }
 

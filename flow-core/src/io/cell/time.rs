@@ -190,9 +190,14 @@ fn order_of(a: i8, b: i8) -> Option<bool> {
     ((a > 12) != (b > 12) && a.max(b) <= 31).then_some(a > 12)
 }
 
+#[inline]
+pub(super) fn starts_with_year(text: &[u8]) -> bool {
+    text.get(..4).is_some_and(|start| start.iter().all(u8::is_ascii_digit))
+}
+
 /// Whether the day comes first, if this date is all numbers and shows that.
 pub(super) fn numeric_order(text: &str) -> Option<bool> {
-    if text.as_bytes().get(..4).is_some_and(|start| start.iter().all(u8::is_ascii_digit)) {
+    if starts_with_year(text.as_bytes()) {
         return None;
     }
     match Cursor(text).date_parts()? {

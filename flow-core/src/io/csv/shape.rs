@@ -17,6 +17,7 @@ use crate::{
         lines::split_lines,
         text::{Sample, TextShape, count_lines},
     },
+    row::Field,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -95,18 +96,29 @@ impl CsvShape {
             tokens.read(bytes, shape.dialect.marks, false);
         }
 
-        let mut evidence = Evidence::default();
-        let text_of = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let is_whole =
-            |record: &Record<'_>| record.ends.len() == shape.width && record.span.end as usize <= text_of.len();
-        let telling: Vec<_> = held().filter(|(field, _)| Evidence::can_come_from(field)).collect();
-        for record in tokens.records(bytes).filter(is_whole) {
-            telling
-                .iter()
-                .for_each(|&(field, place)| evidence.note(field, record.field(place).of(text_of).trim_matches('"')));
-        }
+        let evidence =
+            shape.evidence(bytes, &tokens, held().filter(|(field, _)| Evidence::can_come_from(field)).collect());
         text.style = evidence.style(spec.style(), shape.dialect.marks.separator == b',');
         Ok(shape)
+    }
+
+    /// What the cells of some fields, each with its place, show of their spelling.
+    fn evidence(&self, rows: &[u8], tokens: &Tokens, fields: Vec<(&Field, usize)>) -> Evidence {
+        let FieldMarks { separator, escape, .. } = self.dialect.marks;
+        let occurs = |byte| memchr::memchr(byte, rows).is_some();
+        let mut evidence =
+            Evidence::new(|byte| occurs(byte) && (byte != separator || escape.is_some() || occurs(b'"')));
+        let text = simdutf8::basic::from_utf8(rows)
+            .unwrap_or_else(|_| rows.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
+        let is_whole = |record: &Record<'_>| record.ends.len() == self.width && record.span.end as usize <= text.len();
+        for record in tokens.records(rows).filter(is_whole) {
+            for &(field, place) in &fields {
+                if evidence.may_learn_from(field, &rows[record.field(place).range()]) {
+                    evidence.note(field, record.field(place).of(text).trim_matches('"'));
+                }
+            }
+        }
+        evidence
     }
 
     /// The shape of the `rows` that follow a header. Either may end in a separator that the other lacks.
