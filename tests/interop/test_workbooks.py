@@ -126,6 +126,31 @@ def test_so_it_is_beside_instants(tmp_path):
     assert "cell B2, column `n`: its formula has no saved value" in refusal(tmp_path / "a.xlsx", "instants")
 
 
+def with_formula(path, formula, *saved, column="Net", calc_mode="auto"):
+    with xlsxwriter.Workbook(path) as book:
+        book.set_calc_mode(calc_mode)
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, HEADER)
+        sheet.write_row(1, 0, [45351, None, None, None, 0])
+        sheet.write(2, 0, 45351)
+        at = HEADER.index(column)
+        sheet.write_formula(2, at, formula, book.add_format({"num_format": FORMATS[at]}), *saved)
+    return path
+
+
+@pytest.mark.parametrize(("column", "cell"), [("Net", "E3"), ("Time", "C3")])
+def test_the_zero_that_a_library_saves_for_a_formula_is_no_value(tmp_path, column, cell):
+    message = refusal(with_formula(tmp_path / "a.xlsx", "=1/2", column=column))
+    assert f"cell {cell}, column `{column.lower()}`: its formula has no saved value" in message
+
+
+@pytest.mark.parametrize(("formula", "saved", "calc_mode"), [("=1+1", 2, "auto"), ("=1-1", 0, "manual")])
+def test_a_formula_gives_the_value_that_was_worked_out(tmp_path, formula, saved, calc_mode):
+    path = with_formula(tmp_path / "a.xlsx", formula, saved, calc_mode=calc_mode)
+    lines = flow("sheet", path, tmp_path / "out.csv").read_text().splitlines()
+    assert [float(line.split(",")[4]) for line in lines[1:]] == [0, saved]
+
+
 @pytest.mark.parametrize(("size", "message"), [(100, "larger than its declared"), (2 << 30, "more than 1 GiB")])
 def test_an_archive_that_says_too_much_or_too_little_is_refused(tmp_path, size, message):
     with_xlsxwriter(tmp_path / "whole.xlsx", False)

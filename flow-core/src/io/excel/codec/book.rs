@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     fmt::Display,
-    io::{self, BufReader},
+    io::{self, BufReader, Read},
     ops::ControlFlow,
 };
 
@@ -44,6 +44,7 @@ type Source = BufReader<SizeCursor<Bytes>>;
 pub struct Book {
     sheets: Sheets<Source>,
     pub is_from_1904: bool,
+    has_placeholders: bool,
 }
 
 pub struct Cell<'a> {
@@ -111,6 +112,15 @@ fn check_archive(source: Source) -> Result<bool> {
     Ok(archive.index_for_name("content.xml").is_some())
 }
 
+/// Libraries such as XlsxWriter save 0 as the value of every formula, and ask a spreadsheet to work them out on opening.
+fn has_placeholders(source: Source) -> Result<bool> {
+    let mut settings = Vec::new();
+    if let Ok(mut entry) = ZipArchive::new(source).map_err(damaged)?.by_name("xl/workbook.xml") {
+        entry.read_to_end(&mut settings).map_err(damaged)?;
+    }
+    Ok(memchr::memmem::find(&settings, br#"fullCalcOnLoad="1""#).is_some())
+}
+
 impl Book {
     /// It goes by the content, not by the extension.
     pub fn open(input: &InputFile) -> Result<Self> {
@@ -137,7 +147,9 @@ impl Book {
             Sheets::Xls(book) => book.has_1904_epoch(),
             _ => false,
         };
-        Ok(Self { sheets, is_from_1904 })
+        let has_placeholders = matches!(sheets, Sheets::Xlsx(_))
+            && input.checked(has_placeholders(source()).map_err(|error| error.within(input)))?;
+        Ok(Self { sheets, is_from_1904, has_placeholders })
     }
 
     /// The name of each sheet of cells, and whether it is visible.
@@ -165,10 +177,16 @@ impl Book {
         };
         let utc_styles: Vec<_> = cells.styles().iter().map(is_utc).collect();
         let marks_utc = marks_utc && utc_styles.contains(&true);
+        let is_no_result = |value: &DataRef<'_>| match value {
+            DataRef::Empty => true,
+            DataRef::Float(number) => self.has_placeholders && *number == 0.0,
+            DataRef::DateTime(days) => self.has_placeholders && days.as_f64() == 0.0,
+            _ => false,
+        };
         let mut unsaved = HashSet::new();
         if marks_utc {
             while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
-                unsaved.extend((cell.formula.is_some() && cell.value == DataRef::Empty).then_some(cell.pos));
+                unsaved.extend((cell.formula.is_some() && is_no_result(&cell.value)).then_some(cell.pos));
             }
             drop(cells);
             cells = book.worksheet_cells_reader(sheet).map_err(damaged)?;
@@ -184,9 +202,10 @@ impl Book {
                 (cell.get_position(), cell.get_value().clone(), mark)
             } else {
                 let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? else { return Ok(()) };
-                let is_unsaved = cell.formula.is_some() && cell.value == DataRef::Empty;
+                let is_unsaved = cell.formula.is_some() && is_no_result(&cell.value);
                 (cell.pos, cell.value, if is_unsaved { Mark::UnsavedFormula } else { Mark::None })
             };
+            let value = if mark == Mark::UnsavedFormula { DataRef::Empty } else { value };
             if visit(Cell { row, column, value, mark }).is_break() {
                 return Ok(());
             }
