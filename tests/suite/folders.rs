@@ -160,7 +160,10 @@ fn a_later_column_has_a_default_and_a_row_knows_its_file() {
         }
     });
     assert_eq!(warned(pipeline! { from files(&paths) as Visit; }).1, "");
-    assert_mentions(&warned(pipeline! { from files([&paths[1], &paths[3]]) as Visit; }).1, &["no file", "`tip`"]);
+    assert_mentions(
+        &warned(pipeline! { from files([&paths[1], &paths[3]]) as Visit; }).1,
+        &["there is no column `tip`", "2 files"],
+    );
     streams("id\n", || pipeline! { from csv(files(&paths[..0])) as { id: i64 }; });
     fails(&["old.csv", "#[column(default)]"], || pipeline! { from files(&paths) as { tip: i64 }; });
 }

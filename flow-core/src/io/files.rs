@@ -210,8 +210,7 @@ impl<'r> OpenFiles<'r> {
         for &(field, id) in wanted.used {
             if self.all_opened().all(|(number, file)| file.lacks(field) && !self.of_paths[number].has(id)) {
                 let name = wanted.fields[field].header;
-                run.warnings
-                    .add(format_args!("no file of {spec} has a column `{name}`, so every row gets its default"));
+                run.warnings.add(format_args!("there is no column `{name}` in {spec}, so every row gets its default"));
             }
         }
     }

@@ -19,6 +19,15 @@ pub struct CsvPrinter<'a> {
     pub marks: FieldMarks,
 }
 
+/// How a column's cells are printed.
+struct Traits {
+    /// Its point becomes a comma.
+    is_fraction: bool,
+    is_text: bool,
+    may_need_quotes: bool,
+    empty_is_null: bool,
+}
+
 impl RowPrinter for CsvPrinter<'_> {
     fn framing(&self) -> Result<Framing> {
         let mut out = Vec::new();
@@ -40,12 +49,8 @@ impl RowPrinter for CsvPrinter<'_> {
             let is_fraction = has_comma && matches!(field.ty.kind, Kind::F32 | Kind::F64 | Kind::Decimal);
             let is_text = matches!(field.ty.kind, Kind::Text | Kind::Custom { by_name: true, .. });
             let is_nested = matches!(field.ty.kind, Kind::List { .. } | Kind::Struct { .. } | Kind::Custom { .. });
-            (
-                is_fraction,
-                is_text,
-                !is_safe || is_fraction || is_text || is_nested || field.format.is_some(),
-                field.ty.nullable,
-            )
+            let may_need_quotes = !is_safe || is_fraction || is_text || is_nested || field.format.is_some();
+            Traits { is_fraction, is_text, may_need_quotes, empty_is_null: field.ty.nullable }
         };
         let printers = printers(self.fields, batch, text_printer);
         let traits: Vec<_> = self.fields.iter().map(column).collect();
@@ -53,7 +58,9 @@ impl RowPrinter for CsvPrinter<'_> {
         let skips_empty_rows = is_bare && !self.fields.iter().all(|field| field.ty.nullable);
         for row in 0..batch.rows() {
             let row_start = out.len();
-            for (printer, &(is_fraction, is_text, may_need_quotes, empty_is_null)) in printers.iter().zip(&traits) {
+            for (printer, &Traits { is_fraction, is_text, may_need_quotes, empty_is_null }) in
+                printers.iter().zip(&traits)
+            {
                 let start = out.len();
                 if !printer.print(row, out)? {
                     out.extend_from_slice(&null);
