@@ -100,6 +100,8 @@ fn each_dialect_reads_what_it_writes() {
     pipeline! { from { n = 1, a = String::new() }; }.write(bare()).unwrap();
     pipeline! { from { n = None::<i64>, a = "\n".to_owned() }; }.write(file().header(false)).unwrap();
     assert_eq!(to_csv(pipeline! { from file().header(false) as { n: Option<i64>, a: String }; }), "n,a\n,\"\n\"\n");
+    let titled = scratch.file("titled.csv", "\"\n\"\nn,a\n1,x\n");
+    assert_eq!(to_csv(pipeline! { from titled as { n: i64, a: String }; }), "n,a\n1,x\n");
     let marked = || pipeline! { from { a = "\u{feff}x".to_owned() }; };
     marked().write(file().header(false)).unwrap();
     assert_eq!(to_csv(pipeline! { from file().header(false) as { a: String }; }), "a\n\u{feff}x\n");

@@ -1,4 +1,4 @@
-//! The language's own forms for nulls, constants and periods.
+//! The language's own forms for nulls, constants, periods and decimals.
 
 use flow_core::prelude::*;
 
@@ -79,4 +79,31 @@ fn a_users_function_may_have_a_name_from_sql() {
         "x\n70\n0\n",
         || pipeline! { from &DELAYS as Delays; filter a != null; select { x = round(coalesce(a, 3), 10) }; },
     );
+}
+
+#[test]
+fn decimal_formulas_and_sums_keep_every_digit_and_scale() {
+    #[derive(Row)]
+    struct Pair {
+        k: i64,
+        a: Decimal,
+        b: Decimal,
+    }
+    for seed in 0..300 {
+        let random = &mut fastrand::Rng::with_seed(seed);
+        let (bits, most_scale) = (random.choice([2, 12, 31, 62, 80]).unwrap(), random.choice([0, 2, 9, 20]).unwrap());
+        let number = |random: &mut fastrand::Rng| {
+            Decimal::from_i128_with_scale(random.i128(-(1 << bits)..1 << bits), random.u32(..=most_scale))
+        };
+        let pairs: Vec<_> = (0..random.usize(1..12))
+            .map(|_| Pair { k: random.i64(..3).max(0), a: number(random), b: number(random) })
+            .collect();
+        let formula = |pair: &Pair| pair.a.checked_sub(pair.b)?.checked_mul(pair.b.checked_add(Decimal::ONE)?);
+        let rows = || pipeline! { from &pairs as Pair; derive { c = (a - b) * (b + Decimal::ONE) }; select { c }; };
+        let expected = pairs.iter().map(|pair| Some(format!("{}\n", formula(pair)?))).collect::<Option<String>>();
+        assert_eq!(try_csv(rows()).ok(), expected.map(|rows| format!("c\n{rows}")), "seed {seed}");
+        let sums =
+            || pipeline! { from &pairs as Pair; group by k { c = sum(a * b), d = sum(a - b), e = average(b - b) }; };
+        assert_eq!(try_csv(sums()), try_csv(sums().with(Config::new().__unoptimized())), "seed {seed}");
+    }
 }

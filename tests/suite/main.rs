@@ -29,6 +29,8 @@ mod nested;
 #[cfg(all(feature = "parquet", feature = "arrow60"))]
 #[allow(deprecated, reason = "the same")]
 mod optimizer;
+#[cfg(all(feature = "parquet", feature = "arrow60"))]
+mod parquet_pages;
 mod pitfalls;
 mod reading;
 mod round_trips;

@@ -1,71 +1,20 @@
 //! The optimizer changes no row and no order: seeded pipelines give the same with it and without.
 
 use std::{
-    fs::File,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use fastrand::Rng;
 use flow_core::{
-    arrow60::ToArrow,
     jiff::{ToSpan, civil::date},
     prelude::*,
 };
-use parquet::{
-    arrow::ArrowWriter,
-    file::properties::{EnabledStatistics, WriterProperties, WriterVersion},
+
+use crate::{
+    harness::*,
+    parquet_pages::{Fact, facts, save_parquet},
 };
-
-use crate::harness::{Scratch, assert_mentions, at_any_threads_and_memory, tasks_of, to_csv, try_csv};
-
-#[derive(Row, Clone)]
-struct Fact {
-    id: i64,
-    k: Option<i64>,
-    n: i64,
-    x: f64,
-    #[column(scale = 2)]
-    d: Option<Decimal>,
-    day: Date,
-    text: Option<String>,
-}
-
-fn facts(random: &mut Rng, rows: usize) -> Vec<Fact> {
-    let fact = |id: usize| Fact {
-        id: id as i64,
-        k: (random.u8(..6) > 0).then(|| random.i64(0..8)),
-        n: random.i64(-2..5),
-        x: random.choice([0.0, -0.0, f64::NAN, 1.5, -2.0, f64::INFINITY]).unwrap(),
-        d: random.choice(["1.0", "1.00", "0", "0.00", "-2.5", "7.25", ""]).unwrap().parse().ok(),
-        day: date(2024, 1, 1) + (id as i64 + random.i64(0..3)).days(),
-        text: random
-            .choice(["a", "", "é", "a long prefix 1", "a long prefix 2", "zé€", "-"])
-            .filter(|text| *text != "-")
-            .map(String::from),
-    };
-    (0..rows).map(fact).collect()
-}
-
-/// As some writer might: small groups and pages, any statistics or none, and any encoding.
-fn save_parquet(rows: &[Fact], path: &Path, random: &mut Rng) {
-    let statistics = random.choice([EnabledStatistics::None, EnabledStatistics::Chunk, EnabledStatistics::Page]);
-    let properties = WriterProperties::builder()
-        .set_max_row_group_row_count(Some(random.usize(3..60)))
-        .set_write_batch_size(random.usize(1..5))
-        .set_data_page_row_count_limit(random.usize(1..12))
-        .set_dictionary_enabled(random.u8(..4) > 0)
-        .set_dictionary_page_size_limit(random.choice([24, 1 << 20]).unwrap())
-        .set_writer_version(random.choice([WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0]).unwrap())
-        .set_statistics_enabled(statistics.unwrap())
-        .set_statistics_truncate_length(Some(random.usize(1..6)))
-        .set_column_index_truncate_length(Some(random.usize(1..6)));
-    let batches = pipeline! { from rows as Fact; into Fact; }.table().unwrap().to_arrow().unwrap();
-    let mut writer =
-        ArrowWriter::try_new(File::create(path).unwrap(), batches[0].schema(), Some(properties.build())).unwrap();
-    batches.iter().for_each(|batch| writer.write(batch).unwrap());
-    writer.close().unwrap();
-}
 
 /// Two tables, of which either may be the large one, and two numbers for the conditions.
 struct Case {
@@ -293,99 +242,6 @@ unchanged! { c;
         derive { net = d? * (Decimal::ONE - d?), gross = net? * (d? + Decimal::new(c.low, 3)) - d? };
         window by k { a = sum(net), b = average(gross) };
     }
-}
-
-#[test]
-fn parquet_reads_back_however_it_was_written() {
-    for seed in 0..60 {
-        let random = &mut Rng::with_seed(seed);
-        let rows = facts(random, 150);
-        let scratch = Scratch::new();
-        save_parquet(&rows, &scratch.path("a.parquet"), random);
-        let read = pipeline! { from scratch.path("a.parquet") as Fact; }.with(tasks_of(random.usize(1..40), 1));
-        assert_eq!(
-            to_csv(read),
-            to_csv(pipeline! { from &rows as Fact; derive { d = d?.round_to(2) }; }),
-            "seed {seed}"
-        );
-    }
-}
-
-#[test]
-fn decimal_formulas_and_sums_keep_every_digit_and_scale() {
-    #[derive(Row)]
-    struct Pair {
-        k: i64,
-        a: Decimal,
-        b: Decimal,
-    }
-    for seed in 0..300 {
-        let random = &mut Rng::with_seed(seed);
-        let (bits, most_scale) = (random.choice([2, 12, 31, 62, 80]).unwrap(), random.choice([0, 2, 9, 20]).unwrap());
-        let number = |random: &mut Rng| {
-            Decimal::from_i128_with_scale(random.i128(-(1 << bits)..1 << bits), random.u32(..=most_scale))
-        };
-        let pairs: Vec<_> = (0..random.usize(1..12))
-            .map(|_| Pair { k: random.i64(..3).max(0), a: number(random), b: number(random) })
-            .collect();
-        let formula = |pair: &Pair| pair.a.checked_sub(pair.b)?.checked_mul(pair.b.checked_add(Decimal::ONE)?);
-        let rows = || pipeline! { from &pairs as Pair; derive { c = (a - b) * (b + Decimal::ONE) }; select { c }; };
-        let expected = pairs.iter().map(|pair| Some(format!("{}\n", formula(pair)?))).collect::<Option<String>>();
-        assert_eq!(try_csv(rows()).ok(), expected.map(|rows| format!("c\n{rows}")), "seed {seed}");
-        let sums =
-            || pipeline! { from &pairs as Pair; group by k { c = sum(a * b), d = sum(a - b), e = average(b - b) }; };
-        assert_eq!(try_csv(sums()), try_csv(sums().with(Config::new().__unoptimized())), "seed {seed}");
-    }
-}
-
-/// A file of 1,000 rows, in 10 row groups of 10 pages, whose `id`s ascend.
-fn sorted_file(scratch: &Scratch) -> PathBuf {
-    let table =
-        pipeline! { from { rows = 1000 }; explode id = 0..rows; select { id, odd = (id % 2 == 0).then_some(id) }; }
-            .table();
-    let batches = table.unwrap().to_arrow().unwrap();
-    let properties = WriterProperties::builder()
-        .set_max_row_group_row_count(Some(100))
-        .set_write_batch_size(10)
-        .set_data_page_row_count_limit(10);
-    let file = File::create(scratch.path("sorted.parquet")).unwrap();
-    let mut writer = ArrowWriter::try_new(file, batches[0].schema(), Some(properties.build())).unwrap();
-    batches.iter().for_each(|batch| writer.write(batch).unwrap());
-    writer.close().unwrap();
-    scratch.path("sorted.parquet")
-}
-
-#[test]
-fn statistics_spare_the_reading_of_row_groups_and_pages() {
-    let scratch = Scratch::new();
-    let (path, out) = (sorted_file(&scratch), scratch.path("out.csv"));
-    let counts = |report: flow_core::Report| (report.rows_read(), report.rows_written());
-    let low = 315;
-    let range = pipeline! { from &path as { id: i64 }; filter id >= low && id < low + 10; };
-    assert_eq!(counts(range.write(&out).unwrap()), (20, 10));
-    let nested =
-        pipeline! { from pipeline! { from &path as { id: i64 }; sort id desc; } as { id: i64 }; filter id == 7; };
-    assert_eq!(counts(nested.write(&out).unwrap()), (10, 1));
-    let on_the_left =
-        pipeline! { let one = { from { key = 512 }; }; from &path as { id: i64 }; semi join e in one on id == e.key; };
-    assert_eq!(counts(on_the_left.write(&out).unwrap()), (10, 1));
-    let on_the_right =
-        pipeline! { let all = { from &path as { id: i64 }; }; from { key = 512 }; join e in all on key == e.id; };
-    assert_eq!(counts(on_the_right.write(&out).unwrap()), (10, 1));
-}
-
-#[test]
-fn a_bad_value_fails_the_run_in_text_but_not_in_a_skipped_row() {
-    let scratch = Scratch::new();
-    let path = sorted_file(&scratch);
-    let with = |rest: i64| try_csv(pipeline! { from &path as { id: i64, odd: i64 }; filter id % 2 == rest && id < 4; });
-    assert_eq!(with(0).unwrap(), "id,odd\n0,0\n2,2\n");
-    assert_mentions(&with(1).unwrap_err(), &["row 2", "`odd`", "null"]);
-    let text = scratch.file("a.csv", "id,n\n1,1\n2,x\n");
-    assert_mentions(
-        &try_csv(pipeline! { from &text as { id: i64, n: i64 }; sort n; filter id == 1; }).unwrap_err(),
-        &["line 3"],
-    );
 }
 
 #[test]

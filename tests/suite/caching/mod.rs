@@ -240,6 +240,8 @@ fn a_job_that_can_never_be_served_is_told_why() {
     fn is_off<R: Row>(nights: &Nights, cause: &str, build: impl Fn() -> Pipeline<'static, R>) {
         assert_mentions(&nights.explain(build()), &["the cache is off", cause]);
         assert_mentions(&build().with(nights.cached().strict(true)).table().unwrap_err(), &["the cache is off", cause]);
+        let full = to_csv(build().with(nights.config.clone()));
+        (0..2).for_each(|_| assert_same(&to_csv(build().with(nights.cached())), &full));
     }
     let mut nights = Nights::new();
     nights.add(30, 9);
