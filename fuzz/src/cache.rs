@@ -1,6 +1,6 @@
 //! Damages a cache's entry in any way. The next run must give the result of a run with no cache.
 //!
-//! The first byte picks the job. Each six bytes after it are an edit: its kind, two places, and a byte.
+//! The first byte picks the job, and the second one of its entries. Each six bytes after them are an edit: its kind, two places, and a byte.
 
 #![no_main]
 
@@ -38,9 +38,8 @@ fn cached(job: usize) -> String {
 }
 
 struct Fixture {
-    entry: PathBuf,
-    /// It lacks the last file.
-    bytes: Vec<u8>,
+    /// They lack the last file.
+    entries: Vec<(PathBuf, Vec<u8>)>,
     result: String,
 }
 
@@ -55,15 +54,20 @@ static FIXTURES: LazyLock<[Fixture; 2]> = LazyLock::new(|| {
         (1..4).for_each(add);
         cached(job);
         add(4);
-        let entry = fs::read_dir(FOLDER.path().join(format!("cache-{job}"))).unwrap().next().unwrap().unwrap().path();
-        Fixture { bytes: fs::read(&entry).unwrap(), entry, result: run(job, Config::new()) }
+        let paths = fs::read_dir(FOLDER.path().join(format!("cache-{job}"))).unwrap().map(|own| own.unwrap().path());
+        let mut entries: Vec<_> = paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect();
+        // Their names differ from run to run.
+        entries.sort_by_key(|(_, bytes)| bytes.len());
+        Fixture { entries, result: run(job, Config::new()) }
     })
 });
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let [job, edits @ ..] = data else { return };
+    let [job, entry, edits @ ..] = data else { return };
     let job = usize::from(job % 2);
-    let Fixture { entry, bytes: whole, result } = &FIXTURES[job];
+    let Fixture { entries, result } = &FIXTURES[job];
+    entries.iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
+    let (entry, whole) = &entries[usize::from(*entry) % entries.len()];
     let mut bytes = whole.clone();
     for &[kind, a, b, c, d, byte] in edits.as_chunks().0.iter().take(16) {
         let mut places = [[a, b], [c, d]].map(|place| usize::from(u16::from_le_bytes(place)) % (bytes.len() + 1));
