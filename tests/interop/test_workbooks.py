@@ -126,8 +126,9 @@ def test_so_it_is_beside_instants(tmp_path):
     assert "cell B2, column `n`: its formula has no saved value" in refusal(tmp_path / "a.xlsx", "instants")
 
 
-def with_formula(path, formula, *saved, column="Net", calc_mode="auto"):
+def with_formula(path, formula, *saved, column="Net", calc_mode="auto", calc_on_load=True):
     with xlsxwriter.Workbook(path) as book:
+        book.calc_on_load = calc_on_load
         book.set_calc_mode(calc_mode)
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, HEADER)
@@ -138,15 +139,19 @@ def with_formula(path, formula, *saved, column="Net", calc_mode="auto"):
     return path
 
 
+@pytest.mark.parametrize("calc_mode", ["auto", "auto_except_tables", "manual"])
 @pytest.mark.parametrize(("column", "cell"), [("Net", "E3"), ("Time", "C3")])
-def test_the_zero_that_a_library_saves_for_a_formula_is_no_value(tmp_path, column, cell):
-    message = refusal(with_formula(tmp_path / "a.xlsx", "=1/2", column=column))
+def test_the_zero_that_a_library_saves_for_a_formula_is_no_value(tmp_path, column, cell, calc_mode):
+    message = refusal(with_formula(tmp_path / "a.xlsx", "=1/2", column=column, calc_mode=calc_mode))
     assert f"cell {cell}, column `{column.lower()}`: its formula has no saved value" in message
 
 
-@pytest.mark.parametrize(("formula", "saved", "calc_mode"), [("=1+1", 2, "auto"), ("=1-1", 0, "manual")])
-def test_a_formula_gives_the_value_that_was_worked_out(tmp_path, formula, saved, calc_mode):
-    path = with_formula(tmp_path / "a.xlsx", formula, saved, calc_mode=calc_mode)
+@pytest.mark.parametrize(
+    ("formula", "saved", "calc_mode", "calc_on_load"),
+    [("=1+1", 2, "auto", True), ("=1+1", 2, "manual", False), ("=1-1", 0, "auto", False)],
+)
+def test_a_formula_gives_the_value_that_was_worked_out(tmp_path, formula, saved, calc_mode, calc_on_load):
+    path = with_formula(tmp_path / "a.xlsx", formula, saved, calc_mode=calc_mode, calc_on_load=calc_on_load)
     lines = flow("sheet", path, tmp_path / "out.csv").read_text().splitlines()
     assert [float(line.split(",")[4]) for line in lines[1:]] == [0, saved]
 

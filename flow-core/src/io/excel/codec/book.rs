@@ -112,13 +112,15 @@ fn check_archive(source: Source) -> Result<bool> {
     Ok(archive.index_for_name("content.xml").is_some())
 }
 
-/// Libraries such as XlsxWriter save 0 as the value of every formula, and ask a spreadsheet to work them out on opening.
+/// Libraries such as XlsxWriter save 0 as the value of every formula. They ask a spreadsheet to work them out on
+/// opening, or in manual mode, say that they were not worked out on saving.
 fn has_placeholders(source: Source) -> Result<bool> {
     let mut settings = Vec::new();
     if let Ok(mut entry) = ZipArchive::new(source).map_err(damaged)?.by_name("xl/workbook.xml") {
         entry.read_to_end(&mut settings).map_err(damaged)?;
     }
-    Ok(memchr::memmem::find(&settings, br#"fullCalcOnLoad="1""#).is_some())
+    let says = |setting: &str| memchr::memmem::find(&settings, setting.as_bytes()).is_some();
+    Ok(says(r#"fullCalcOnLoad="1""#) || says(r#"calcOnSave="0""#))
 }
 
 impl Book {

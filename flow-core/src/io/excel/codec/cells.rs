@@ -37,9 +37,10 @@ impl<'a> CellColumn<'a> {
         let is_moment = matches!(kind, Kind::Date | Kind::DateTime | Kind::Timestamp);
         let is_time = is_moment || matches!(kind, Kind::Time | Kind::Duration);
         match &cell.value {
-            DataRef::Empty if cell.mark == Mark::UnsavedFormula => self
-                .spelt
-                .refuse("its formula has no saved value; open the workbook in a spreadsheet, and save it".to_owned()),
+            DataRef::Empty if cell.mark == Mark::UnsavedFormula => self.spelt.refuse(
+                "its formula has no saved value; save the workbook from a spreadsheet with automatic calculation on"
+                    .to_owned(),
+            ),
             DataRef::Empty => self.spelt.push_bare(""),
             DataRef::Error(error) => self.spelt.refuse(format!("the cell holds the error {error}")),
             DataRef::Bool(flag) => self.spelt.push_shown(flag),
