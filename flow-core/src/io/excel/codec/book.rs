@@ -92,8 +92,8 @@ fn too_large(limit: u64, what: &str) -> Error {
     )
 }
 
-/// Gives whether it is OpenDocument. The library refuses an entry that is larger than it says.
-fn check_archive(source: Source) -> Result<bool> {
+/// Refuses one that unpacks to too much. The library refuses an entry that is larger than it says.
+fn open_archive(source: Source) -> Result<ZipArchive<Source>> {
     let mut archive = ZipArchive::new(source).map_err(damaged)?;
     let (mut all, mut held) = (0u64, 0u64);
     for number in 0..archive.len() {
@@ -109,14 +109,14 @@ fn check_archive(source: Source) -> Result<bool> {
             return Err(too_large(MOST_HELD_BYTES, "what has to be held in memory of it"));
         }
     }
-    Ok(archive.index_for_name("content.xml").is_some())
+    Ok(archive)
 }
 
 /// Libraries such as XlsxWriter save 0 as the value of every formula. They ask a spreadsheet to work them out on
 /// opening, or in manual mode, say that they were not worked out on saving.
-fn has_placeholders(source: Source) -> Result<bool> {
+fn has_placeholders(mut archive: ZipArchive<Source>) -> Result<bool> {
     let mut settings = Vec::new();
-    if let Ok(mut entry) = ZipArchive::new(source).map_err(damaged)?.by_name("xl/workbook.xml") {
+    if let Ok(mut entry) = archive.by_name("xl/workbook.xml") {
         entry.read_to_end(&mut settings).map_err(damaged)?;
     }
     let says = |setting: &str| memchr::memmem::find(&settings, setting.as_bytes()).is_some();
@@ -132,25 +132,29 @@ impl Book {
         let source = || BufReader::with_capacity(64 << 10, SizeCursor::new(Bytes(bytes.clone(), len)));
         let open = || {
             Ok(match &head[..] {
-                ZIP_START if check_archive(source())? => Sheets::Ods(Ods::new(source()).map_err(damaged)?),
-                ZIP_START => Sheets::Xlsx(Xlsx::new(source()).map_err(damaged)?),
+                ZIP_START => {
+                    let archive = open_archive(source())?;
+                    if archive.index_for_name("content.xml").is_some() {
+                        (Sheets::Ods(Ods::new(source()).map_err(damaged)?), false)
+                    } else {
+                        (Sheets::Xlsx(Xlsx::new(source()).map_err(damaged)?), has_placeholders(archive)?)
+                    }
+                }
                 COMPOUND_START if matches!(Xlsx::new(source()), Err(XlsxError::Password)) => {
                     return Err(Error::data("it has a password; save it without one"));
                 }
                 COMPOUND_START if len > MOST_HELD_BYTES => return Err(too_large(MOST_HELD_BYTES, "it")),
-                COMPOUND_START => Sheets::Xls(Xls::new(source()).map_err(damaged)?),
+                COMPOUND_START => (Sheets::Xls(Xls::new(source()).map_err(damaged)?), false),
                 _ => return Err(Error::data("it is not a workbook; if it is text, name it with `csv(path)`")),
             })
         };
-        let sheets = catch(|| Ok(open())).map_err(damaged).flatten();
-        let sheets = input.checked(sheets.map_err(|error| error.within(input)))?;
+        let opened = catch(|| Ok(open())).map_err(damaged).flatten();
+        let (sheets, has_placeholders) = input.checked(opened.map_err(|error| error.within(input)))?;
         let is_from_1904 = match &sheets {
             Sheets::Xlsx(book) => book.has_1904_epoch(),
             Sheets::Xls(book) => book.has_1904_epoch(),
             _ => false,
         };
-        let has_placeholders = matches!(sheets, Sheets::Xlsx(_))
-            && input.checked(has_placeholders(source()).map_err(|error| error.within(input)))?;
         Ok(Self { sheets, is_from_1904, has_placeholders })
     }
 
