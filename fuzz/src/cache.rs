@@ -1,6 +1,7 @@
 //! Damages a cache's entry in any way. The next run must give the result of a run with no cache.
 //!
-//! The first byte picks the job, and the second one of its entries. Each six bytes after them are an edit: its kind, two places, and a byte.
+//! The first byte picks the job, and the second one of its entries. Each six bytes after them are an edit: its
+//! kind, two places, and a byte.
 
 #![no_main]
 

@@ -59,9 +59,12 @@ pub fn save_parquet(rows: &[Fact], path: &Path, random: &mut Rng) {
         .set_statistics_enabled(statistics.unwrap())
         .set_statistics_truncate_length(Some(random.usize(1..6)))
         .set_column_index_truncate_length(Some(random.usize(1..6)));
-    let batches = pipeline! { from rows as Fact; into Fact; }.table().unwrap().to_arrow().unwrap();
-    let mut writer =
-        ArrowWriter::try_new(File::create(path).unwrap(), batches[0].schema(), Some(properties.build())).unwrap();
+    save_with(properties.build(), pipeline! { from rows as Fact; into Fact; }, path);
+}
+
+fn save_with<R: Row>(properties: WriterProperties, rows: Pipeline<'_, R>, path: &Path) {
+    let batches = rows.table().unwrap().to_arrow().unwrap();
+    let mut writer = ArrowWriter::try_new(File::create(path).unwrap(), batches[0].schema(), Some(properties)).unwrap();
     batches.iter().for_each(|batch| writer.write(batch).unwrap());
     writer.close().unwrap();
 }
@@ -84,18 +87,13 @@ fn parquet_reads_back_however_it_was_written() {
 
 /// A file of 1,000 rows, in 10 row groups of 10 pages, whose `id`s ascend.
 fn sorted_file(scratch: &Scratch) -> PathBuf {
-    let table =
-        pipeline! { from { rows = 1000 }; explode id = 0..rows; select { id, odd = (id % 2 == 0).then_some(id) }; }
-            .table();
-    let batches = table.unwrap().to_arrow().unwrap();
+    let rows =
+        pipeline! { from { rows = 1000 }; explode id = 0..rows; select { id, odd = (id % 2 == 0).then_some(id) }; };
     let properties = WriterProperties::builder()
         .set_max_row_group_row_count(Some(100))
         .set_write_batch_size(10)
         .set_data_page_row_count_limit(10);
-    let file = File::create(scratch.path("sorted.parquet")).unwrap();
-    let mut writer = ArrowWriter::try_new(file, batches[0].schema(), Some(properties.build())).unwrap();
-    batches.iter().for_each(|batch| writer.write(batch).unwrap());
-    writer.close().unwrap();
+    save_with(properties.build(), rows, &scratch.path("sorted.parquet"));
     scratch.path("sorted.parquet")
 }
 
