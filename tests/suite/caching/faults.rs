@@ -43,16 +43,16 @@ fn a_damaged_cache_is_a_full_run() {
 fn it_is_private_and_does_not_grow() {
     let mut nights = Nights::new();
     let cache = nights.scratch.path("cache");
-    let day = nights.add(40, 9);
+    // One key, as each run's hash seed would spread several over more or fewer frames.
+    let day = nights.add(40, 1);
     let run = |number: i64, source: std::path::PathBuf| {
         nights.run(|_| pipeline! { move; from source.clone() as Move; group by user { y = sum(at + number) }; })
     };
     run(0, day.clone());
     let size = size_of_folder(&cache);
     (1..9).for_each(|number| _ = run(number, day.clone()));
-    // Each run's hash seed spreads the nine states over one to nine frames, which moves the size by up to a third.
     let later = size_of_folder(&cache);
-    assert!(later < size * 3 / 2, "it grew from {size} to {later} bytes");
+    assert!(later < size + 50, "it grew from {size} to {later} bytes");
     (0..30).for_each(|number| _ = run(0, nights.scratch.file(&format!("{number}.csv"), text(&day))));
     assert_eq!(names_in(&cache).len(), 10);
     let mode = |path: std::path::PathBuf| path.metadata().unwrap().permissions().mode() & 0o077;
