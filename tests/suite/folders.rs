@@ -121,7 +121,7 @@ fn a_condition_on_folders_opens_none_of_the_others() {
 #[test]
 fn a_folder_wins_over_a_files_own_column() {
     let scratch = Scratch::new();
-    scratch.file("year=2024/0.csv", "");
+    scratch.file("year=2024/0.jsonl", "");
     scratch.file("year=2024/a.csv", "year,units\n2025,1\n");
     scratch.file("year=2024/b.jsonl", "{\"units\":2}\n{\"year\":2025,\"units\":3}\n");
     scratch.file("year=2025/a.csv", "units\n4\n");
@@ -344,20 +344,27 @@ fn a_row_is_not_taken_for_the_header_of_columns_that_may_be_missing() {
 }
 
 #[test]
-fn an_empty_export_is_a_warning_and_a_cache_is_no_data() {
+fn an_empty_export_is_refused_and_a_cache_is_no_data() {
     let scratch = Scratch::new();
-    for (name, content) in [("1.csv", "n\n5\n"), ("2.csv", ""), ("part-00001.csv", ""), ("3.jsonl", "")] {
+    for (name, content) in [("1.csv", "n\n5\n"), ("part-00001.csv", ""), ("3.jsonl", "")] {
         scratch.file(&format!("days/{name}"), content);
     }
     let total = || pipeline! { from scratch.path("days") as { n: i64 }; aggregate { sum(n) }; };
-    let (rows, warnings) = warned(total());
-    assert_eq!((&*rows, warnings.matches("is empty").count()), ("n_sum\n5\n", 1));
-    assert_mentions(&warnings, &["2.csv"]);
+    assert_eq!(warned(total()), ("n_sum\n5\n".to_owned(), String::new()));
 
-    let cached = Config::new().cache_dir(scratch.path("days/cache")).on_warning(|_| ());
+    let cached = Config::new().cache_dir(scratch.path("days/cache"));
     for rows_read in [1, 0] {
         assert_eq!(total().with(cached.clone()).write(scratch.path("out.csv")).unwrap().rows_read(), rows_read);
     }
-    assert_mentions(&total().with(cached.strict(true)).collect().unwrap_err(), &["2.csv", "is empty"]);
+    for name in ["2.csv", "2.tsv", "2.csv.gz"] {
+        let export = scratch.path(&format!("days/{name}"));
+        pipeline! { from { n = 1 }; filter n == 0; }.write(csv(&export).header(false)).unwrap();
+        for config in [Config::new(), cached.clone()] {
+            assert_mentions(&total().with(config).collect().unwrap_err(), &[name, "the file is empty"]);
+        }
+        let headless = pipeline! { from csv(scratch.path("days/2.*")).header(false) as { n: i64 }; };
+        assert!(headless.collect().unwrap().is_empty());
+        std::fs::remove_file(export).unwrap();
+    }
     assert_mentions(&total().write(scratch.path("absent/out.csv")).unwrap_err(), &["absent does not exist"]);
 }

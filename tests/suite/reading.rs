@@ -332,7 +332,7 @@ fn a_file_name_can_be_any_bytes() {
 #[test]
 fn an_empty_part_has_no_rows() {
     let scratch = Scratch::new();
-    for (name, content) in [("a.json", ""), ("b.json", "[{\"n\": 1}]"), ("c.csv", "")] {
+    for (name, content) in [("a.json", ""), ("b.json", "[{\"n\": 1}]"), ("part-0.csv", "")] {
         scratch.file(name, content);
     }
     streams("n\n1\n", || pipeline! { from scratch.path("") as { n: i64 }; });

@@ -28,7 +28,6 @@ use crate::{
     formats::{
         binding::Wanted,
         codec::{FileTasks, Opening, Reading},
-        csv::{CSV, TSV},
         registry::format_of,
         request::{Request, Size},
         rest::{self, Expanded},
@@ -170,7 +169,6 @@ impl<'r> OpenFiles<'r> {
             )?;
             self.opening.run.decide(|| listing.folders.check_unchanged(&paths))?;
             for (&number, (input, tasks)) in new.iter().zip(inputs.into_iter().zip(all)) {
-                self.warn_if_empty(&input);
                 let wanted = self.opening.wanted;
                 let has_rest = wanted.used.iter().any(|&(field, _)| wanted.fields[field].is_rest && tasks.lacks(field));
                 let rest = has_rest.then(|| Expanded::new(wanted, &tasks.rest()));
@@ -223,16 +221,6 @@ impl<'r> OpenFiles<'r> {
             }
         }
         Ok(())
-    }
-
-    /// A CSV file without even a header is likely to be a failed export, unless it is one of an engine's part files.
-    fn warn_if_empty(&self, input: &InputFile) {
-        let Opening { run, options, .. } = self.opening;
-        let has_header = || options.header && [CSV.name, TSV.name].contains(&format_of(options, input.path()).name);
-        let is_part = || input.path().file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"part-"));
-        if input.size() == Some(0) && has_header() && !is_part() {
-            run.warnings.add(format_args!("{input} is empty, with no header, so it gives no rows"));
-        }
     }
 
     /// Warns of columns that no file has. It stays silent if any file was pruned, since that file might have them.

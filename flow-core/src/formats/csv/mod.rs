@@ -49,6 +49,10 @@ impl TextFormat for Separated {
         CsvShape::of(file, &FieldMarks::of(file.options, self.0)?, text)
     }
 
+    fn needs_header(&self, options: &FormatOptions) -> bool {
+        options.header
+    }
+
     fn syntax(&self, settled: CsvShape, wanted: Wanted<'_>) -> Box<dyn Syntax> {
         Box::new(settled.syntax(wanted))
     }

@@ -47,6 +47,11 @@ pub trait TextFormat: Sync {
     /// Sniffs a file from its sample, and records in `text` the findings that all text formats share.
     fn settle(&self, file: Sniffing<'_>, text: &mut TextShape) -> Result<Self::Settled>;
 
+    /// Whether a file that has no rows should still have a header.
+    fn needs_header(&self, _: &FormatOptions) -> bool {
+        false
+    }
+
     /// Builds the syntax for a projection. The file has a column for each used field.
     fn syntax(&self, settled: Self::Settled, wanted: Wanted<'_>) -> Box<dyn Syntax>;
 
@@ -73,6 +78,10 @@ pub struct Framing {
     pub end: &'static [u8],
 }
 
+fn is_engine_part(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"part-"))
+}
+
 pub struct TextCodec<F>(pub F);
 
 impl<F: TextFormat> Codec for TextCodec<F> {
@@ -86,8 +95,10 @@ impl<F: TextFormat> Codec for TextCodec<F> {
             let start = || TextInput { options, input: input.clone(), memory_limit: run.memory.limit }.start();
             let (mut text, mut lookahead) = start()?;
             let sample = lookahead.sample().map_err(|error| input.failed(error))?;
-
-            if opening.are_parts && sample.bytes.is_empty() {
+            // A file that lacks even its header is likely to be a failed export, so it goes on to be refused. Spark and
+            // Hadoop do leave the header out of a part that has no rows.
+            let may_be_empty = || !self.0.needs_header(options) || is_engine_part(input.path());
+            if opening.are_parts && sample.bytes.is_empty() && may_be_empty() {
                 return Ok((None, None));
             }
             let sought = Sought::new(wanted.fields, input.path());
