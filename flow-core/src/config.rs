@@ -39,6 +39,9 @@ pub struct Config {
     pub(crate) cancels: Vec<Cancel>,
 }
 
+const TASK_ROWS: usize = 1 << 17;
+const TASK_BYTES: usize = 4 << 20;
+
 impl Default for Config {
     fn default() -> Self {
         Self::new()
@@ -52,8 +55,8 @@ impl Config {
             threads: None,
             memory_limit: None,
             spill_dir: None,
-            task_rows: 1 << 17,
-            task_bytes: 4 << 20,
+            task_rows: TASK_ROWS,
+            task_bytes: TASK_BYTES,
             max_rounds: 1_000,
             max_recursive_rows: 100_000_000,
             progress: false,
@@ -72,8 +75,31 @@ impl Config {
 
     /// Whether it sets anything that only a whole run can have, which is all but the recursion limits.
     pub(crate) fn has_run_settings(&self) -> bool {
-        let Self { max_rounds, max_recursive_rows, .. } = *self;
-        format!("{self:?}") != format!("{:?}", Self { max_rounds, max_recursive_rows, ..Self::new() })
+        // The pattern names every field, so that a new setting has to be placed here.
+        let Self {
+            max_rounds: _,
+            max_recursive_rows: _,
+            threads: None,
+            memory_limit: None,
+            spill_dir: None,
+            task_rows: TASK_ROWS,
+            task_bytes: TASK_BYTES,
+            progress: false,
+            profile: false,
+            disabled_passes,
+            hash_seed: None,
+            strict: false,
+            overwrite: false,
+            on_warning: None,
+            on_progress: None,
+            cache_dir: None,
+            cache_key: None,
+            cancels,
+        } = self
+        else {
+            return true;
+        };
+        !disabled_passes.is_empty() || !cancels.is_empty()
     }
 
     /// The most threads to use. The default, and the meaning of 0, is one for each core.

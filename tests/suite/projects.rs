@@ -184,6 +184,25 @@ fn several_outputs_can_be_sheets_of_one_workbook() {
 }
 
 #[test]
+fn a_strict_source_makes_the_run_strict() {
+    let scratch = Scratch::new();
+    let sales = scratch.file("sales.csv", "n\n1\n");
+    #[derive(Row)]
+    struct Sale {
+        n: i64,
+        #[column(default)]
+        tip: i64,
+    }
+    let total = |strict| {
+        let source = pipeline! { from &sales as Sale; into Sale; }.with(Config::new().strict(strict));
+        pipeline! { from source as Sale; aggregate { paid = sum(n + tip) }; }
+    };
+    assert_mentions(&warned(total(false)).1, &["`tip`"]);
+    assert_mentions(&total(true).write(scratch.path("out.csv")).unwrap_err(), &["`tip`"]);
+    assert_eq!(scratch.names().len(), 1);
+}
+
+#[test]
 fn settings_of_one_output_are_refused_and_not_ignored() {
     let scratch = Scratch::new();
     let run = |config| outputs([pipeline! { from { n = 1 }; }.with(config).to(scratch.path("out.csv"))]).run();

@@ -124,7 +124,8 @@ fn run_and_commit(
     consume: Consumer<'_, ()>,
 ) -> Result<Finished> {
     let plan = unoptimized(built, config)?;
-    let mut run = Run::new(config.clone(), plan.registry(), cluster)?;
+    let is_strict = config.strict || built.programs.iter().any(|source| source.config.is_some_and(|own| own.strict));
+    let mut run = Run::new(config.clone().strict(is_strict), plan.registry(), cluster)?;
     let turn_off = |reason| run.warnings.add(format_args!("the cache is off: {reason}"));
     let mut cache = Incremental::new(built, &plan, &run.config).and_then(|cache| cache.map_err(turn_off).ok());
     let prepared = || run.progress.reporting(|| execute(&run, built, plan, &mut cache, consume));

@@ -65,8 +65,9 @@ impl<'a, R, A> Pipeline<'a, R, A> {
         Self { configured, types: PhantomData }
     }
 
-    /// Replaces the settings. A pipeline that is another's source keeps only its recursion limits. One of several
-    /// [`outputs`] can set only those, and the rest go to [`Outputs::with`].
+    /// Replaces the settings. A pipeline that is another's source keeps only its recursion limits and `strict`, which
+    /// then holds for the whole run. One of several [`outputs`] can set only the recursion limits, and the rest go to
+    /// [`Outputs::with`].
     pub fn with(mut self, config: Config) -> Self {
         self.configured.config = Some(config);
         self
