@@ -60,6 +60,7 @@ pub trait Store: Send + Sync {
     fn put(&self, key: &str, bytes: Vec<u8>) -> io::Result<()>;
 
     /// A conditional put. It writes and returns `true` only if the object's version is `old` (`None` means absent).
+    /// With `None`, it returns `false` only if there is an object.
     fn put_if(&self, key: &str, old: Option<&Version>, bytes: Vec<u8>) -> io::Result<bool>;
 
     fn begin_parts(&self, key: &str) -> io::Result<Box<dyn Parts>>;

@@ -3,7 +3,6 @@
 use std::{
     collections::VecDeque,
     io::{self, Write},
-    time::Duration,
 };
 
 use super::{
@@ -89,21 +88,6 @@ impl Upload {
     }
 }
 
-/// Puts an object unless there is one. A store also refuses a put while another request on that key is under way, which
-/// may leave no object.
-fn create(Address { store, key }: &Address, content: &[u8]) -> io::Result<bool> {
-    const MOST_ATTEMPTS: u64 = 8;
-    for attempt in 0..MOST_ATTEMPTS {
-        std::thread::sleep(Duration::from_millis(25 * attempt));
-        if store.put_if(key, None, content.to_vec())? {
-            return Ok(true);
-        } else if store.head(key)?.is_some() {
-            return Ok(false);
-        }
-    }
-    Err(io::Error::other("the store keeps reporting a conflict with another request on this key"))
-}
-
 impl Change for Upload {
     fn prepare(&mut self) -> Result<()> {
         let Address { store, key } = &self.address;
@@ -119,7 +103,7 @@ impl Change for Upload {
         };
         let content = if self.parts.is_some() { CLAIM.to_vec() } else { std::mem::take(&mut self.buffer) };
         let put = match (self.no_replace, &self.parts) {
-            (true, _) => create(&self.address, &content),
+            (true, _) => store.put_if(key, None, content),
             (false, None) => store.put(key, content).map(|()| true),
             (false, Some(_)) => Ok(true),
         };

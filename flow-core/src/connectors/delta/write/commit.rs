@@ -216,23 +216,15 @@ impl Change for Commit {
                 return Ok(());
             };
             let version = self.version();
-            let created = self.staging.create_version(version, actions).and_then(|is_created| {
-                let is_there = || self.staging.has_version(version).map_err(Error::from);
-                let is_own = || is_there()?.then(|| self.staging.is_own(version)).transpose();
-                if is_created { Ok(Some(true)) } else { is_own().map_err(Failure::InDoubt) }
-            });
-            self.staging.is_kept = matches!(created, Ok(Some(true) | None) | Err(Failure::InDoubt(_)));
-            match created? {
-                Some(true) => {
-                    self.has_committed = true;
-                    return Ok(());
-                }
-                is_taken => {
-                    sleep(Duration::from_millis(RandomState::new().hash_one(attempt) % (1 + 5 * attempt)))?;
-                    // A store also refuses a put while another to that key is under way, which may yet fail.
-                    is_taken.map_or(Ok(()), |_| self.rebase())?;
-                }
+            let is_own = || self.staging.is_own(version).map_err(Failure::InDoubt);
+            let created = self.staging.create_version(version, actions).and_then(|is_new| Ok(is_new || is_own()?));
+            self.staging.is_kept = matches!(created, Ok(true) | Err(Failure::InDoubt(_)));
+            if created? {
+                self.has_committed = true;
+                return Ok(());
             }
+            sleep(Duration::from_millis(RandomState::new().hash_one(attempt) % (1 + 5 * attempt)))?;
+            self.rebase()?;
         }
         Err(conflict("kept committing first").into())
     }

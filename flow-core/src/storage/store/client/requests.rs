@@ -72,6 +72,30 @@ async fn get_range(
     Ok(Some(bytes))
 }
 
+/// Returns whether the put's condition held. A store also refuses a put while another request on that key is under way.
+/// That request may fail and leave no object, so a refused creation is repeated until there is one.
+async fn put_conditionally(
+    store: &dyn ObjectStore,
+    path: &Path,
+    payload: PutPayload,
+    options: PutOptions,
+) -> Result<bool> {
+    const MOST_ATTEMPTS: u32 = 8;
+    for attempt in 0..MOST_ATTEMPTS {
+        match store.put_opts(path, payload.clone(), options.clone()).await {
+            Err(Error::AlreadyExists { .. } | Error::Precondition { .. }) => {}
+            result => return result.map(|_| true),
+        }
+        match unless_absent(store.get_opts(path, GetOptions::new().with_head(true)).await)? {
+            Some(there) => return Ok(there.attributes.get(&PUT_ID) == options.attributes.get(&PUT_ID)),
+            None if options.mode != PutMode::Create => return Ok(false),
+            None => tokio::time::sleep(Duration::from_millis(25 << attempt)).await,
+        }
+    }
+    let problem = format!("the store keeps reporting a conflict with another request on {path}");
+    Err(Error::Generic { store: "conditional put", source: problem.into() })
+}
+
 impl Client {
     /// Starts an idempotent request about one key, with retries.
     fn begin<T, F>(
@@ -181,15 +205,7 @@ impl Store for Client {
         let payload = PutPayload::from(bytes);
         self.begin(key, move |store, path| {
             let (payload, options) = (payload.clone(), options.clone());
-            async move {
-                match store.put_opts(&path, payload, options.clone()).await {
-                    Err(Error::AlreadyExists { .. } | Error::Precondition { .. }) => {
-                        let there = unless_absent(store.get_opts(&path, GetOptions::new().with_head(true)).await)?;
-                        Ok(there.is_some_and(|there| there.attributes.get(&PUT_ID) == options.attributes.get(&PUT_ID)))
-                    }
-                    result => result.map(|_| true),
-                }
-            }
+            async move { put_conditionally(&*store, &path, payload, options).await }
         })()
     }
 
