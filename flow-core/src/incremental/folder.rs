@@ -17,11 +17,12 @@ use super::{
     binary::Binary,
     entry::{Miss, Reader, Writer},
 };
-use crate::{digest::Digest, error::lock};
+use crate::{
+    digest::Digest,
+    error::lock,
+    storage::paths::{CACHE_ENTRY, CACHE_STATES, CACHE_UNFINISHED},
+};
 
-const EXTENSION: &str = "flow-cache";
-const STATES: &str = "flow-states";
-const UNFINISHED: &str = "flow-cache-new";
 /// How many entries a job keeps that its last run did not use, as it may be run on several sources in turn.
 const SPARE_ENTRIES: usize = 8;
 /// An entry that is unused for this long is deleted, as it probably belongs to a job that has been rewritten.
@@ -54,7 +55,7 @@ impl CacheFolder {
     }
 
     fn path(&self, slot: Digest) -> PathBuf {
-        let path = self.folder.join(format!("{}-{}.{EXTENSION}", self.job.short(), slot.short()));
+        let path = self.folder.join(format!("{}-{}.{CACHE_ENTRY}", self.job.short(), slot.short()));
         lock(&self.state).used.insert(path.clone());
         path
     }
@@ -64,7 +65,7 @@ impl CacheFolder {
     }
 
     fn path_of_states(&self, slot: Digest, name: &str) -> PathBuf {
-        self.path(slot).with_extension(format!("{name}.{STATES}"))
+        self.path(slot).with_extension(format!("{name}.{CACHE_STATES}"))
     }
 
     pub fn read_states(&self, slot: Digest, name: &str) -> Result<Reader, Miss> {
@@ -92,8 +93,10 @@ impl CacheFolder {
             #[cfg(unix)]
             std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
             folder.recursive(true).create(&self.folder)?;
-            let file =
-                tempfile::Builder::new().prefix("").suffix(&format!(".{UNFINISHED}")).tempfile_in(&self.folder)?;
+            let file = tempfile::Builder::new()
+                .prefix("")
+                .suffix(&format!(".{CACHE_UNFINISHED}"))
+                .tempfile_in(&self.folder)?;
             // The lock tells this file from one that a killed job has left behind.
             let _ = file.as_file().try_lock();
             Ok(file)
@@ -143,16 +146,16 @@ impl CacheFolder {
         for entry in fs::read_dir(&self.folder)?.flatten().filter(|entry| !used.contains(&entry.path())) {
             let path = entry.path();
             let extension = path.extension().and_then(|extension| extension.to_str());
-            if extension == Some(STATES) {
+            if extension == Some(CACHE_STATES) {
                 states.push(entry);
                 continue;
             }
             let Some((age, len)) = age_and_length(&entry) else { continue };
             let is_abandoned = || len > 0 && File::open(&path).is_ok_and(|file| file.try_lock().is_ok());
             match extension {
-                Some(UNFINISHED | EXTENSION) if age > FORGOTTEN_AFTER => remove(path),
-                Some(UNFINISHED) if is_abandoned() => remove(path),
-                Some(EXTENSION) if entry.file_name().to_string_lossy().starts_with(&self.job.short()) => {
+                Some(CACHE_UNFINISHED | CACHE_ENTRY) if age > FORGOTTEN_AFTER => remove(path),
+                Some(CACHE_UNFINISHED) if is_abandoned() => remove(path),
+                Some(CACHE_ENTRY) if entry.file_name().to_string_lossy().starts_with(&self.job.short()) => {
                     spare.push((age, path))
                 }
                 _ => {}
@@ -161,7 +164,7 @@ impl CacheFolder {
         spare.sort();
         spare.into_iter().skip(SPARE_ENTRIES).for_each(|(_, path)| remove(path));
         for file in states {
-            let owner = file.path().with_extension("").with_extension(EXTENSION);
+            let owner = file.path().with_extension("").with_extension(CACHE_ENTRY);
             let is_orphan = || !owner.exists() && age_and_length(&file).is_some_and(|(age, _)| age > LONGEST_RUN);
             if listed
                 .get(&owner)

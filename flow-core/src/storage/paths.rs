@@ -8,6 +8,11 @@ use crate::error::printable;
 /// Standard input or output.
 pub const STANDARD: &str = "-";
 
+/// The extensions of a cache's files: an entry, an entry that is being written, and an entry's saved states.
+pub const CACHE_ENTRY: &str = "flow-cache";
+pub const CACHE_UNFINISHED: &str = "flow-cache-new";
+pub const CACHE_STATES: &str = "flow-states";
+
 pub fn is_standard(path: &Path) -> bool {
     path == Path::new(STANDARD)
 }

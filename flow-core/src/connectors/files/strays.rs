@@ -9,7 +9,7 @@ use crate::{
     digest::Digest,
     error::{Error, Result},
     formats::registry::named_by,
-    storage::paths::{extension, shown, uncompressed},
+    storage::paths::{CACHE_ENTRY, CACHE_STATES, CACHE_UNFINISHED, extension, shown, uncompressed},
 };
 
 /// Whether a file is a backup, a temporary file or a cache's. Listings skip those, unless the pattern names their extension.
@@ -18,7 +18,7 @@ pub fn is_leftover(file: &Path) -> bool {
     let plain = uncompressed(name.as_ref());
     let has_leftover_extension = match &*extension(plain) {
         "bak" | "swp" | "swo" | "tmp" | "crdownload" | "lck" | "crc" | "md5" | "sha1" | "sha256" => true,
-        "flow-cache" | "flow-cache-new" | "flow-states" => true,
+        CACHE_ENTRY | CACHE_UNFINISHED | CACHE_STATES => true,
         // These could also name data, so they count only after a format's extension, as in `a.csv.part`.
         "orig" | "temp" | "part" | "partial" | "download" | "lock" => named_by(&plain.with_extension("")).is_some(),
         _ => false,
