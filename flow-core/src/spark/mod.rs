@@ -11,7 +11,11 @@ mod secrets;
 mod submit;
 mod worker;
 
-use std::sync::Arc;
+use std::{
+    fs::File,
+    io::{self, Read},
+    sync::Arc,
+};
 
 pub use secrets::driver_arguments;
 
@@ -40,11 +44,9 @@ pub fn cluster(workload: &Workload<'_>, master: &str, settings: &[String], is_qu
     })?;
     let mut settings = settings.to_vec();
     let worker = secrets::Invocation::new(&variables, &mut settings);
-    let binary = std::env::current_exe()
-        .and_then(std::fs::read)
-        .map_err(|error| Error::from(error).within("cannot read the job's binary"))?;
+    let binary = binary_checksum().map_err(|error| Error::from(error).within("cannot read the job's binary"))?;
     let identity = history::Identity {
-        binary: (binary.len(), crc32fast::hash(&binary)),
+        binary,
         plan: format!("{plan}{:?}", (config.task_rows, config.task_bytes, config.memory_limit)),
         values,
     };
@@ -55,6 +57,17 @@ pub fn cluster(workload: &Workload<'_>, master: &str, settings: &[String], is_qu
             submit::Launch { master: master.to_owned(), settings, is_quiet, worker },
         )),
     })
+}
+
+/// Returns the length and checksum of the running binary. Every worker does this, so it is not read into memory whole.
+fn binary_checksum() -> io::Result<(usize, u32)> {
+    let mut binary = File::open(std::env::current_exe()?)?;
+    let (mut buffer, mut length, mut checksum) = (vec![0; 1 << 17], 0, crc32fast::Hasher::new());
+    while let count @ 1.. = binary.read(&mut buffer)? {
+        checksum.update(&buffer[..count]);
+        length += count;
+    }
+    Ok((length, checksum.finalize()))
 }
 
 /// Digests the captured values and in-memory sources, which each process computes for itself, so they can be compared.
