@@ -52,6 +52,11 @@ pub fn names_in(folder: &Path) -> Vec<String> {
     names
 }
 
+/// The seeds of a slow random test. `FLOW_SEEDS` multiplies their number.
+pub fn seeds(count: u64) -> std::ops::Range<u64> {
+    0..count * std::env::var("FLOW_SEEDS").map_or(1, |times| times.parse().unwrap())
+}
+
 pub fn tasks_of(rows: usize, bytes: usize) -> Config {
     Config::new().task_rows(rows).task_bytes(bytes)
 }

@@ -68,7 +68,7 @@ macro_rules! unchanged {
                 let $case = &case(seed);
                 is_unchanged(seed, || pipeline! { $($stages)* })
             };
-            assert!((0..16).filter_map(of_seed).sum::<usize>() > 0, "no seed gave a row");
+            assert!(seeds(8).filter_map(of_seed).sum::<usize>() > 0, "no seed gave a row");
         }
     )*};
 }

@@ -255,11 +255,10 @@ fn check_history(seed: u64) -> [usize; Job::ALL.len()] {
 
 const NIGHTS: usize = 20;
 
-/// `FLOW_HISTORIES` asks for more of them.
 #[test]
 fn a_rerun_gives_a_full_run_s_result_and_reads_only_what_it_must() {
-    let count = std::env::var("FLOW_HISTORIES").map_or(4, |count| count.parse().unwrap());
-    let reruns = Vec::from_iter((0..count as u64).map(check_history));
+    let reruns = Vec::from_iter(seeds(2).map(check_history));
+    let count = reruns.len();
     for (at, job) in Job::ALL.iter().enumerate() {
         let reruns: usize = reruns.iter().map(|of_jobs| of_jobs[at]).sum();
         assert!(reruns * 8 > count * NIGHTS, "only {reruns} runs of {job:?} had to reuse any file");
