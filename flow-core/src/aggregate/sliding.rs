@@ -143,18 +143,19 @@ impl<A: Aggregator<G::In>, G: Args> Held for Prefixes<'_, A, G> {
     fn push(&mut self, batch: &Batch, rows: Range<usize>, counts: Option<&[bool]>) -> Result<()> {
         let readers = self.args.readers(batch);
         let (mut state, mut counted) = self.before[self.before.len() - 1].clone();
-        // Extending keeps the vector's length in a register, which pushing does not.
-        let mut outcome = Ok(());
-        self.before.extend(rows.map(|row| {
+        // Extending keeps the vector's length in a register, and a closure that owns the state keeps that in one too.
+        let mut failure = None;
+        let (aggregator, first_failure) = (self.aggregator, &mut failure);
+        self.before.extend(rows.map(move |row| {
             if counts.is_none_or(|counts| counts[row]) {
-                if let Err(error) = self.aggregator.update(&mut state, G::get(readers, row)) {
-                    outcome = std::mem::replace(&mut outcome, Ok(())).and(Err(error));
+                if let Err(error) = aggregator.update(&mut state, G::get(readers, row)) {
+                    first_failure.get_or_insert(error);
                 }
                 counted += 1;
             }
             (state.clone(), counted)
         }));
-        outcome
+        failure.map_or(Ok(()), Err)
     }
 
     fn forget(&mut self, before: usize) {

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::{Nullability, Stored, Type, TypedData, Value};
-use crate::batch::{BATCH_BYTES, Batch, Column, ColumnId, Slice};
+use crate::batch::{BATCH_BYTES, Batch, Column, ColumnId, Data, Slice};
 
 pub type View<'a, T> = <T as Value>::View<'a>;
 type DataOf<T> = <<T as Value>::Present as Stored>::Data;
@@ -83,6 +83,7 @@ impl<'a, T: Value> Reader<'a, T> {
 
 pub struct Writer<T: Value> {
     data: DataOf<T>,
+    /// It is empty until there is a null, and then can be shorter or longer than the rows. Only a null writes to it.
     valid: Vec<bool>,
     content_bytes: usize,
 }
@@ -90,19 +91,21 @@ pub struct Writer<T: Value> {
 impl<T: Value> Writer<T> {
     #[inline]
     pub fn new(capacity: usize) -> Self {
-        let valid = Vec::with_capacity(if T::Null::NULLABLE { capacity } else { 0 });
-        Self { data: TypedData::with_capacity(capacity), valid, content_bytes: 0 }
+        Self { data: TypedData::with_capacity(capacity), valid: Vec::new(), content_bytes: 0 }
     }
 
     #[inline(always)]
     pub fn push(&mut self, view: T::View<'_>) {
-        let view = T::__split(view);
-        if T::Null::NULLABLE {
-            self.valid.push(view.is_some());
-        }
-        match view {
+        match T::__split(view) {
             Some(view) => self.data.push(view),
-            None => self.data.push_filler(),
+            None => {
+                let row = self.data.rows();
+                if row >= self.valid.len() {
+                    self.valid.resize(2 * row + 1, true);
+                }
+                self.valid[row] = false;
+                self.data.push_filler();
+            }
         }
         if DataOf::<T>::HAS_CONTENT {
             self.content_bytes = self.data.content_after_push(self.content_bytes);
@@ -123,9 +126,12 @@ impl<T: Value> Writer<T> {
     /// Returns the rows so far as a column, and leaves the writer empty.
     pub fn take(&mut self) -> Column {
         self.content_bytes = 0;
-        let valid = std::mem::take(&mut self.valid);
-        let has_nulls = !valid.iter().fold(true, |all, &valid| all & valid);
-        Column::new(T::Present::erase(std::mem::take(&mut self.data)), has_nulls.then_some(valid))
+        let valid = (!self.valid.is_empty()).then(|| {
+            self.valid.resize(self.data.rows(), true);
+            self.valid.shrink_to_fit();
+            std::mem::take(&mut self.valid)
+        });
+        Column::new(T::Present::erase(std::mem::take(&mut self.data)), valid)
     }
 }
 
