@@ -304,6 +304,54 @@ fn logs() -> [Vec<Tick>; 4] {
 }
 
 #[test]
+fn few_keys_are_put_together_from_runs() {
+    #[derive(Row)]
+    struct Trade {
+        symbol: Option<i64>,
+        time: i64,
+        note: Option<String>,
+    }
+    let mut random = fastrand::Rng::with_seed(4);
+    for jitter in [0, 50] {
+        // One key has most of the rows, and one comes late.
+        let trade = |row: i64| Trade {
+            symbol: random.choice([Some(7), Some(7), Some(7), Some(7), Some(7), None, Some(row / 11_000)]).unwrap(),
+            time: row / 2 + random.i64(0..=jitter),
+            note: (row % 3 > 0).then(|| format!("a rather long note {row}")),
+        };
+        let trades = Vec::from_iter((0..12_000).map(trade));
+        let is_kept = |time: i64| !(1000..2000).contains(&time);
+        let (mut summed, mut numbered) = (String::new(), String::new());
+        let kept = Vec::from_iter(trades.iter().filter(|trade| is_kept(trade.time)));
+        for mut group in by_key(&kept, |trade| trade.symbol) {
+            group.sort_by_key(|trade| trade.time);
+            for (row, Trade { time, note, .. }) in group.iter().copied().enumerate() {
+                let sum = time + row.checked_sub(1).map_or(0, |before| group[before].time);
+                summed += &format!("{},{sum}\n", note.as_deref().unwrap_or(""));
+                numbered += &format!("{}\n", row + 1);
+            }
+        }
+        let sums = || {
+            pipeline! {
+                from &trades as Trade;
+                filter is_kept(time);
+                window by symbol order time { a = moving(sum(time), 2) };
+                select { note, a };
+            }
+        };
+        // Here no column travels with the rows.
+        let numbers = || {
+            pipeline! { from &trades as Trade; filter is_kept(time); window by symbol { n = row_number() }; select { n }; }
+        };
+        always(&summed, sums);
+        always(&numbered, numbers);
+        // In this budget a task fits a thread's share, and the largest key does not.
+        let tight = tasks_of(400, 1).threads(2).memory_limit(4 << 20);
+        assert_eq!(to_csv(sums().with(tight)), format!("note,a\n{summed}"));
+    }
+}
+
+#[test]
 fn keyed_passes_sort_only_what_is_out_of_order() {
     for log in logs() {
         let (mut scanned, mut folded) = (String::new(), String::new());

@@ -170,6 +170,17 @@ impl Batch {
         })
     }
 
+    /// Concatenates ranges of rows from at least one batch. Each range comes with the index of its batch.
+    pub fn concat_ranges(batches: &[Batch], ranges: &[(usize, Range<usize>)]) -> Self {
+        let total = ranges.iter().map(|(_, rows)| rows.len()).sum();
+        batches[0].map(total, |id, first| {
+            let columns = Vec::from_iter(batches.iter().map(|batch| batch.column(id)));
+            let mut builder = first.builder(total);
+            ranges.iter().for_each(|(batch, rows)| builder.append(columns[*batch].slice_of(rows.clone())));
+            builder.finish()
+        })
+    }
+
     /// Picks rows from at least one batch. A pick of `NO_ROW` gives nulls.
     pub fn interleave(batches: &[Batch], ids: impl Iterator<Item = ColumnId>, picks: &[Pick]) -> Self {
         let slices = |id| batches.iter().map(|batch| batch.column(id).as_slice()).collect::<Vec<_>>();

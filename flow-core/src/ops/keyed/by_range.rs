@@ -2,22 +2,27 @@
 //!
 //! 1. Each thread numbers the keys of its rows, and stores the rows with those numbers.
 //! 2. The threads' keys are merged, and numbered in the order first seen. Those numbers are cut into ranges of about
-//!    equal rows, and the rows are scattered to their ranges.
+//!    equal rows, and the rows are scattered to their ranges. If the keys are few, each task's rows are sorted by key
+//!    instead, which also puts them in order of range.
 //! 3. One task sorts each range in cache and runs the pass. The ranges are in output order already.
-//!
-//! If each key's rows come in order, as those of logs and ticks do, a counting sort by key is all the sorting needed.
 
 use std::{
     cell::OnceCell,
-    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
 };
 
-use super::leaf::{Keyed, Leaf, Pass};
+use super::{
+    leaf::{Keyed, Leaf, Pass},
+    range_sort::{RangeRows, sorted_by_key},
+};
 use crate::{
-    batch::{BATCH_ROWS, Batch, ColumnId, GROUP, POSITION, Push, Tally},
+    batch::{BATCH_ROWS, Batch, ColumnId, GROUP, POSITION, Push},
     error::{Error, Result},
-    exchange::{Boundaries, Scatter, Stream, TaskInputs, gather_in_pieces, positions, sort_in_task},
-    keys::{Assigned, Groups, KeyColumn, is_sorted, position_order, sorted_rows},
+    exchange::{Boundaries, Scatter, Stream, TaskInputs, positions},
+    keys::{Assigned, Groups, KeyColumn, position_order, sorted_rows},
     run::{Part, PerThread, Run, TASK_SHIFT, Task},
     value::{Dictionary, column_of, values},
 };
@@ -28,6 +33,8 @@ const MOST_KEYS: usize = 1 << 20;
 const RANGE_ROWS: usize = 1 << 15;
 /// With more ranges, the scatter's writes would miss the cache.
 const MOST_RANGES: usize = 256;
+/// Runs of a key's rows are copied whole if they are this long. Shorter ones cost more than a second counting sort.
+const LEAST_RUN: usize = 32;
 /// Only one row in this many is counted towards its key's size.
 const SAMPLING: usize = 7;
 
@@ -162,30 +169,42 @@ impl Keyed {
         // These key columns do not travel with the rows, since a key's number gives their values.
         let can_stay = |key: &&KeyColumn| !key.ops.has_unlike_equals && self.order.iter().all(|by| by.key.id != key.id);
         let left_behind = Vec::from_iter(self.keys.iter().filter(can_stay).map(|key| key.id));
+        let has_long_runs = has_long_runs(run, &numbered.parts, keys.rows());
         let parts = TaskInputs::new(numbered.parts);
+        let runs = Vec::from_iter((0..parts.count()).map(|_| OnceLock::new()));
         let mut outcome = run.phase(&parts.phase().sharing_parts(), &|task, out| {
             let renumbering = &renumberings[numbered.owners[task.index].load(Relaxed)];
+            let travelling = |batch| left_behind.iter().fold(batch, |batch: Batch, &id| batch.without(id));
+            let rows = parts.take(task.index);
+            if has_long_runs {
+                let pieces = rows.batches(run)?.map(|batch| batch.map(travelling)).collect::<Result<Vec<_>>>()?;
+                let (sorted, ends) = sorted_by_key(&pieces, keys.rows(), |key| renumbering[key as usize] as usize);
+                let range_ends = Vec::from_iter(starts[1..].iter().map(|&next| ends[next - 1]));
+                runs[task.index].get_or_init(|| ends);
+                return out.push_parts(sorted, &range_ends);
+            }
             let mut scatter = Scatter::by_table(run, &range_of_key, starts.len() - 1);
-            parts.take(task.index).read(task, &mut |batch| {
+            rows.read(task, &mut |batch| {
                 let groups = values::<u32>(batch.column(GROUP)).iter().map(|&key| renumbering[key as usize]).collect();
-                let batch = left_behind.iter().fold(batch, |batch, &id| batch.without(id));
-                scatter.push(batch.with(GROUP, column_of(groups)), None, out)
+                scatter.push(travelling(batch).with(GROUP, column_of(groups)), None, out)
             })?;
             scatter.flush(out)
         })?;
         outcome.accept(run)?;
+        let runs: Option<Vec<_>> = runs.into_iter().map(OnceLock::into_inner).collect();
 
         let keyed = Self { keys: Vec::new(), order: self.order.clone() };
         Ok(Stream::of_numbered_parts(
             outcome.into_shared_parts(),
             Boundaries::ByChance,
             move |task, range, rows, push| {
-                let first = starts[range] as u32;
-                let keys = keys.gather(&Vec::from_iter(first..starts[range + 1] as u32));
+                let numbers = starts[range]..starts[range + 1];
+                let keys = keys.gather(&Vec::from_iter(numbers.start as u32..numbers.end as u32));
                 let restored = coded(&keys, &left_behind);
-                let mut rows = Some(rows);
+                let mut range = Some(RangeRows { rows, keys: numbers, runs: runs.as_deref() });
                 let read = &mut |push: Push<'_>| {
-                    keyed.sort_range(task, rows.take().unwrap_or_default(), first, keys.rows(), &mut |batch| {
+                    let Some(range) = range.take() else { return Ok(()) };
+                    keyed.sort_range(task, range, &mut |batch| {
                         let keys = restored.gather(values::<u32>(batch.column(GROUP)));
                         batch.beside(keys).pieces().try_for_each(&mut *push)
                     })
@@ -196,48 +215,13 @@ impl Keyed {
             },
         ))
     }
-
-    /// Pushes the rows of `count` keys in order, with the keys numbered from 0 instead of from `first`.
-    fn sort_range(&self, task: &Task<'_>, rows: Part, first: u32, count: usize, push: Push<'_>) -> Result<()> {
-        let from_zero = |batch: Batch| {
-            let groups = values::<u32>(batch.column(GROUP)).iter().map(|key| key - first).collect();
-            batch.with(GROUP, column_of(groups))
-        };
-        if rows.bytes() > task.run.memory.share {
-            let mut rows = Some(rows);
-            let read =
-                &mut |push: Push<'_>| rows.take().unwrap_or_default().read(task, &mut |batch| push(from_zero(batch)));
-            return sort_in_task(task, &self.full_order(), read, push);
-        }
-        let pieces = rows.batches(task.run)?.collect::<Result<Vec<_>>>()?;
-        let is_in_order = |batch: &Batch| {
-            let groups = values::<u32>(batch.column(GROUP));
-            is_sorted(&self.order, batch, |row| groups[row - 1] != groups[row])
-        };
-        // The first piece shows whether a sort by key alone is worth trying.
-        let is_likely = pieces.len() == 1 || is_in_order(&sorted_by_key(&pieces[..1], first, count));
-        let batch = if is_likely { sorted_by_key(&pieces, first, count) } else { from_zero(Batch::concat(&pieces)) };
-        drop(pieces);
-        if is_likely && is_in_order(&batch) {
-            return batch.pieces().try_for_each(|piece| task.check().and_then(|()| push(piece)));
-        }
-        gather_in_pieces(task, &batch, &sorted_rows(&self.full_order(), &batch), push)
-    }
 }
 
-/// Concatenates the rows of `count` keys by a counting sort, and numbers the keys from 0 instead of from `first`.
-fn sorted_by_key(pieces: &[Batch], first: u32, count: usize) -> Batch {
-    let keys = || pieces.iter().map(|piece| values::<u32>(piece.column(GROUP)));
-    let mut ends = vec![0; count];
-    let mut tally = Tally::new(&mut ends);
-    keys().flatten().for_each(|&key| tally.count((key - first) as usize));
-    let mut placer = tally.into_placer(0);
-    let mut places = Vec::with_capacity(pieces.iter().map(Batch::rows).sum());
-    keys().for_each(|keys| places.extend(keys.iter().map(|&key| placer.place((key - first) as usize))));
-    let mut groups = Vec::with_capacity(places.len());
-    ends.into_iter().zip(0u32..).for_each(|(end, key)| groups.resize(end as usize, key));
-    let pieces = Vec::from_iter(pieces.iter().map(|piece| piece.clone().without(GROUP)));
-    Batch::scatter(&pieces, &places).with(GROUP, column_of(groups))
+/// Whether these tasks have many rows for a key, on average, and there is room to sort each and to list all the runs.
+fn has_long_runs(run: &Run, parts: &[Part], keys: usize) -> bool {
+    let rows: usize = parts.iter().map(Part::rows).sum();
+    let (runs, room) = (keys * parts.len(), run.memory.share / 2);
+    rows >= LEAST_RUN * runs && runs * size_of::<u32>() <= room && parts.iter().all(|part| part.bytes() <= room)
 }
 
 /// These columns of the keys, with long text made a dictionary, so that repeating a key does not copy it.

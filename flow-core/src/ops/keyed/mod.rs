@@ -7,6 +7,7 @@ mod leaf;
 
 mod by_hash;
 mod by_range;
+mod range_sort;
 
 use std::cell::OnceCell;
 
