@@ -360,7 +360,7 @@ fn an_empty_export_is_refused_and_a_cache_is_no_data() {
         let export = scratch.path(&format!("days/{name}"));
         pipeline! { from { n = 1 }; filter n == 0; }.write(csv(&export).header(false)).unwrap();
         for config in [Config::new(), cached.clone()] {
-            assert_mentions(&total().with(config).collect().unwrap_err(), &[name, "the file is empty"]);
+            assert_mentions(&total().with(config).collect().unwrap_err(), &[name, "is empty", "leave it out"]);
         }
         let headless = pipeline! { from csv(scratch.path("days/2.*")).header(false) as { n: i64 }; };
         assert!(headless.collect().unwrap().is_empty());

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     batch::Batch,
-    error::Result,
+    error::{Error, Result},
     formats::{
         binding::{Sought, Wanted},
         codec::{Codec, EmptyPart, Encoded, Encoder, FileTasks, FileWriter, FormatOptions, Opening},
@@ -95,10 +95,13 @@ impl<F: TextFormat> Codec for TextCodec<F> {
             let start = || TextInput { options, input: input.clone(), memory_limit: run.memory.limit }.start();
             let (mut text, mut lookahead) = start()?;
             let sample = lookahead.sample().map_err(|error| input.failed(error))?;
-            // A file that lacks even its header is likely to be a failed export, so it goes on to be refused. Spark and
-            // Hadoop do leave the header out of a part that has no rows.
-            let may_be_empty = || !self.0.needs_header(options) || is_engine_part(input.path());
-            if opening.are_parts && sample.bytes.is_empty() && may_be_empty() {
+            if opening.are_parts && sample.bytes.is_empty() {
+                // This is likely to be a failed export. But Spark leaves the header out of a part that has no rows.
+                if self.0.needs_header(options) && !is_engine_part(input.path()) {
+                    let problem =
+                        "the file is empty: it has no header; export it again, or leave it out with a pattern";
+                    return Err(Error::data(problem).within(input));
+                }
                 return Ok((None, None));
             }
             let sought = Sought::new(wanted.fields, input.path());
