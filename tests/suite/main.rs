@@ -29,6 +29,7 @@ mod inferring;
 mod jobs;
 mod join_order;
 mod joins;
+mod keyed_passes;
 mod language;
 mod losses;
 mod mission;
