@@ -65,7 +65,11 @@ pub struct Batch {
 
 impl Batch {
     pub fn new(rows: usize, columns: impl IntoIterator<Item = (ColumnId, Column)>) -> Self {
-        let mut columns: Vec<_> = columns.into_iter().collect();
+        Self::from_vec(rows, columns.into_iter().collect())
+    }
+
+    /// This is not generic, so that the sort is compiled once and not for each caller.
+    fn from_vec(rows: usize, mut columns: Vec<(ColumnId, Column)>) -> Self {
         columns.sort_by_key(|(id, _)| *id);
         columns.dedup_by_key(|(id, _)| *id);
         debug_assert!(columns.iter().all(|(_, column)| column.rows() == rows));

@@ -87,12 +87,12 @@ pub fn spawn<'scope, T: Send + 'scope>(
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).map_err(no_threads)
 }
 
-fn in_scopes<T>(pools: &[ThreadPool], worker: &(dyn Fn() + Sync), local: impl FnOnce() -> T) -> T {
+fn in_scopes(pools: &[ThreadPool], worker: &(dyn Fn() + Sync), local: &mut dyn FnMut()) {
     let Some((pool, others)) = pools.split_first() else { return local() };
     pool.in_place_scope(|scope| {
         scope.spawn(|_| worker());
-        in_scopes(others, worker, local)
-    })
+        in_scopes(others, worker, local);
+    });
 }
 
 impl Threads {
@@ -110,38 +110,52 @@ impl Threads {
 
     /// Runs `worker` on `count` of the threads, and `local` on the calling thread.
     pub fn beside<T>(&self, count: usize, worker: &(dyn Fn() + Sync), local: impl FnOnce() -> T) -> Result<T> {
+        let (mut local, mut result) = (Some(local), None);
+        self.run_beside(count, worker, &mut || result = local.take().map(|local| local()))?;
+        Ok(result.expect("the local work runs once"))
+    }
+
+    /// This is not generic, so that the scopes are compiled once and not for each caller.
+    fn run_beside(&self, count: usize, worker: &(dyn Fn() + Sync), local: &mut dyn FnMut()) -> Result<()> {
         if count == 0 {
-            return Ok(local());
+            local();
+            return Ok(());
         }
         let pools = &self.pools()?[..count];
         let meter = Meter::current();
         let tokens = current_tokens();
         let worker = &|| with_cancellation(tokens.clone(), || Meter::charge(meter.as_ref(), worker));
         if rayon::current_thread_index().is_none() {
-            return Ok(in_scopes(pools, worker, local));
+            in_scopes(pools, worker, local);
+            return Ok(());
         }
         // The caller is a thread of some rayon pool. While waiting for a scope it would steal that pool's jobs, which
         // may want a lock that it holds. So a plain thread does the waiting.
         std::thread::scope(|scope| {
-            let waiter = || in_scopes(pools, worker, || ());
+            let waiter = || in_scopes(pools, worker, &mut || ());
             std::thread::Builder::new().spawn_scoped(scope, waiter).map_err(no_threads)?;
-            Ok(local())
+            local();
+            Ok(())
         })
     }
 
     /// Runs the queue's tasks on up to `most` threads, this one included, and returns their results in task order.
     pub fn map<T: Send>(&self, most: usize, queue: &Queue, work: impl Fn(usize) -> T + Sync) -> Result<Vec<T>> {
+        let first = queue.next.load(Relaxed);
         let results = Mutex::new(Vec::new());
         let worker = || {
             queue.work_through(|task| {
                 let result = work(task);
-                lock(&results).push((task, result));
+                let (mut results, place) = (lock(&results), task - first);
+                if results.len() <= place {
+                    results.resize_with(place + 1, || None);
+                }
+                results[place] = Some(result);
             });
         };
         self.beside(most.min(self.count).saturating_sub(1), &worker, worker)?;
-        let mut results = std::mem::take(&mut *lock(&results));
-        results.sort_unstable_by_key(|(task, _)| *task);
-        Ok(results.into_iter().map(|(_, result)| result).collect())
+        let results = std::mem::take(&mut *lock(&results));
+        Ok(results.into_iter().flatten().collect())
     }
 }
 
