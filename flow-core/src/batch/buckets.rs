@@ -35,6 +35,18 @@ impl Placer<'_> {
     }
 }
 
+/// Replaces each item's bucket, one of `count`, with its place in the sorted order. Returns where each bucket ends.
+///
+/// The buckets are worked out beforehand, since a lookup inside either loop would hold up every update of a counter.
+pub fn place_by_bucket(items: &mut [u32], count: usize) -> Vec<u32> {
+    let mut ends = vec![0; count];
+    let mut tally = Tally::new(&mut ends);
+    items.iter().for_each(|&bucket| tally.count(bucket as usize));
+    let mut placer = tally.into_placer(0);
+    items.iter_mut().for_each(|item| *item = placer.place(*item as usize));
+    ends
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

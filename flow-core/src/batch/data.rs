@@ -2,7 +2,7 @@
 
 use std::{any::Any, ops::Range};
 
-use super::prefetch;
+use super::prefetch_front;
 use crate::error::Result;
 
 /// In a list of rows to gather, stands for a null.
@@ -48,6 +48,9 @@ pub trait Data: Any + Send + Sync {
         false
     }
 
+    /// A hint that these rows are read next.
+    fn prefetch(&self, _rows: Range<usize>) {}
+
     fn append(&mut self, from: Slice<'_>);
     /// Appends the listed rows, and a filler for each one out of range.
     fn gather(&mut self, from: Slice<'_>, rows: &[u32]);
@@ -73,9 +76,8 @@ pub fn scattered<'a, T: Clone + Default + 'a>(from: impl Iterator<Item = &'a [T]
     let mut all = vec![T::default(); places.len()];
     let mut from = from.peekable();
     while let Some(items) = from.next() {
-        // A short slice is over before the processor would start to fetch it ahead by itself.
         if let Some(next) = from.peek() {
-            (0..next.len()).step_by((64 / size_of::<T>().max(1)).max(1)).take(64).for_each(|at| prefetch(next, at));
+            prefetch_front(next);
         }
         items.iter().zip(places).for_each(|(item, &place)| all[place as usize] = item.clone());
         places = &places[items.len()..];
@@ -90,7 +92,7 @@ pub fn gather_or_default<T: Clone + Default>(from: &[T], rows: &[u32], to: &mut 
     let default = T::default();
     let Some(last) = from.len().checked_sub(1) else { return to.resize(to.len() + rows.len(), default) };
     if rows.iter().fold(true, |all, &row| all & (row <= last as u32)) {
-        return to.extend(rows.iter().map(|&row| from[last.min(row as usize)].clone()));
+        return to.extend(rows.iter().map(move |&row| from[last.min(row as usize)].clone()));
     }
     let item = |row: usize| std::hint::select_unpredictable(row <= last, &from[row.min(last)], &default).clone();
     to.extend(rows.iter().map(|&row| item(row as usize)));

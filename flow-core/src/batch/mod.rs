@@ -9,10 +9,12 @@ mod wire;
 
 use std::ops::Range;
 
-pub use buckets::Tally;
+pub use buckets::{Tally, place_by_bucket};
 pub use column::{Builder, Column};
 pub use data::{Data, NO_ROW, Pick, Slice, gather_or_default, scattered};
-pub use pages::{PREFETCH_DISTANCE, prefer_huge_pages, prefetch, read_ahead, reserve_for_growth, start_prefetching};
+pub use pages::{
+    PREFETCH_DISTANCE, prefer_huge_pages, prefetch, prefetch_front, read_ahead, reserve_for_growth, start_prefetching,
+};
 pub use weight::cut_picks;
 pub use wire::Registry;
 
@@ -180,7 +182,13 @@ impl Batch {
         batches[0].map(total, |id, first| {
             let columns = Vec::from_iter(batches.iter().map(|batch| batch.column(id)));
             let mut builder = first.builder(total);
-            ranges.iter().for_each(|(batch, rows)| builder.append(columns[*batch].slice_of(rows.clone())));
+            let mut slices = ranges.iter().map(|(batch, rows)| columns[*batch].slice_of(rows.clone())).peekable();
+            while let Some(slice) = slices.next() {
+                if let Some(next) = slices.peek() {
+                    next.data.prefetch(next.range());
+                }
+                builder.append(slice);
+            }
             builder.finish()
         })
     }

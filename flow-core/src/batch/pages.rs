@@ -52,6 +52,12 @@ pub fn read_ahead<T>(items: &[T], index: usize) {
     prefetch(items, index + BYTES / size_of::<T>().max(1));
 }
 
+/// Prefetches the start of a slice that is read next. A short one is over before the processor would fetch it ahead.
+#[inline]
+pub fn prefetch_front<T>(items: &[T]) {
+    (0..items.len()).step_by((64 / size_of::<T>().max(1)).max(1)).take(64).for_each(|at| prefetch(items, at));
+}
+
 /// Starts loading `items[index]` into the cache. The index need not be in range. It is a no-op except on x86-64.
 #[inline(always)]
 pub fn prefetch<T>(items: &[T], index: usize) {

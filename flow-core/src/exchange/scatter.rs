@@ -2,7 +2,7 @@
 
 use super::Stream;
 use crate::{
-    batch::{BATCH_BYTES, BATCH_ROWS, Batch, Column, GROUP, POSITION, Tally},
+    batch::{BATCH_BYTES, BATCH_ROWS, Batch, Column, GROUP, POSITION, place_by_bucket},
     error::Result,
     keys::{KeyColumn, hash_rows, scramble},
     run::{Out, Outcome, Phase, Run, TASK_SHIFT},
@@ -127,14 +127,10 @@ impl<'a> Scatter<'a> {
             match self.routing {
                 Routing::Hash(keys) => places.extend(hash_rows(keys, &chunk, self.run.seed).into_iter().map(partition)),
                 Routing::Number => places.extend(groups()),
-                Routing::Table(table) => places.extend(groups().iter().map(|&group| table[group as usize])),
+                Routing::Table(table) => places.extend(groups().iter().map(move |&group| table[group as usize])),
             }
         }
-        let mut ends = vec![0; self.partitions];
-        let mut tally = Tally::new(&mut ends);
-        places.iter().for_each(|&partition| tally.count(partition as usize));
-        let mut placer = tally.into_placer(0);
-        places.iter_mut().for_each(|place| *place = placer.place(*place as usize));
+        let ends = place_by_bucket(&mut places, self.partitions);
         (places, ends)
     }
 }

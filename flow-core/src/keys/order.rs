@@ -54,11 +54,27 @@ pub fn is_sorted(order: &[SortColumn], batch: &Batch, may_restart: impl Fn(usize
     let (has_nulls, are_ties_equal) = (column.as_slice().valid.is_some(), by.key.ops.exact && order.len() == 1);
     (0..batch.rows()).step_by(BATCH_ROWS).all(|start| {
         let prefixes = (by.key.ops.prefixes)(column.slice_of(start..batch.rows().min(start + BATCH_ROWS + 1)));
-        prefixes.windows(2).zip(start + 1..).all(|(pair, row)| {
-            let follows = (pair[0] ^ flip < pair[1] ^ flip) | (are_ties_equal & (pair[0] == pair[1]));
-            follows && !has_nulls || may_restart(row) || compare_rows(order, batch, row - 1, batch, row).is_le()
-        })
+        // Each turn goes on to the next row whose prefix does not show that it follows the row above.
+        let mut at = 0;
+        loop {
+            at += if has_nulls { 1 } else { rising_length(&prefixes[at..], flip, are_ties_equal) };
+            if at == prefixes.len() {
+                return true;
+            }
+            let row = start + at;
+            if !may_restart(row) && compare_rows(order, batch, row - 1, batch, row).is_gt() {
+                return false;
+            }
+        }
     })
+}
+
+/// How many numbers at the start rise, once they are flipped.
+#[inline(never)]
+fn rising_length(numbers: &[u64], flip: u64, may_tie: bool) -> usize {
+    let mut pairs = numbers.windows(2).map(|pair| (pair[0] ^ flip, pair[1] ^ flip));
+    let fall = if may_tie { pairs.position(|(a, b)| a > b) } else { pairs.position(|(a, b)| a >= b) };
+    fall.map_or(numbers.len(), |pair| pair + 1)
 }
 
 /// One sort column, normalized to integer ranks that count from zero.
@@ -108,12 +124,12 @@ impl<'a> Ranks<'a> {
         Self { by, column, numbers, low, is_reversed, unused, bits, exact }
     }
 
-    /// Shifts each key and adds the top `bits` bits of its row's rank.
-    fn pack(&self, bits: u32, keys: &mut [u64]) {
+    /// Puts the top `bits` bits of each row's rank into its key, from bit `place` up.
+    fn pack(&self, bits: u32, place: u32, keys: &mut [u64]) {
         let flip = if self.is_reversed { u64::MAX } else { 0 };
         let shift = self.unused + self.bits - bits;
         let low = self.low ^ flip;
-        keys.iter_mut().zip(&self.numbers).for_each(|(key, n)| *key = *key << bits | ((n ^ flip) - low) >> shift);
+        keys.iter_mut().zip(&self.numbers).for_each(|(key, n)| *key |= ((n ^ flip) - low) >> shift << place);
     }
 
     #[inline]
@@ -182,24 +198,27 @@ pub fn sorted_rows(order: &[SortColumn], batch: &Batch) -> Vec<u32> {
     let row_bits = (rows - 1).ilog2() + 1;
     let room = 64 - row_bits;
 
-    let mut packed = vec![0; rows];
+    let mut widths = Vec::new();
     let mut key_bits = 0;
     let mut settled = 0;
     for column in &ranks {
         let bits = column.bits.min(room - key_bits);
-        if bits > 0 {
-            column.pack(bits, &mut packed);
-        }
+        widths.push(bits);
         key_bits += bits;
         if bits < column.bits || !column.exact {
             break;
         }
         settled += 1;
     }
-    packed.iter_mut().zip(0..).for_each(|(key, row)| *key = *key << row_bits | row);
+    let mut packed = Vec::from_iter(0..rows as u64);
+    let mut place = row_bits + key_bits;
+    for (column, bits) in ranks.iter().zip(widths).filter(|&(_, bits)| bits > 0) {
+        place -= bits;
+        column.pack(bits, place, &mut packed);
+    }
     radix_sort(&mut packed, &mut vec![0; if rows < FEW_KEYS { 0 } else { rows }], row_bits, key_bits);
 
-    let row_of = |key: &u64| (key & ((1 << row_bits) - 1)) as usize;
+    let row_of = move |key: &u64| (key & ((1 << row_bits) - 1)) as usize;
     if settled < ranks.len() {
         for ties in packed.chunk_by_mut(|a, b| a >> row_bits == b >> row_bits).filter(|ties| ties.len() > 1) {
             ties.sort_by(|a, b| {
@@ -208,7 +227,7 @@ pub fn sorted_rows(order: &[SortColumn], batch: &Batch) -> Vec<u32> {
             });
         }
     }
-    packed.iter().map(|key| row_of(key) as u32).collect()
+    packed.iter().map(move |key| row_of(key) as u32).collect()
 }
 
 /// The widest digit. With more buckets, a pass slows down by more than an extra pass costs.

@@ -184,7 +184,8 @@ fn compare<T: Key>(a: Slice<'_>, i: usize, b: Slice<'_>, j: usize) -> Ordering {
 
 fn prefixes<T: Key>(column: Slice<'_>) -> Vec<u64> {
     let values = T::Data::values(column);
-    let prefix = |row| if T::HAS_FILLER || column.is_valid(row) { T::prefix(T::Data::get(values, row)) } else { 0 };
+    let prefix =
+        move |row| if T::HAS_FILLER || column.is_valid(row) { T::prefix(T::Data::get(values, row)) } else { 0 };
     (0..column.len).map(prefix).collect()
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{TypedData, Value};
 use crate::{
-    batch::{Data, Pick, Slice, gather_or_default, prefer_huge_pages, scattered},
+    batch::{Data, Pick, Slice, gather_or_default, prefer_huge_pages, prefetch_front, scattered},
     error::Result,
     serialize,
 };
@@ -71,6 +71,10 @@ impl<T: Item> Data for Plain<T> {
 
     fn content_bytes(&self, rows: Range<usize>) -> usize {
         T::heap_bytes(&self.all()[rows])
+    }
+
+    fn prefetch(&self, rows: Range<usize>) {
+        prefetch_front(&self.all()[rows]);
     }
 
     fn append(&mut self, from: Slice<'_>) {

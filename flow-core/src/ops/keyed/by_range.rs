@@ -173,19 +173,20 @@ impl Keyed {
         let parts = TaskInputs::new(numbered.parts);
         let runs = Vec::from_iter((0..parts.count()).map(|_| OnceLock::new()));
         let mut outcome = run.phase(&parts.phase().sharing_parts(), &|task, out| {
-            let renumbering = &renumberings[numbered.owners[task.index].load(Relaxed)];
+            let renumbering = &renumberings[numbered.owners[task.index].load(Relaxed)][..];
             let travelling = |batch| left_behind.iter().fold(batch, |batch: Batch, &id| batch.without(id));
             let rows = parts.take(task.index);
             if has_long_runs {
                 let pieces = rows.batches(run)?.map(|batch| batch.map(travelling)).collect::<Result<Vec<_>>>()?;
-                let (sorted, ends) = sorted_by_key(&pieces, keys.rows(), |key| renumbering[key as usize] as usize);
+                let (sorted, ends) = sorted_by_key(&pieces, keys.rows(), move |key| renumbering[key as usize]);
                 let range_ends = Vec::from_iter(starts[1..].iter().map(|&next| ends[next - 1]));
                 runs[task.index].get_or_init(|| ends);
                 return out.push_parts(sorted, &range_ends);
             }
             let mut scatter = Scatter::by_table(run, &range_of_key, starts.len() - 1);
             rows.read(task, &mut |batch| {
-                let groups = values::<u32>(batch.column(GROUP)).iter().map(|&key| renumbering[key as usize]).collect();
+                let groups =
+                    values::<u32>(batch.column(GROUP)).iter().map(move |&key| renumbering[key as usize]).collect();
                 scatter.push(travelling(batch).with(GROUP, column_of(groups)), None, out)
             })?;
             scatter.flush(out)

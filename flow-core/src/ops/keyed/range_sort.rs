@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::leaf::Keyed;
 use crate::{
-    batch::{Batch, Column, GROUP, Push, Tally},
+    batch::{Batch, Column, GROUP, Push, place_by_bucket, prefetch_front},
     error::Result,
     exchange::{gather_in_pieces, sort_in_task},
     keys::{is_sorted, sorted_rows},
@@ -42,8 +42,9 @@ impl Keyed {
             Some(runs) => (joined_runs(task, rows, keys, runs)?, true),
             None => {
                 let pieces = rows.batches(task.run)?.collect::<Result<Vec<_>>>()?;
+                let first = keys.start as u32;
                 let by_key = |pieces: &[Batch]| {
-                    let (rows, ends) = sorted_by_key(pieces, keys.len(), |key| key as usize - keys.start);
+                    let (rows, ends) = sorted_by_key(pieces, keys.len(), move |key| key - first);
                     rows.with(GROUP, key_numbers(&ends))
                 };
                 // The first piece shows whether a sort by key alone is worth trying.
@@ -74,7 +75,7 @@ impl RangeRows<'_> {
 }
 
 fn from_zero(batch: Batch, first: usize) -> Batch {
-    let groups = values::<u32>(batch.column(GROUP)).iter().map(|key| key - first as u32).collect();
+    let groups = values::<u32>(batch.column(GROUP)).iter().map(move |key| key - first as u32).collect();
     batch.with(GROUP, column_of(groups))
 }
 
@@ -93,14 +94,16 @@ fn key_numbers(ends: &[u32]) -> Column {
 
 /// Concatenates the rows of `count` keys by a counting sort of `number(GROUP)`. Returns them without that column, and
 /// where each key's rows end.
-pub(super) fn sorted_by_key(pieces: &[Batch], count: usize, number: impl Fn(u32) -> usize) -> (Batch, Vec<u32>) {
-    let keys = || pieces.iter().map(|piece| values::<u32>(piece.column(GROUP)));
-    let mut ends = vec![0; count];
-    let mut tally = Tally::new(&mut ends);
-    keys().flatten().for_each(|&key| tally.count(number(key)));
-    let mut placer = tally.into_placer(0);
+pub(super) fn sorted_by_key(pieces: &[Batch], count: usize, number: impl Fn(u32) -> u32 + Copy) -> (Batch, Vec<u32>) {
     let mut places = Vec::with_capacity(pieces.iter().map(Batch::rows).sum());
-    keys().for_each(|keys| places.extend(keys.iter().map(|&key| placer.place(number(key)))));
+    let mut keys = pieces.iter().map(|piece| values::<u32>(piece.column(GROUP))).peekable();
+    while let Some(these) = keys.next() {
+        if let Some(next) = keys.peek() {
+            prefetch_front(next);
+        }
+        places.extend(these.iter().copied().map(number));
+    }
+    let ends = place_by_bucket(&mut places, count);
     let pieces = Vec::from_iter(pieces.iter().map(|piece| piece.clone().without(GROUP)));
     (Batch::scatter(&pieces, &places), ends)
 }
