@@ -68,6 +68,10 @@ mod tests {
             assert_eq!(sorted, expected);
             let up_to = |last| 3 + buckets.iter().filter(|&&bucket| bucket <= last).count() as u32;
             assert_eq!(ends, std::array::from_fn(up_to));
+
+            let mut places = Vec::from_iter(buckets.iter().map(|&bucket| bucket as u32));
+            assert_eq!(place_by_bucket(&mut places, 7), ends.map(|end| end - 3));
+            assert!(expected.iter().map(|&item| places[item] as usize).eq(0..count));
         }
     }
 }

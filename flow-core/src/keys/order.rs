@@ -289,7 +289,43 @@ fn passes<'k, const COUNT: usize>(mut keys: &'k mut [u64], mut spare: &'k mut [u
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::value::column_of;
+    use crate::{
+        batch::Column,
+        value::{KeyOps, Value, Writer, column_of},
+    };
+
+    fn written<T: Value>(values: impl Iterator<Item = T>) -> Column {
+        let mut writer = Writer::<T>::new(0);
+        values.for_each(|value| writer.push_value(&value));
+        writer.take()
+    }
+
+    #[test]
+    fn one_row_out_of_order_is_found_wherever_it_is() {
+        let rows = BATCH_ROWS + 3;
+        // Each kind makes a column that rises with the numbers. The long texts all have the same prefix.
+        type Kind = (KeyOps, fn(&[u64]) -> Column);
+        let kinds: [Kind; 3] = [
+            (u64::ops(), |numbers| column_of(numbers.to_vec())),
+            (u64::ops(), |numbers| written(numbers.iter().map(|&n| (n > 0).then_some(n)))),
+            (String::ops(), |numbers| written(numbers.iter().map(|n| format!("a long shared start {n:05}")))),
+        ];
+        for ((ops, column), descending) in kinds.into_iter().flat_map(|kind| [(kind, false), (kind, true)]) {
+            let order = [SortColumn { key: KeyColumn { id: 0, ops }, descending, nulls_first: !descending }];
+            let batch = |numbers: &[u64]| Batch::new(numbers.len(), [(0, column(numbers))]);
+            let directed = |row: usize| if descending { rows - 1 - row } else { row } as u64;
+            let with_ties = Vec::from_iter((0..rows).map(|row| directed(row) / 3));
+            for length in [0, 1, BATCH_ROWS, BATCH_ROWS + 1, rows] {
+                assert!(is_sorted(&order, &batch(&with_ties[..length]), |_| false));
+            }
+            for fall in [1, 2, BATCH_ROWS - 1, BATCH_ROWS, BATCH_ROWS + 1, rows - 1] {
+                let mut numbers = Vec::from_iter((0..rows).map(directed));
+                numbers.swap(fall - 1, fall);
+                assert!(!is_sorted(&order, &batch(&numbers), |row| row != fall), "a fall at row {fall}");
+                assert!(is_sorted(&order, &batch(&numbers), |row| row == fall), "a restart at row {fall}");
+            }
+        }
+    }
 
     #[test]
     fn the_radix_sort_agrees_with_a_comparison_sort() {
