@@ -124,12 +124,12 @@ impl<'a> Ranks<'a> {
         Self { by, column, numbers, low, is_reversed, unused, bits, exact }
     }
 
-    /// Puts the top `bits` bits of each row's rank into its key, from bit `place` up.
-    fn pack(&self, bits: u32, place: u32, keys: &mut [u64]) {
+    /// Shifts each key and adds the top `bits` bits of its row's rank.
+    fn pack(&self, bits: u32, keys: &mut [u64]) {
         let flip = if self.is_reversed { u64::MAX } else { 0 };
         let shift = self.unused + self.bits - bits;
         let low = self.low ^ flip;
-        keys.iter_mut().zip(&self.numbers).for_each(|(key, n)| *key |= ((n ^ flip) - low) >> shift << place);
+        keys.iter_mut().zip(&self.numbers).for_each(|(key, n)| *key = *key << bits | ((n ^ flip) - low) >> shift);
     }
 
     #[inline]
@@ -198,27 +198,24 @@ pub fn sorted_rows(order: &[SortColumn], batch: &Batch) -> Vec<u32> {
     let row_bits = (rows - 1).ilog2() + 1;
     let room = 64 - row_bits;
 
-    let mut widths = Vec::new();
+    let mut packed = vec![0; rows];
     let mut key_bits = 0;
     let mut settled = 0;
     for column in &ranks {
         let bits = column.bits.min(room - key_bits);
-        widths.push(bits);
+        if bits > 0 {
+            column.pack(bits, &mut packed);
+        }
         key_bits += bits;
         if bits < column.bits || !column.exact {
             break;
         }
         settled += 1;
     }
-    let mut packed = Vec::from_iter(0..rows as u64);
-    let mut place = row_bits + key_bits;
-    for (column, bits) in ranks.iter().zip(widths).filter(|&(_, bits)| bits > 0) {
-        place -= bits;
-        column.pack(bits, place, &mut packed);
-    }
+    packed.iter_mut().zip(0..).for_each(|(key, row)| *key = *key << row_bits | row);
     radix_sort(&mut packed, &mut vec![0; if rows < FEW_KEYS { 0 } else { rows }], row_bits, key_bits);
 
-    let row_of = move |key: &u64| (key & ((1 << row_bits) - 1)) as usize;
+    let row_of = |key: &u64| (key & ((1 << row_bits) - 1)) as usize;
     if settled < ranks.len() {
         for ties in packed.chunk_by_mut(|a, b| a >> row_bits == b >> row_bits).filter(|ties| ties.len() > 1) {
             ties.sort_by(|a, b| {
@@ -227,7 +224,7 @@ pub fn sorted_rows(order: &[SortColumn], batch: &Batch) -> Vec<u32> {
             });
         }
     }
-    packed.iter().map(move |key| row_of(key) as u32).collect()
+    packed.iter().map(|key| row_of(key) as u32).collect()
 }
 
 /// The widest digit. With more buckets, a pass slows down by more than an extra pass costs.
