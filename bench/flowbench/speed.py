@@ -26,6 +26,8 @@ from .timing import calmest, thread_limits
 PACKAGES = {"Polars": "polars", "DuckDB": "duckdb", "DataFusion": "datafusion", "Hyper": "tableauhyperapi"}
 PEERS = [name for name, package in PACKAGES.items() if find_spec(package)]
 COLUMNS = ["Job", "Flow", *PEERS, "Ratio", "Flow MB", "Peer MB", "1 thread", "Serial", "Read once"]
+# Two times that are close can be told apart only over several rounds, since the machine's speed drifts.
+ROUNDS = 9
 
 
 @dataclass
@@ -100,21 +102,26 @@ class Runner:
 
     def against(self, command: str) -> None:
         """Holds jobs against another program, such as hand-written loops. It prints `JOB MILLISECONDS` for each."""
+        rounds: dict[str, list[tuple[float, float]]] = {}
+        for _ in range(ROUNDS):
+            for label, theirs in map(str.split, subprocess.check_output(shlex.split(command), text=True).splitlines()):
+                ours = self.ours(JOBS[label].name, JOBS[label].dataset).seconds * 1000
+                rounds.setdefault(label, []).append((ours, float(theirs)))
         print()
         row("Job", "Flow", "Baseline", "Flow over the baseline", is_header=True)
-        for label, theirs in map(str.split, subprocess.check_output(shlex.split(command), text=True).splitlines()):
-            ours = self.ours(JOBS[label].name, JOBS[label].dataset).seconds * 1000
-            row(label, f"{ours:.0f}", f"{float(theirs):.0f}", f"**{ours / float(theirs):.2f}**")
+        for label, times in rounds.items():
+            own, base = map(median, zip(*times, strict=True))
+            row(label, f"{own:.0f}", f"{base:.0f}", f"**{own / base:.2f}**")
 
     def overheads(self) -> None:
-        runner = replace(self, repeats=self.repeats * 3)
         pairs = {
             "A user's aggregator over the built-in": ("own_max", "builtin_max"),
             "With `accumulate` over without": ("csv_accumulate", "csv_group"),
             "A sum through a function over one in place": ("sum_of_function", "sum_in_place"),
         }
         for title, (own, base) in pairs.items():
-            print(f"\n{title}: {runner.ours(own, 'g1').seconds / runner.ours(base, 'g1').seconds:.2f}")
+            ratios = [self.ours(own, "g1").seconds / self.ours(base, "g1").seconds for _ in range(ROUNDS)]
+            print(f"\n{title}: {median(ratios):.2f}")
 
 
 def main() -> None:
