@@ -110,6 +110,42 @@ fn keyed_passes_sort_only_what_is_out_of_order() {
 }
 
 #[test]
+fn a_key_keeps_its_states_between_mixed_rows_and_long_runs() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let tick = |time: i64| Tick {
+        name: if time / 1500 % 2 == 0 { random.i64(0..40 + time / 50) } else { time / 100 }.to_string(),
+        time,
+        x: random.i64(-9..=12),
+    };
+    let log = Vec::from_iter((0..7000).map(tick));
+    let mut expected = String::new();
+    for group in by_key(&log, |tick| tick.name.clone()) {
+        let (mut total, mut counted) = (group[0].time, 0);
+        for Tick { x, .. } in group.iter().filter(|tick| tick.x != 0) {
+            if counted == 40 {
+                break;
+            }
+            (total, counted) = (total * 3 % 1009 + x, counted + 1);
+        }
+        expected += &format!("{},{},{counted}\n", group[0].name, -total);
+    }
+    always(&expected, || {
+        pipeline! {
+            from &log as Tick;
+            fold by name order time with total = time, counted = 0 {
+                if x == 0 { continue; }
+                if counted == 40 { counted = -1; break; }
+                total = total * 3 % 1009 + x;
+                counted += 1;
+            } finally {
+                total = -total;
+                if counted == -1 { counted = 40; }
+            };
+        }
+    });
+}
+
+#[test]
 fn a_fold_over_rows_in_order_holds_no_rows() {
     let log = Vec::from_iter((0..300_000).map(|time| Tick { name: (time % 50).to_string(), time, x: 1 }));
     let scratch = Scratch::new();

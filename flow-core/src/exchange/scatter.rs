@@ -2,7 +2,7 @@
 
 use super::Stream;
 use crate::{
-    batch::{BATCH_BYTES, BATCH_ROWS, Batch, Column, GROUP, POSITION, place_by_bucket},
+    batch::{BATCH_BYTES, BATCH_ROWS, Batch, Column, GROUP, POSITION, place_by_bucket, rows_where},
     error::Result,
     keys::{KeyColumn, hash_rows, scramble},
     run::{Out, Outcome, Phase, Run, TASK_SHIFT},
@@ -11,6 +11,8 @@ use crate::{
 
 /// The rows to send each partition at a time: enough that its reader need not join blocks.
 const BLOCK_ROWS: usize = 1280;
+/// Up to this many partitions, a pass for each is faster than a counting sort, whose rows would wait on the same counters.
+const FEW_PARTITIONS: usize = 4;
 
 /// How many partitions to use for an input of about `bytes`. No result depends on it.
 pub fn partition_count(run: &Run, bytes: usize) -> usize {
@@ -108,7 +110,11 @@ impl<'a> Scatter<'a> {
         if rows == 0 {
             return Ok(());
         }
-        let (places, ends) = self.route(&pending, rows);
+        let mut places = self.route(&pending, rows);
+        if self.partitions <= FEW_PARTITIONS {
+            return (0..self.partitions).try_for_each(|partition| self.select(&pending, &places, partition, out));
+        }
+        let ends = place_by_bucket(&mut places, self.partitions);
         let mut routed = Batch::scatter(&pending, &places);
         if let Some(first) = self.first {
             let mut positions = vec![0; rows];
@@ -118,20 +124,40 @@ impl<'a> Scatter<'a> {
         out.push_parts(routed, &ends)
     }
 
-    /// Each row's place once the rows are in order of partition, and where each partition ends.
-    fn route(&self, batches: &[Batch], rows: usize) -> (Vec<u32>, Vec<u32>) {
-        let mut places = Vec::with_capacity(rows);
-        let partition = |hash| (((scramble(hash, self.depth + 1) >> 32) * self.partitions as u64) >> 32) as u32;
+    /// Writes the rows of one partition. `partitions` has the partition of each row of `batches`.
+    fn select(&self, batches: &[Batch], partitions: &[u32], partition: usize, out: &mut Out<'_>) -> Result<()> {
+        let mut start = 0;
+        for batch in batches {
+            let partitions = &partitions[start..][..batch.rows()];
+            let rows = rows_where(partitions.len(), move |row| partitions[row] == partition as u32);
+            let mut selected = batch.select(&rows);
+            if let Some(first) = self.first.map(|first| first + start as u64) {
+                let positions = rows.iter().map(move |&row| first + u64::from(row)).collect();
+                selected = selected.with(POSITION, column_of(positions));
+            }
+            out.push(partition, selected)?;
+            start += batch.rows();
+        }
+        Ok(())
+    }
+
+    /// Each row's partition.
+    fn route(&self, batches: &[Batch], rows: usize) -> Vec<u32> {
+        let (salt, count) = (self.depth + 1, self.partitions as u64);
+        if count == 1 {
+            return vec![0; rows];
+        }
+        let mut partitions = Vec::with_capacity(rows);
+        let of_hash = move |&hash: &u64| (((scramble(hash, salt) >> 32) * count) >> 32) as u32;
         for chunk in batches.iter().flat_map(|batch| batch.chunks(BATCH_ROWS)) {
             let groups = || values::<u32>(chunk.column(GROUP));
             match self.routing {
-                Routing::Hash(keys) => places.extend(hash_rows(keys, &chunk, self.run.seed).into_iter().map(partition)),
-                Routing::Number => places.extend(groups()),
-                Routing::Table(table) => places.extend(groups().iter().map(move |&group| table[group as usize])),
+                Routing::Hash(keys) => partitions.extend(hash_rows(keys, &chunk, self.run.seed).iter().map(of_hash)),
+                Routing::Number => partitions.extend(groups()),
+                Routing::Table(table) => partitions.extend(groups().iter().map(move |&group| table[group as usize])),
             }
         }
-        let ends = place_by_bucket(&mut places, self.partitions);
-        (places, ends)
+        partitions
     }
 }
 

@@ -134,16 +134,24 @@ fn number_by_offset<T: Key>(
 ) -> Option<(Vec<u32>, Vec<u32>)> {
     let values = T::Data::values(column);
     let (mut groups, mut fresh) = (vec![0; column.len], Vec::new());
-    let offset = |row| T::prefix(T::Data::get(values, row)).wrapping_sub(low);
+    let offset = move |row| T::prefix(T::Data::get(values, row)).wrapping_sub(low);
     // The states' updates push a large table out of the cache between one batch and the next.
     let prefetched = start_prefetching(table, column.len, |row| offset(row) as usize);
-    for (row, group) in groups.iter_mut().enumerate() {
-        T::Data::read_ahead(values, row);
-        if row < prefetched {
+    let mut row = 0;
+    while row < groups.len() {
+        // This loop stops at a new key. It thus makes no call, and keeps all that it needs in registers.
+        while row < prefetched {
+            T::Data::read_ahead(values, row);
             prefetch(table, offset(row + PREFETCH_DISTANCE) as usize);
+            match table.get(usize::try_from(offset(row)).ok()?)? {
+                &VACANT => break,
+                &group => groups[row] = group,
+            }
+            row += 1;
         }
-        let entry = table.get_mut(usize::try_from(offset(row)).ok()?)?;
-        *group = group_of(entry, row, count, &mut fresh);
+        T::Data::read_ahead(values, row);
+        groups[row] = group_of(table.get_mut(usize::try_from(offset(row)).ok()?)?, row, count, &mut fresh);
+        row += 1;
     }
     Some((groups, fresh))
 }

@@ -30,6 +30,35 @@ fn keepers_of(kernel: &Ident, scan: &Scan) -> Vec<Ident> {
     (0..scan.states.len()).map(|number| format_ident!("{kernel}_keeper_{number}")).collect()
 }
 
+/// Adds to the loop of a `fold` over spans another, which updates a key's states for each row of a batch of mixed keys.
+fn or_row_by_row(
+    by_span: TokenStream,
+    states: &[&Ident],
+    inits: &TokenStream,
+    run: &Option<TokenStream>,
+) -> TokenStream {
+    quote! {
+        match __flow_piece.mixed_keys() {
+            __flow::None => { #by_span }
+            __flow::Some(__flow_keys) => {
+                let __flow_by_key = __flow_open.by_key();
+                for __flow_row in 0..__flow_keys.len() {
+                    let __flow_of_key = &mut __flow_by_key[__flow_keys[__flow_row] as ::core::primitive::usize];
+                    #[allow(unused_mut, unused_variables, non_snake_case)]
+                    let (mut __flow_goes_on, #(mut #states,)*) = match __flow_of_key.take() {
+                        __flow::Some(__flow_states) => __flow_states,
+                        __flow::None => { #inits (true, #(#states,)*) }
+                    };
+                    if __flow_goes_on {
+                        #run
+                    }
+                    *__flow_of_key = __flow::Some((__flow_goes_on, #(#states,)*));
+                }
+            }
+        }
+    }
+}
+
 impl Emitter<'_> {
     /// Emits a closure that names the first state that the cache cannot serialize.
     pub(super) fn keepers(&mut self, kernel: &Ident, scan: &Scan) -> TokenStream {
@@ -118,6 +147,11 @@ impl Emitter<'_> {
                     __flow_open.put(&__flow_span, (__flow_goes_on, #(#states,)*));
                 }
             }
+        };
+        // This compiles the body a second time, which only pays if it is so light that the spans would cost more.
+        let rows = match scan.is_bounded && scan.shown_keys.is_some() && !has_emits {
+            true => or_row_by_row(rows, &states, &inits, &run),
+            false => rows,
         };
         let is_one_to_one = scan.shown_keys.is_none() && !has_emits && !body.can_break;
         let picks = if is_one_to_one { quote!(Counted) } else { quote!(Picks) };

@@ -113,6 +113,12 @@ impl<S> OpenKeys<S> {
     pub fn put(&mut self, span: &Span, states: S) {
         self.0[span.slot] = Some(states);
     }
+
+    /// The states by key, for the rows of [`SortedRows::mixed_keys`]. A key that has not begun has none.
+    #[inline(always)]
+    pub fn by_key(&mut self) -> &mut [Option<S>] {
+        &mut self.0
+    }
 }
 
 /// Consecutive rows of one key in a batch.
@@ -178,6 +184,14 @@ impl<'a> SortedRows<'a> {
     pub(super) fn hand_over_seeds(self) {
         let keys = self.keys();
         self.saved.into_iter().for_each(|saved| saved.into_inner().hand_over(self.batch, keys));
+    }
+
+    /// Each row's key, if the key changes so often that it is faster to take the rows one at a time than in spans. No
+    /// key ends in such a batch, and no states are loaded or saved.
+    pub fn mixed_keys(&self) -> Option<&'a [u32]> {
+        let is_plain = matches!(self.visit, Visit::Interleaved { .. }) && self.seeds.is_none() && !self.is_saving();
+        let changes = || self.groups.iter().zip(self.groups.iter().skip(1)).filter(|(a, b)| a != b).count();
+        (is_plain && changes() * 4 > self.groups.len()).then_some(self.groups)
     }
 
     #[inline]

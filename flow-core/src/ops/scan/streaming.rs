@@ -78,6 +78,11 @@ impl Scan<'_> {
         is_in_order
     }
 
+    /// Reading and routing a row cost as much as a light body does, so such a body leaves half of the threads to them.
+    fn threads_per_partition(&self, run: &Run) -> usize {
+        if self.is_bounded { run.threads.min(2) } else { 1 }
+    }
+
     /// The results of each partition, in the order in which its keys were first seen.
     fn fold_partitions(
         &self,
@@ -87,7 +92,8 @@ impl Scan<'_> {
         checkpoints: Option<&Checkpoints<'_>>,
     ) -> Result<Vec<Part>> {
         let ends = checkpoints.map_or(&[][..], |checkpoints| &checkpoints.ends);
-        let count = if self.keyed.keys.is_empty() { 1 } else { run.threads.min(input.tasks).max(1) };
+        let count = if self.keyed.keys.is_empty() { 1 } else { run.threads / self.threads_per_partition(run) };
+        let count = count.min(input.tasks).max(1);
         if count == 1 {
             let read = &mut |take: &mut dyn FnMut(Message) -> Result<()>| {
                 self.in_order(run, input, (1, ends), &mut |_, message| take(message))
@@ -183,8 +189,9 @@ impl Scan<'_> {
         read: ReadMessages<'_>,
     ) -> Result<Part> {
         let (task, mut out) = (Task::alone(run), Out::new(run));
+        let share = run.memory.share * self.threads_per_partition(run);
         (self.kernel)(&mut |body| {
-            let mut table = Groups::new(&self.keyed.keys, run.seed).with_room(usize::MAX, run.memory.share / 2);
+            let mut table = Groups::new(&self.keyed.keys, run.seed).with_room(usize::MAX, share / 2);
             let (mut firsts, mut blank, keys) = (Vec::new(), None, OnceCell::new());
             read(&mut |message| match message {
                 Message::Checkpoint(at, last) => {
@@ -204,7 +211,7 @@ impl Scan<'_> {
                     let Assigned { groups, fresh } = table.assign(&batch);
                     firsts.extend(fresh.iter().map(|&row| values::<u64>(batch.column(POSITION))[row as usize]));
                     blank.get_or_insert_with(|| batch.gather(&[NO_ROW]).owning());
-                    let room = run.memory.share.saturating_sub(table.bytes() + 8 * firsts.len());
+                    let room = share.saturating_sub(table.bytes() + 8 * firsts.len());
                     let visit = Visit::Interleaved { keys: table.count(), room };
                     body(&SortedRows::new(&batch, &groups, &keys, opened, visit), &mut |_, _| Ok(()))
                 }),
