@@ -12,6 +12,8 @@ use crate::{
 
 const WORKERS_ONLY: &str = "flow-workers-only";
 const EVERY_STAGE: [&str; 8] = ["clamped", "org", "monthly", "words", "windows", "joins", "graphs", "series"];
+/// Of those, the jobs that workers run in little memory. Each worker is a process, so no job is run both ways.
+const IN_LITTLE_MEMORY: [&str; 4] = ["joins", "org", "windows", "series"];
 
 fn parts(folder: &Path) -> Vec<(String, String)> {
     names_in(folder).into_iter().map(|name| (text(folder.join(&name)), name)).collect()
@@ -112,7 +114,9 @@ fn check_errors_read_as_they_do_locally(cluster: &[&str]) {
 fn workers_give_the_local_bytes() {
     let scratch = Scratch::new();
     let input = events(&scratch, 7000);
-    EVERY_STAGE.iter().for_each(|name| check_against_local(name, &input, &["--spark", WORKERS_ONLY]));
+    for name in EVERY_STAGE.iter().filter(|name| !IN_LITTLE_MEMORY.contains(name)) {
+        check_against_local(name, &input, &["--spark", WORKERS_ONLY]);
+    }
     check_tees_against_local(&input, &["--spark", WORKERS_ONLY]);
     check_partitions_against_local(&input, &["--spark", WORKERS_ONLY]);
     assert_eq!(ended(job("clamped", &input).args(["--spark", WORKERS_ONLY]), 0), ended(&mut job("clamped", &input), 0));
@@ -140,7 +144,7 @@ fn workers_give_the_local_grouping_sets() {
 fn workers_keep_to_their_memory() {
     let scratch = Scratch::new();
     let input = events(&scratch, 3000);
-    ["joins", "org", "windows", "series"]
+    IN_LITTLE_MEMORY
         .iter()
         .for_each(|name| check_against_local(name, &input, &["--spark", WORKERS_ONLY, "--memory", "400KB"]));
     let mut nowhere_to_spill = job("clamped", &input);

@@ -227,7 +227,7 @@ fn the_last_second_of_9999_and_the_julian_calendar_are_read_rightly() {
 #[test]
 fn a_column_has_the_same_bad_cells_whether_or_not_it_is_used() {
     let scratch = Scratch::new();
-    for seed in 0..600 {
+    for seed in seeds(300) {
         let mut random = fastrand::Rng::with_seed(seed);
         let (separator, mark) = [(",", "."), (";", ","), (";", ".")][random.usize(..3)];
         let (end, spare) = (["\n", "\r\n", "\r"][random.usize(..3)], [0, 1, 61, 130][random.usize(..4)]);

@@ -68,18 +68,19 @@ fn data_is_not_taken_for_a_total() {
 fn a_long_file_has_its_totals_found() {
     let scratch = Scratch::new();
     let mut rows = "name,net\n".to_owned();
-    (0..150_000).for_each(|row| writeln!(rows, "shop {row},{}.25", row % 7).unwrap());
+    // These go well past the first megabyte, which is read ahead.
+    (0..80_000).for_each(|row| writeln!(rows, "shop {row},{}.25", row % 7).unwrap());
     let expected = to_csv(total(csv(scratch.file("a.csv", &rows))));
     let sum = expected.trim_end().rsplit(',').next().unwrap();
     for ending in [",$", "Sum,$", "Total sales,$", "Total,$\nAverage,3", "Grand Total,$\nPrepared by Ann"] {
         let source = csv(scratch.file("a.csv", format!("{rows}{}\n", ending.replace('$', sum))));
         let source = source.rejects(scratch.path("bad.csv"));
-        assert_mentions(&try_csv(total(source.clone())).unwrap_err(), &["line 150002", "`skip_totals()`"]);
+        assert_mentions(&try_csv(total(source.clone())).unwrap_err(), &["line 80002", "`skip_totals()`"]);
         assert_eq!(to_csv(total(source.skip_totals())), expected, "{ending}");
     }
     let source = csv(scratch.file("a.csv", format!("{rows}Total,{sum}\n")));
     for config in [Config::new(), tasks_of(1000, 100_000)] {
-        assert_mentions(&try_csv(total(source.clone()).with(config.clone())).unwrap_err(), &["line 150002", "total"]);
+        assert_mentions(&try_csv(total(source.clone()).with(config.clone())).unwrap_err(), &["line 80002", "total"]);
         assert_eq!(to_csv(total(source.clone().skip_totals()).with(config.clone())), expected);
         assert_eq!(to_csv(total(source.clone().skip_footer(1)).with(config)), expected);
     }

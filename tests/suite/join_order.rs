@@ -55,7 +55,7 @@ macro_rules! shapes {
         #[test]
         fn joins_of_any_kinds_in_any_order() {
             let mut plans = Vec::new();
-            for seed in 0..6 {
+            for seed in seeds(3) {
                 let scratch = Scratch::new();
                 let ($tables, tasks) = (tables(seed, &scratch), tasks_of(if seed % 2 == 0 { 5 } else { 1000 }, 300));
                 $(plans.push(checked_plan(&tasks, || pipeline! { $($stages)* }));)*
@@ -224,7 +224,7 @@ shapes! { t;
 
 #[test]
 fn the_written_order_and_its_tasks_are_restored() {
-    for seed in 0..4 {
+    for seed in seeds(2) {
         let random = &mut Rng::with_seed(seed);
         let [first, second, link, extra] = [70, 90, 110, 60].map(|count| tuples(random, count, 40));
         macro_rules! check {

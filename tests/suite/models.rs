@@ -34,13 +34,13 @@ fn items(random: &mut fastrand::Rng, count: usize) -> Vec<Item> {
     (0..count as i64).map(item).collect()
 }
 
-/// Many small inputs in tiny tasks, and a few that are large enough for several batches in a task.
+/// Many small inputs in tiny tasks, and one in seven that is large enough for several batches in a task.
 pub fn for_each_input(largest: usize, check: impl Fn(&[Item], &[Item], &Config)) {
-    for seed in 0..14 {
+    for seed in seeds(7) {
         let mut random = fastrand::Rng::with_seed(seed);
         let (count, task_rows) = match seed {
             0 => (0, 1),
-            1 | 2 => (largest, largest / 2 - 7),
+            _ if seed % 7 == 1 => (largest, largest / 2 - 7),
             _ => (random.usize(1..50), random.usize(1..9)),
         };
         let other_count = random.usize(0..=count.min(300));

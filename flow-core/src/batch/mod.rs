@@ -74,7 +74,7 @@ impl Batch {
     fn from_vec(rows: usize, mut columns: Vec<(ColumnId, Column)>) -> Self {
         columns.sort_by_key(|(id, _)| *id);
         columns.dedup_by_key(|(id, _)| *id);
-        debug_assert!(columns.iter().all(|(_, column)| column.rows() == rows));
+        assert!(columns.iter().all(|(_, column)| column.rows() == rows));
         Self { rows, columns }
     }
 
@@ -98,7 +98,7 @@ impl Batch {
 
     /// Adds a column, or replaces the one with its id.
     pub fn with(mut self, id: ColumnId, column: Column) -> Self {
-        debug_assert_eq!(column.rows(), self.rows);
+        assert_eq!(column.rows(), self.rows);
         match self.columns.binary_search_by_key(&id, |(id, _)| *id) {
             Ok(at) => self.columns[at].1 = column,
             Err(at) => self.columns.insert(at, (id, column)),

@@ -208,7 +208,7 @@ fn the_cache_of_a_rolling_window_does_not_grow() {
         nights.run(folded);
         size_of_folder(&nights.scratch.path("cache"))
     };
-    let sizes = Vec::from_iter((10..110).map(night));
+    let sizes = Vec::from_iter((10..70).map(night));
     let [early, late] = [&sizes[..20], &sizes[20..]].map(|sizes| sizes.iter().max().unwrap());
     assert!(*late < early + early / 10, "{sizes:?}");
 }

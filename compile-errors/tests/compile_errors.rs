@@ -1,4 +1,4 @@
-//! These are apart from the suite, as trybuild builds again every dependency of the crate that calls it.
+//! A mistake in a pipeline does not compile, and its message names the cause.
 
 /// Each file is one mistake, beside what rustc prints for it. `TRYBUILD=overwrite` rewrites those.
 #[test]
