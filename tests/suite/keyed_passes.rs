@@ -146,6 +146,30 @@ fn a_key_keeps_its_states_between_mixed_rows_and_long_runs() {
 }
 
 #[test]
+fn a_state_may_have_a_type_that_its_fold_declares() {
+    let log = Vec::from_iter([3, -1, 4, 2, -5].map(|x| Tick { name: String::new(), time: 0, x }));
+    always("3\n", || {
+        pipeline! {
+            from &log as Tick;
+            fold with after_gains = 0, last = None {
+                enum Side { Up, Down }
+                if let Some(Side::Up) = last { after_gains += 1; }
+                last = Some(if x > 0 { Side::Up } else { Side::Down });
+            };
+            select { after_gains };
+        }
+    });
+    always("-5\n", || {
+        pipeline! {
+            from &log as Tick;
+            fold with sum = 0, least = { struct Least { x: i64 } Least { x } } { least.x = least.x.min(x); sum += least.x; };
+            select { sum };
+        }
+    });
+    always("3\n", || pipeline! { from &log as Tick; fold with n = 0, _unused = || 1 { n += x; }; select { n }; });
+}
+
+#[test]
 fn a_fold_over_rows_in_order_holds_no_rows() {
     let log = Vec::from_iter((0..300_000).map(|time| Tick { name: (time % 50).to_string(), time, x: 1 }));
     let scratch = Scratch::new();

@@ -2,7 +2,11 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Expr, visit_mut::VisitMut};
+use syn::{
+    Expr,
+    visit::{self, Visit},
+    visit_mut::VisitMut,
+};
 
 use super::{
     Emitter,
@@ -28,6 +32,26 @@ fn nullness(var: Var, emit: usize) -> Ident {
 /// The name of a `Keeper`, which serializes a state for the cache, for each state.
 fn keepers_of(kernel: &Ident, scan: &Scan) -> Vec<Ident> {
     (0..scan.states.len()).map(|number| format_ident!("{kernel}_keeper_{number}")).collect()
+}
+
+/// Whether the initial values or the body have an item, a closure or an `async` block. Such code cannot be emitted twice,
+/// as each copy would declare a type of its own.
+fn declares_types(scan: &Scan) -> bool {
+    struct Declares(bool);
+    impl Visit<'_> for Declares {
+        fn visit_item(&mut self, _: &syn::Item) {
+            self.0 = true;
+        }
+
+        fn visit_expr(&mut self, expr: &Expr) {
+            self.0 |= matches!(expr, Expr::Closure(_) | Expr::Async(_));
+            visit::visit_expr(self, expr);
+        }
+    }
+    let mut declares = Declares(false);
+    scan.states.iter().for_each(|state| declares.visit_expr(&state.init.expr));
+    scan.body.statements.iter().for_each(|(_, statement)| declares.visit_stmt(statement));
+    declares.0
 }
 
 /// Adds to the loop of a `fold` over spans another, which updates a key's states for each row of a batch of mixed keys.
@@ -149,7 +173,7 @@ impl Emitter<'_> {
             }
         };
         // This compiles the body a second time, which only pays if it is so light that the spans would cost more.
-        let rows = match scan.is_bounded && scan.shown_keys.is_some() && !has_emits {
+        let rows = match scan.is_bounded && scan.shown_keys.is_some() && !has_emits && !declares_types(scan) {
             true => or_row_by_row(rows, &states, &inits, &run),
             false => rows,
         };
