@@ -143,9 +143,9 @@ fn number_by_offset<T: Key>(
         while row < prefetched {
             T::Data::read_ahead(values, row);
             prefetch(table, offset(row + PREFETCH_DISTANCE) as usize);
-            match table.get(usize::try_from(offset(row)).ok()?)? {
-                &VACANT => break,
-                &group => groups[row] = group,
+            match *table.get(usize::try_from(offset(row)).ok()?)? {
+                VACANT => break,
+                group => groups[row] = group,
             }
             row += 1;
         }
