@@ -139,7 +139,7 @@ fn number_by_offset<T: Key>(
     let prefetched = start_prefetching(table, column.len, |row| offset(row) as usize);
     let mut row = 0;
     while row < groups.len() {
-        // This loop stops at a new key. It thus makes no call, and keeps all that it needs in registers.
+        // The inner loop takes known keys only, so it makes no call. A new key, or a row past those prefetched, goes below.
         while row < prefetched {
             T::Data::read_ahead(values, row);
             prefetch(table, offset(row + PREFETCH_DISTANCE) as usize);

@@ -54,7 +54,7 @@ fn declares_types(scan: &Scan) -> bool {
     declares.0
 }
 
-/// Adds to the loop of a `fold` over spans another, which updates a key's states for each row of a batch of mixed keys.
+/// Emits a choice of two loops for a `fold`. A batch of mixed keys is taken row by row, and any other goes `by_span`.
 fn or_row_by_row(
     by_span: TokenStream,
     states: &[&Ident],

@@ -78,7 +78,8 @@ impl Scan<'_> {
         is_in_order
     }
 
-    /// Reading and routing a row cost as much as a light body does, so such a body leaves half of the threads to them.
+    /// A bounded body has no loop and no unknown call, so it costs about as much as reading and routing its rows. It
+    /// therefore leaves half of the threads to those, and each partition takes their share of the memory.
     fn threads_per_partition(&self, run: &Run) -> usize {
         if self.is_bounded { run.threads.min(2) } else { 1 }
     }
